@@ -1,0 +1,35 @@
+from typing import Any
+
+from drf_spectacular.extensions import OpenApiAuthenticationExtension
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.permissions import IsAuthenticated
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.authentication import TokenAuthentication
+from adr_site.accounts.roles import Role
+from adr_site.api import Serializer
+
+
+class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
+    target_class = TokenAuthentication
+    match_subclasses = True
+    name = "token"
+
+    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
+        return {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+
+
+class AccountSerializer(Serializer):
+    username = serializers.CharField()
+    role = serializers.ChoiceField(Role.choices)
+
+
+class MeView(APIView):
+    permission_classes = [IsAuthenticated]
+
+    @extend_schema(responses=AccountSerializer, summary="The account that you are using")
+    def get(self, request: Request) -> Response:
+        return Response(AccountSerializer(request.user).data)

@@ -1,0 +1,5 @@
+from django.urls import path
+
+from adr_site.accounts import api
+
+urlpatterns = [path("me", api.MeView.as_view(), name="api-me")]

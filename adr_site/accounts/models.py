@@ -1,0 +1,52 @@
+from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
+from django.contrib.auth.validators import UnicodeUsernameValidator
+from django.db import models
+
+from adr_site.accounts.roles import AREAS_OF_ROLE, Area, Role
+from adr_site.errors import ForbiddenError
+
+
+class User(AbstractBaseUser):
+    username = models.CharField(
+        max_length=150, unique=True, validators=[UnicodeUsernameValidator()]
+    )
+    role = models.CharField(max_length=20, choices=Role)
+    is_active = models.BooleanField(default=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    objects = BaseUserManager["User"]()
+
+    USERNAME_FIELD = "username"
+    REQUIRED_FIELDS = ["role"]
+
+    def can_use(self, area: Area) -> bool:
+        return area in AREAS_OF_ROLE[self.role]
+
+    def require(self, area: Area) -> None:
+        if not self.can_use(area):
+            raise ForbiddenError(f"The {self.role} role has no access to {area}.")
+
+
+class Token(models.Model):
+    """An API token. Only its hash is kept, with a prefix that people tell it by."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="tokens")
+    prefix = models.CharField(max_length=12, unique=True)
+    digest = models.CharField(max_length=64, unique=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+    last_used_at = models.DateTimeField(null=True)
+    revoked_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return self.prefix
+
+
+class SignInLink(models.Model):
+    """A link that signs one person in, once. Only its hash is kept."""
+
+    user = models.ForeignKey(User, models.CASCADE, related_name="+")
+    digest = models.CharField(max_length=64, unique=True)
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Sign-in link for {self.user}"

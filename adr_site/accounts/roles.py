@@ -1,0 +1,27 @@
+"""Who may use which part of the product."""
+
+from enum import StrEnum
+
+from django.db.models import TextChoices
+
+
+class Role(TextChoices):
+    ADMIN = "admin"
+    REVIEWER = "reviewer"
+    RESEARCHER = "researcher"
+    AGENT = "agent"
+
+
+class Area(StrEnum):
+    TASKS = "tasks and review"
+    RUNS = "runs and episodes"
+    ENVIRONMENTS = "the environments"
+    ADMIN = "administration"
+
+
+AREAS_OF_ROLE: dict[str, frozenset[Area]] = {
+    Role.ADMIN: frozenset(Area),
+    Role.REVIEWER: frozenset({Area.TASKS}),
+    Role.RESEARCHER: frozenset({Area.RUNS, Area.ENVIRONMENTS}),
+    Role.AGENT: frozenset({Area.ENVIRONMENTS}),
+}

@@ -1,0 +1,109 @@
+"""A short path from the socket to the async views that agents call.
+
+Django's handler runs each request through the page middleware and hands its signals to a new
+thread. For an agent's call that costs more than the call, and none of it is needed: there are no
+cookies, sessions or pages here.
+"""
+
+import io
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from typing import cast
+
+from django.conf import settings
+from django.core.handlers.asgi import ASGIRequest
+from django.db import InterfaceError, OperationalError
+from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
+from django.template.response import SimpleTemplateResponse
+from django.urls import Resolver404, ResolverMatch, get_resolver
+
+from adr_site.api import check_body_size
+from adr_site.asgi_types import Application, Receive, Scope, Send
+from adr_site.errors import AppError
+
+logger = logging.getLogger(__name__)
+
+Response = HttpResponse | StreamingHttpResponse
+
+
+class _DisconnectedError(Exception):
+    pass
+
+
+class AgentGateway:
+    def __init__(self, otherwise: Application) -> None:
+        self._otherwise = otherwise
+        self._resolver = get_resolver(settings.ADR_AGENT_URLCONF)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        match = self._match(scope)
+        if match is None:
+            await self._otherwise(scope, receive, send)
+            return
+        try:
+            response = await _respond(match, scope, receive)
+        except _DisconnectedError:
+            return
+        await _send(response, send)
+
+    def _match(self, scope: Scope) -> ResolverMatch | None:
+        if scope["type"] != "http":
+            return None
+        # Someone who types this address wants the page /tasks/; agents only post to it.
+        if (scope["method"], scope["path"]) == ("GET", "/tasks"):
+            return None
+        try:
+            return self._resolver.resolve(scope["path"])
+        except Resolver404:
+            return None
+
+
+async def _respond(match: ResolverMatch, scope: Scope, receive: Receive) -> Response:
+    try:
+        request = ASGIRequest(scope, await _read_body(receive))
+        response: Response = await match.func(request, *match.args, **match.kwargs)
+        return response.render() if isinstance(response, SimpleTemplateResponse) else response
+    except _DisconnectedError:
+        raise
+    except AppError as error:
+        return _error(error.status, error.code, str(error))
+    except (InterfaceError, OperationalError):
+        logger.exception("The database failed on %s", match.route)
+        return _error(503, "unavailable", "The database is unavailable. Try again.")
+    except Exception:
+        # The cause may quote a rubric, so it goes to the log alone.
+        logger.exception("%s failed", match.route)
+        return _error(500, "internal_server_error", "The server failed. Its log has the cause.")
+
+
+async def _read_body(receive: Receive) -> io.BytesIO:
+    body = io.BytesIO()
+    while True:
+        message = await receive()
+        if message["type"] == "http.disconnect":
+            raise _DisconnectedError
+        body.write(message.get("body", b""))
+        check_body_size(body.tell())
+        if not message.get("more_body"):
+            body.seek(0)
+            return body
+
+
+async def _send(response: Response, send: Send) -> None:
+    response["X-Content-Type-Options"] = "nosniff"
+    if isinstance(response, HttpResponse) and response.status_code != 204:
+        response["Content-Length"] = len(response.content)
+    headers = [(name.encode(), value.encode("latin-1")) for name, value in response.items()]
+    await send({"type": "http.response.start", "status": response.status_code, "headers": headers})
+    if isinstance(response, HttpResponse):
+        await send({"type": "http.response.body", "body": response.content})
+        return
+    async with aclosing(cast(AsyncGenerator[bytes, None], response.streaming_content)) as parts:
+        async for part in parts:
+            await send({"type": "http.response.body", "body": part, "more_body": True})
+    await send({"type": "http.response.body"})
+
+
+def _error(status: int, code: str, detail: str) -> JsonResponse:
+    return JsonResponse({"detail": detail, "code": code}, status=status)

@@ -1,0 +1,80 @@
+"""What every REST view shares: the parser, paging and one shape for errors."""
+
+from collections.abc import Iterator, Mapping
+from typing import IO, Any
+
+from django.conf import settings
+from rest_framework import serializers
+from rest_framework.exceptions import ValidationError
+from rest_framework.pagination import LimitOffsetPagination
+from rest_framework.parsers import JSONParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from adr_site.errors import AppError, TooLargeError
+from adr_site.text import parse_json
+
+
+class Serializer(serializers.Serializer[Any]):
+    """A serializer that is tied to no model."""
+
+
+class ErrorSerializer(Serializer):
+    detail = serializers.CharField(help_text="What went wrong, for a person to read.")
+    code = serializers.CharField(help_text="The kind of error, for a program to test.")
+
+
+class StorableJSONParser(JSONParser):
+    def parse(
+        self,
+        stream: IO[Any],
+        media_type: str | None = None,
+        parser_context: Mapping[str, Any] | None = None,
+    ) -> Any:
+        data = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
+        check_body_size(len(data))
+        return parse_json(data)
+
+
+class Pagination(LimitOffsetPagination):
+    max_limit = 1000
+
+
+def check_body_size(size: int) -> None:
+    limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
+    if size > limit:
+        raise TooLargeError(f"The body is larger than the limit of {limit:,} bytes.")
+
+
+def validated(serializer_class: type[Serializer], request: Request) -> dict[str, Any]:
+    serializer = serializer_class(data=request.data)
+    serializer.is_valid(raise_exception=True)
+    return dict(serializer.validated_data)
+
+
+def error_response(error: Exception, context: dict[str, Any]) -> Response | None:
+    # DRF's views import this module through the settings.
+    from rest_framework.views import exception_handler
+
+    if isinstance(error, AppError):
+        return Response({"detail": str(error), "code": error.code}, status=error.status)
+    response = exception_handler(error, context)
+    if response is None:
+        return None
+    if isinstance(error, ValidationError):
+        response.data = {"detail": " ".join(_messages(error.detail)), "code": "invalid"}
+    else:
+        response.data["code"] = response.data["detail"].code
+    return response
+
+
+def _messages(detail: Any, field: str = "") -> Iterator[str]:
+    if isinstance(detail, dict):
+        for name, inner in detail.items():
+            path = field if name == "non_field_errors" else f"{field}.{name}".lstrip(".")
+            yield from _messages(inner, path)
+    elif isinstance(detail, list):
+        for index, inner in enumerate(detail):
+            yield from _messages(inner, f"{field}.{index}" if isinstance(inner, dict) else field)
+    else:
+        yield f"{field}: {detail}" if field else str(detail)

@@ -1,0 +1,24 @@
+"""The OpenAPI description and the page that browses it."""
+
+from django.conf import settings
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+from django.urls import include, path
+from drf_spectacular.renderers import OpenApiJsonRenderer2
+from drf_spectacular.views import SpectacularAPIView
+from rest_framework.permissions import IsAuthenticated
+
+# Agent routes have a URLconf of their own, and the description covers both.
+urlpatterns = [
+    path("", include(name)) for name in ("adr_site.api_urls", settings.ADR_AGENT_URLCONF)
+]
+
+
+class SchemaView(SpectacularAPIView):
+    urlconf = __name__
+    permission_classes = [IsAuthenticated]
+    renderer_classes = [OpenApiJsonRenderer2]
+
+
+def reference(request: HttpRequest) -> HttpResponse:
+    return render(request, "api_reference.html")

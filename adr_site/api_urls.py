@@ -1,0 +1,6 @@
+from django.urls import include, path
+
+urlpatterns = [
+    path("api/v1/", include(f"{app}.api_urls"))
+    for app in ("adr_site.accounts", "tasks_app", "review", "runs", "pipeline")
+]

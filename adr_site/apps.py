@@ -1,0 +1,27 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from django.apps import AppConfig, apps
+
+from adr_site.accounts.roles import Area
+
+
+@dataclass(frozen=True)
+class NavigationLink:
+    label: str
+    url_name: str
+    area: Area
+    order: int
+
+
+class AdrAppConfig(AppConfig):
+    """How an app adds itself to the site, which may not import it."""
+
+    default = False
+    navigation: Sequence[NavigationLink] = ()
+    # Dotted paths of functions that every web process calls now and then to clear up.
+    housekeeping: Sequence[str] = ()
+
+
+def our_apps() -> list[AdrAppConfig]:
+    return [app for app in apps.get_app_configs() if isinstance(app, AdrAppConfig)]

@@ -1,0 +1,66 @@
+"""What every `adr` command shares."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from django.core.management.base import BaseCommand, CommandError, CommandParser
+from django.db import DatabaseError
+
+from adr_site.database import prepare_database
+from adr_site.errors import AppError
+from adr_site.progress import Progress, no_progress
+from adr_site.text import shorten
+
+
+class AdrCommand(BaseCommand):
+    """Prepares the data folder, then calls `run`. An expected failure becomes one message."""
+
+    requires_system_checks = []
+    suppressed_base_arguments = {
+        "--force-color",
+        "--no-color",
+        "--pythonpath",
+        "--settings",
+        "--traceback",
+        "--verbosity",
+        "--version",
+    }
+
+    def create_parser(self, prog_name: str, subcommand: str, **kwargs: Any) -> CommandParser:
+        # An abbreviation that works today would break when a flag is added.
+        return super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
+
+    def run_from_argv(self, argv: list[str]) -> None:
+        try:
+            super().run_from_argv([*argv, "--traceback"])
+        except CommandError as error:
+            sys.exit(f"Error: {error}")
+
+    def handle(self, *args: Any, **options: Any) -> None:
+        try:
+            prepare_database()
+            self.run(**options)
+        except AppError as error:
+            raise CommandError(str(error)) from error
+        except DatabaseError as error:
+            raise CommandError(f"The database failed: {shorten(str(error), 300)}") from error
+
+    def run(self, **options: Any) -> None:
+        raise NotImplementedError
+
+
+@contextmanager
+def progress_bar(label: str) -> Iterator[Progress]:
+    """Show progress on a terminal, and nothing in a pipe or a log."""
+    if not sys.stderr.isatty():
+        yield no_progress
+        return
+
+    from rich import console, progress
+
+    columns = (*progress.Progress.get_default_columns(), progress.MofNCompleteColumn())
+    with progress.Progress(*columns, console=console.Console(stderr=True), transient=True) as bar:
+        task = bar.add_task(label, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

@@ -1,0 +1,115 @@
+"""Strict readers for the environment variables that the settings are made from."""
+
+import os
+import secrets
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+import dj_database_url
+from platformdirs import user_data_path
+
+from adr_site.errors import InputError
+
+
+def text(name: str, default: str = "") -> str:
+    return os.environ.get(name, "").strip() or default
+
+
+def whole_number(name: str, default: int, minimum: int = 1) -> int:
+    value = text(name, str(default))
+    if not value.isdecimal() or int(value) < minimum:
+        raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
+    return int(value)
+
+
+def choice(name: str, choices: tuple[str, ...], default: str) -> str:
+    value = text(name, default).lower()
+    if value not in choices:
+        raise InputError(f"{name} must be {' or '.join(choices)}, not {value!r}.")
+    return value
+
+
+def url(name: str, default: str = "") -> str:
+    value = text(name, default).rstrip("/")
+    if value and not _is_web_address(value):
+        raise InputError(f"{name} must be an address that starts with http:// or https://.")
+    return value
+
+
+def origin(name: str) -> str:
+    value = url(name)
+    if urlsplit(value).path:
+        raise InputError(f"{name} cannot have a path: the site is served at the root of its host.")
+    return value
+
+
+def data_folder(*, demo: bool) -> Path:
+    default = user_data_path("anotherdeepresearch-demo" if demo else "anotherdeepresearch")
+    folder = Path(text("ADR_DATA_DIR", str(default))).expanduser().resolve()
+    try:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"Cannot use {folder} as the data folder: {error.strerror}.") from error
+    return folder
+
+
+def secret_key(folder: Path) -> str:
+    if given := text("ADR_SECRET_KEY"):
+        return given
+    path = folder / "secret_key"
+    try:
+        if not path.exists():
+            _write_secret_key(path)
+        return path.read_text().strip()
+    except OSError as error:
+        raise InputError(f"Cannot keep the secret key in {path}: {error.strerror}.") from error
+
+
+def database(folder: Path) -> dict[str, Any]:
+    address = text("DATABASE_URL")
+    if not address:
+        return _sqlite(folder / "adr.sqlite3")
+    if not address.startswith(("postgres://", "postgresql://")):
+        raise InputError("DATABASE_URL must start with postgresql://. Unset it to use SQLite.")
+    try:
+        parsed = dict(dj_database_url.parse(address, conn_health_checks=True))
+    except ValueError as error:
+        raise InputError(
+            "DATABASE_URL is not a valid URL. Percent-encode any symbols in its password."
+        ) from error
+    pool = {"min_size": 1, "max_size": 20, "timeout": 20}
+    options: Any = parsed.get("OPTIONS", {})
+    return parsed | {"OPTIONS": {"pool": pool, "connect_timeout": 10, **options}}
+
+
+def _sqlite(path: Path) -> dict[str, Any]:
+    return {
+        "ENGINE": "django.db.backends.sqlite3",
+        "NAME": str(path),
+        "OPTIONS": {
+            # A writer takes its lock at the start, so it waits its turn instead of failing later.
+            "transaction_mode": "IMMEDIATE",
+            "timeout": 60,
+            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+        },
+    }
+
+
+def _write_secret_key(path: Path) -> None:
+    with tempfile.NamedTemporaryFile("w", dir=path.parent) as draft:
+        draft.write(secrets.token_urlsafe(50))
+        draft.flush()
+        # Linking never replaces, so processes that start together agree on one whole key.
+        with suppress(FileExistsError):
+            path.hardlink_to(draft.name)
+
+
+def _is_web_address(value: str) -> bool:
+    try:
+        parts = urlsplit(value)
+        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+    except ValueError:
+        return False

@@ -1,0 +1,23 @@
+"""What surrounds every page."""
+
+from typing import Any
+
+from django.conf import settings
+from django.http import HttpRequest
+from django.urls import reverse
+
+from adr_site.accounts.models import User
+from adr_site.apps import our_apps
+
+
+def page_frame(request: HttpRequest) -> dict[str, Any]:
+    user = getattr(request, "user", None)
+    links = _links(user, request.path) if isinstance(user, User) else []
+    return {"navigation": links, "is_demo": settings.ADR_DEMO}
+
+
+def _links(user: User, path: str) -> list[dict[str, Any]]:
+    links = [link for app in our_apps() for link in app.navigation if user.can_use(link.area)]
+    urls = {link.label: reverse(link.url_name) for link in sorted(links, key=lambda x: x.order)}
+    current = max((url for url in urls.values() if path.startswith(url)), key=len, default=None)
+    return [{"label": label, "url": url, "current": url == current} for label, url in urls.items()]

@@ -1,0 +1,12 @@
+from typing import TypeVar
+
+from django.core.paginator import Page, Paginator
+from django.db.models import Model, QuerySet
+from django.http import HttpRequest
+
+Row = TypeVar("Row", bound=Model)
+
+
+def page_of(rows: QuerySet[Row], request: HttpRequest, size: int = 50) -> Page[Row]:
+    """The page that the address asks for, to show with templates/parts/pager.html."""
+    return Paginator(rows, size).get_page(request.GET.get("page"))

@@ -1,0 +1,182 @@
+"""Settings, all taken from the environment. docs/reference.md lists the variables."""
+
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import django_stubs_ext
+from csp.constants import NONE, SELF
+
+from adr_site import __version__, config
+
+# Lets Django's classes take type arguments at run time.
+django_stubs_ext.monkeypatch()
+
+# Flags of `adr serve`, handed over by adr_site.cli.
+ADR_DEMO = bool(config.text("_ADR_DEMO"))
+ADR_OPEN = bool(config.text("_ADR_OPEN"))
+_LISTEN_HOST = config.text("_ADR_HOST", "localhost")
+
+ADR_DATA_DIR = config.data_folder(demo=ADR_DEMO)
+ADR_PUBLIC_URL = config.origin("ADR_PUBLIC_URL")
+SECRET_KEY = config.secret_key(ADR_DATA_DIR)
+DATABASES = {"default": config.database(ADR_DATA_DIR)}
+REDIS_URL = config.text("REDIS_URL")
+
+OPENAI_API_KEY = config.text("OPENAI_API_KEY")
+OPENAI_BASE_URL = config.url("OPENAI_BASE_URL", "https://api.openai.com/v1")
+ADR_JUDGE_MODEL = config.text("ADR_JUDGE_MODEL", "offline" if ADR_DEMO else "gpt-6.1-terra")
+ADR_JUDGE_CONCURRENCY = config.whole_number("ADR_JUDGE_CONCURRENCY", 64)
+ADR_MODEL_TIMEOUT_SECONDS = config.whole_number("ADR_MODEL_TIMEOUT_SECONDS", 150)
+
+ADR_WEB_ARCHIVE = config.choice(
+    "ADR_WEB_ARCHIVE", ("backsearch", "local"), "local" if ADR_DEMO else "backsearch"
+)
+ADR_ARCHIVE_TIMEOUT_SECONDS = config.whole_number("ADR_ARCHIVE_TIMEOUT_SECONDS", 60)
+_BACKSEARCH = "https://search.openreward.ai"
+OPENREWARD_API_KEY = config.text("OPENREWARD_API_KEY")
+OPENREWARD_WEB_SEARCH_URL = config.url("OPENREWARD_WEB_SEARCH_URL", f"{_BACKSEARCH}/search")
+OPENREWARD_WEB_FETCH_URL = config.url("OPENREWARD_WEB_FETCH_URL", f"{_BACKSEARCH}/fetch")
+OPENREWARD_WEB_DOMAIN_INFO_URL = config.url(
+    "OPENREWARD_WEB_DOMAIN_INFO_URL", f"{_BACKSEARCH}/policy/domain_info"
+)
+
+ADR_REVIEWS_PER_TASK = config.whole_number("ADR_REVIEWS_PER_TASK", 1)
+ADR_REVIEW_LEASE_SECONDS = config.whole_number("ADR_REVIEW_LEASE_SECONDS", 600)
+
+ADR_SESSION_IDLE_SECONDS = config.whole_number("ADR_SESSION_IDLE_SECONDS", 900)
+DATA_UPLOAD_MAX_MEMORY_SIZE = config.whole_number("ADR_MAX_BODY_BYTES", 8_000_000)
+
+INSTALLED_APPS = [
+    "django.contrib.auth",
+    "django.contrib.contenttypes",
+    "django.contrib.humanize",
+    "django.contrib.messages",
+    "django.contrib.sessions",
+    "django.contrib.staticfiles",
+    "django_filters",
+    "django_htmx",
+    "drf_spectacular",
+    "drf_spectacular_sidecar",
+    "rest_framework",
+    "adr_site",
+    "adr_site.accounts",
+    "tasks_app",
+    "grading",
+    "review",
+    "runs",
+    "environments",
+    "pipeline",
+    "operations",
+]
+
+# For pages and the REST API. Agent routes go past all of it: see adr_site.agent_gateway.
+MIDDLEWARE = [
+    "django.middleware.security.SecurityMiddleware",
+    "csp.middleware.CSPMiddleware",
+    "adr_site.middleware.explain_unknown_host",
+    "django.contrib.sessions.middleware.SessionMiddleware",
+    "django.middleware.common.CommonMiddleware",
+    "django.middleware.csrf.CsrfViewMiddleware",
+    "django.contrib.auth.middleware.AuthenticationMiddleware",
+    "django.contrib.auth.middleware.LoginRequiredMiddleware",
+    "django.contrib.messages.middleware.MessageMiddleware",
+    "django.middleware.clickjacking.XFrameOptionsMiddleware",
+    "django_htmx.middleware.HtmxMiddleware",
+    "adr_site.middleware.ErrorPageMiddleware",
+]
+ROOT_URLCONF = "adr_site.urls"
+ADR_AGENT_URLCONF = "environments.agent_urls"
+
+# The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
+_PACKAGE = Path(__file__).resolve().parent
+_ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
+STATIC_URL = "/static/"
+STATICFILES_DIRS = [_ASSETS / "static"]
+TEMPLATES = [
+    {
+        "BACKEND": "django.template.backends.django.DjangoTemplates",
+        "DIRS": [_ASSETS / "templates"],
+        "APP_DIRS": True,
+        "OPTIONS": {
+            "builtins": ["django.templatetags.static", "adr_site.template_filters"],
+            "context_processors": [
+                "django.template.context_processors.request",
+                "django.contrib.auth.context_processors.auth",
+                "django.contrib.messages.context_processors.messages",
+                "adr_site.navigation.page_frame",
+            ],
+        },
+    }
+]
+
+AUTH_USER_MODEL = "accounts.User"
+AUTH_PASSWORD_VALIDATORS = [
+    {"NAME": "django.contrib.auth.password_validation.MinimumLengthValidator"},
+    {"NAME": "django.contrib.auth.password_validation.CommonPasswordValidator"},
+]
+LOGIN_URL = "sign-in"
+LOGIN_REDIRECT_URL = "home"
+LOGOUT_REDIRECT_URL = "sign-in"
+
+_PUBLIC = urlsplit(ADR_PUBLIC_URL)
+ALLOWED_HOSTS = [
+    f"[{host}]" if ":" in host else host
+    for host in ("localhost", "127.0.0.1", "::1", _LISTEN_HOST, _PUBLIC.hostname)
+    if host
+]
+CSRF_TRUSTED_ORIGINS = [ADR_PUBLIC_URL] if ADR_PUBLIC_URL else []
+CSRF_FAILURE_VIEW = "adr_site.error_pages.stale_form"
+SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
+# Cookies ignore the port, so the demo's would sign people out of a server beside it.
+SESSION_COOKIE_NAME = "adr_demo_session" if ADR_DEMO else "adr_session"
+CONTENT_SECURITY_POLICY = {
+    "DIRECTIVES": {
+        "default-src": [NONE],
+        "script-src": [SELF],
+        "style-src": [SELF],
+        "img-src": [SELF, "data:"],
+        "connect-src": [SELF],
+        "form-action": [SELF],
+        "frame-ancestors": [NONE],
+        "base-uri": [NONE],
+    }
+}
+
+REST_FRAMEWORK = {
+    "DEFAULT_AUTHENTICATION_CLASSES": [
+        "adr_site.accounts.authentication.TokenAuthentication",
+        "rest_framework.authentication.SessionAuthentication",
+    ],
+    "DEFAULT_PERMISSION_CLASSES": ["adr_site.accounts.authentication.AreaPermission"],
+    "DEFAULT_PARSER_CLASSES": ["adr_site.api.StorableJSONParser"],
+    "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_PAGINATION_CLASS": "adr_site.api.Pagination",
+    "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
+    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "EXCEPTION_HANDLER": "adr_site.api.error_response",
+    "PAGE_SIZE": 100,
+    "TEST_REQUEST_DEFAULT_FORMAT": "json",
+}
+SPECTACULAR_SETTINGS = {
+    "TITLE": "AnotherDeepResearch",
+    "DESCRIPTION": "Send a token as `X-API-Key` or as `Authorization: Bearer`.",
+    "VERSION": __version__,
+    "OAS_VERSION": "3.1.0",
+    "SCHEMA_PATH_PREFIX": "/api/v1",
+    "SERVE_INCLUDE_SCHEMA": False,
+    "POSTPROCESSING_HOOKS": [],
+}
+
+DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
+TIME_ZONE = "UTC"
+USE_I18N = False
+
+LOGGING = {
+    "version": 1,
+    "disable_existing_loggers": False,
+    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
+    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "root": {"handlers": ["stderr"], "level": "WARNING"},
+    # A refused request is the caller's business, and its path may hold a sign-in link.
+    "loggers": {"django.request": {"level": "ERROR"}},
+}

@@ -1,0 +1,20 @@
+"""Static files, served from where they are installed, so that no collectstatic is needed."""
+
+from typing import cast
+
+from django.apps import apps
+from django.conf import settings
+from servestatic import ServeStaticASGI
+
+from adr_site.asgi_types import Application
+
+_VENDORED_BY = ("django_htmx", "drf_spectacular_sidecar")
+
+
+def with_static_files(application: Application) -> Application:
+    # Browsers check each file's ETag, so an upgrade never meets a stale script.
+    files = ServeStaticASGI(application, max_age=0, allow_all_origins=False)
+    vendored = [f"{apps.get_app_config(name).path}/static" for name in _VENDORED_BY]
+    for folder in (*vendored, *settings.STATICFILES_DIRS):
+        files.add_files(str(folder), prefix=settings.STATIC_URL)
+    return cast(Application, files)

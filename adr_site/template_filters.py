@@ -1,0 +1,36 @@
+"""Filters that every template has."""
+
+from django import template
+
+from adr_site.markdown import render_markdown
+from adr_site.text import count_of, shorten
+
+register = template.Library()
+register.filter("markdown", render_markdown)
+register.filter("shorten", shorten)
+
+
+@register.filter
+def counted(number: int, nouns: str) -> str:
+    """`3|counted:"task"`, or with an irregular plural, `3|counted:"criterion,criteria"`."""
+    return count_of(number, *nouns.split(","))
+
+
+@register.filter
+def number(value: float) -> str:
+    return f"{value:.10g}".replace("-", "−")
+
+
+@register.filter
+def points(value: float) -> str:
+    return f"{value:+.10g}".replace("-", "−")
+
+
+@register.filter
+def reward(value: float | None) -> str:
+    return "not graded" if value is None else f"{value:.2f}"
+
+
+@register.filter
+def is_web_link(value: str) -> bool:
+    return value.lower().startswith(("http://", "https://"))

@@ -1,0 +1,74 @@
+"""Small helpers for text that came from outside."""
+
+import hashlib
+import json
+import math
+import re
+from typing import Any
+
+from adr_site.errors import InputError
+
+# PostgreSQL refuses NUL, and half of a surrogate pair cannot be written as UTF-8.
+_UNSTORABLE = re.compile("[\x00\ud800-\udfff]")
+_MAY_BE_UNSTORABLE = re.compile(r"\\u(?:0000|[dD][89a-fA-F])")
+_MAX_NESTING = 64
+
+
+def storable(text: str) -> str:
+    return _UNSTORABLE.sub("\ufffd", text)
+
+
+def storable_json(value: Any) -> Any:
+    if isinstance(value, str):
+        return storable(value)
+    if isinstance(value, list):
+        return [storable_json(item) for item in value]
+    if isinstance(value, dict):
+        return {storable_json(key): storable_json(item) for key, item in value.items()}
+    return value
+
+
+def parse_json(data: bytes) -> Any:
+    """Read strict JSON from the network into values that both databases can store."""
+    try:
+        text = data.decode("utf-8-sig")
+        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"The body is not valid JSON: {error}.") from error
+    _check_nesting(value)
+    return storable_json(value) if _MAY_BE_UNSTORABLE.search(text) else value
+
+
+def digest(text: str) -> str:
+    return hashlib.sha256(text.encode("utf-8", "surrogatepass")).hexdigest()
+
+
+def shorten(text: str, length: int) -> str:
+    """The text on one line, cut to `length` characters."""
+    line = " ".join(text[: length * 8].split())
+    return line if len(line) <= length else f"{line[: length - 1]}…"
+
+
+def count_of(number: int, noun: str, plural: str = "") -> str:
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def _finite(literal: str) -> float:
+    number = float(literal)
+    if not math.isfinite(number):
+        raise ValueError(f"{literal} is not a finite number")
+    return number
+
+
+def _check_nesting(value: Any) -> None:
+    level = [value]
+    for _ in range(_MAX_NESTING):
+        level = [
+            child
+            for parent in level
+            if isinstance(parent, list | dict)
+            for child in (parent.values() if isinstance(parent, dict) else parent)
+        ]
+        if not level:
+            return
+    raise InputError(f"The body nests more than {_MAX_NESTING} levels deep.")

@@ -1,0 +1,57 @@
+"""Storing judgements, and reusing what earlier ones found."""
+
+from django.db import transaction
+
+from adr_site.database import in_db
+from grading.judges import Finding, Judge
+from grading.judging import Judgement, judge_answer
+from grading.models import Answer, Grade, Verdict
+from tasks_app.models import Version
+
+
+async def grade_answer(answer: Answer, version: Version, judge: Judge) -> tuple[Grade, Judgement]:
+    """Add a grade, paying only for the verdicts that this answer does not have yet."""
+    known = await in_db(reusable_findings, answer, version, judge)
+    judgement = await judge_answer(judge, version.question, answer.text, version.rubric, known)
+    return await in_db(store_grade, answer, version, judgement), judgement
+
+
+def reusable_findings(answer: Answer, version: Version, judge: Judge) -> dict[str, Finding]:
+    """The answer's verdicts on the same question, by the same judge and prompt."""
+    verdicts = Verdict.objects.filter(
+        grade__answer=answer,
+        grade__version__question=version.question,
+        grade__judge=judge.name,
+        grade__prompt_version=judge.prompt_version,
+    )
+    return {item.wording: Finding(item.met, item.reasoning, item.quote) for item in verdicts}
+
+
+@transaction.atomic(savepoint=False)
+def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade:
+    grade = Grade.objects.create(
+        answer=answer,
+        version=version,
+        judge=judgement.judge,
+        prompt_version=judgement.prompt_version,
+        reward=judgement.reward,
+        error=str(judgement.error or ""),
+    )
+    verdicts = []
+    # Criteria that share a wording share a call, whose tokens are counted once.
+    unspent = {wording: vars(finding.usage) for wording, finding in judgement.findings.items()}
+    for criterion in judgement.rubric:
+        if finding := judgement.findings.get(criterion.wording):
+            verdict = Verdict(
+                grade=grade,
+                criterion_id=criterion.id,
+                wording=criterion.wording,
+                points=criterion.points,
+                met=finding.met,
+                reasoning=finding.reasoning,
+                quote=finding.quote,
+                **unspent.pop(criterion.wording, {}),
+            )
+            verdicts.append(verdict)
+    Verdict.objects.bulk_create(verdicts)
+    return grade

@@ -1,0 +1,28 @@
+"""Judges decide, one criterion at a time, whether an answer does what the criterion describes."""
+
+from django.conf import settings
+
+from adr_site.errors import InputError
+from adr_site.retries import Patience
+from grading.judges.base import Finding, Judge
+from grading.judges.model import ModelJudge
+from grading.judges.offline import OFFLINE, OfflineJudge
+
+__all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "server_judge"]
+
+
+def make_judge(name: str, api_key: str, patience: Patience | None = None) -> Judge:
+    """A missing key is an error. The offline judge is used only when it is named."""
+    if name == OFFLINE:
+        return OfflineJudge()
+    if not api_key:
+        raise InputError(
+            f"The judge, {name}, needs a key: set OPENAI_API_KEY. "
+            "ADR_JUDGE_MODEL=offline needs none, but only matches words."
+        )
+    return ModelJudge(name, api_key, patience or Patience())
+
+
+def server_judge(name: str = "", patience: Patience | None = None) -> Judge:
+    """The configured judge, or the named one, on the server's key."""
+    return make_judge(name or settings.ADR_JUDGE_MODEL, settings.OPENAI_API_KEY, patience)

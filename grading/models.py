@@ -1,0 +1,66 @@
+from django.db import models
+
+from grading.judges import OFFLINE
+from grading.reward import Tally, tally
+from tasks_app.content import MAX_ID_LENGTH
+from tasks_app.models import Version
+
+
+class Answer(models.Model):
+    """A text to be graded. Episodes, rubric checks and labels all point to one."""
+
+    text = models.TextField()
+    created_at = models.DateTimeField(auto_now_add=True)
+    # Who is grading it live, and until when. See grading.claims.
+    claim = models.UUIDField(null=True)
+    claim_expires_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"Answer {self.pk}"
+
+
+class Grade(models.Model):
+    """One judge's pass over one version's rubric. Grades are added and never overwritten."""
+
+    answer = models.ForeignKey(Answer, models.CASCADE, related_name="grades")
+    version = models.ForeignKey(Version, models.PROTECT, related_name="grades")
+    judge = models.CharField(max_length=200)
+    prompt_version = models.CharField(max_length=40)
+    # Null unless every criterion got a verdict. `error` then says why.
+    reward = models.FloatField(null=True)
+    error = models.TextField(blank=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Grade {self.pk} by {self.judge}"
+
+    @property
+    def is_offline(self) -> bool:
+        return self.judge == OFFLINE
+
+    def tally(self) -> Tally | None:
+        if self.reward is None:
+            return None
+        return tally((verdict.points, verdict.met) for verdict in self.verdicts.all())
+
+
+class Verdict(models.Model):
+    """The judge's model and prompt version are those of the grade."""
+
+    grade = models.ForeignKey(Grade, models.CASCADE, related_name="verdicts")
+    criterion_id = models.CharField(max_length=MAX_ID_LENGTH)
+    wording = models.TextField()
+    points = models.FloatField()
+    met = models.BooleanField()
+    reasoning = models.TextField(blank=True)
+    quote = models.TextField(blank=True)
+    # All zero for a verdict taken over from an earlier grade.
+    input_tokens = models.PositiveIntegerField(default=0)
+    cached_tokens = models.PositiveIntegerField(default=0)
+    output_tokens = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.criterion_id}: {'met' if self.met else 'not met'}"

@@ -1,0 +1,6 @@
+from adr_site.apps import AdrAppConfig
+
+
+class OperationsConfig(AdrAppConfig):
+    default = True
+    name = "operations"

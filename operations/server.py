@@ -1,0 +1,44 @@
+"""The web server under `adr serve`."""
+
+import socket
+
+import uvicorn
+from uvicorn.supervisors import Multiprocess
+
+from adr_site.errors import InputError
+from adr_site.lifespan import DRAIN_SECONDS
+
+
+def bind(host: str, port: int) -> socket.socket:
+    """Reserve the address. Nothing can connect until the server listens on it."""
+    family = socket.AF_INET6 if ":" in host else socket.AF_INET
+    listener = socket.socket(family, socket.SOCK_STREAM, socket.IPPROTO_TCP)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+    try:
+        listener.bind((host, port))
+    except (OSError, OverflowError) as error:
+        listener.close()
+        cause = getattr(error, "strerror", None) or error
+        raise InputError(
+            f"Cannot listen on {host} port {port}: {cause}. Choose another with --host or --port."
+        ) from error
+    return listener
+
+
+def run_server(listener: socket.socket, workers: int) -> None:
+    config = uvicorn.Config(
+        "adr_site.asgi:application",
+        workers=workers,
+        lifespan="on",
+        ws="none",
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        # Longer than clients keep an idle connection, so they never write to one being closed.
+        timeout_keep_alive=75,
+        timeout_graceful_shutdown=DRAIN_SECONDS,
+    )
+    if workers == 1:
+        uvicorn.Server(config).run([listener])
+    else:
+        Multiprocess(config, sockets=[listener]).run()

@@ -1,0 +1,18 @@
+import { csrfToken } from "./api.js";
+
+const root = document.getElementById("api-reference");
+const dark = matchMedia("(prefers-color-scheme: dark)");
+const followTheme = () => document.documentElement.classList.toggle("dark-mode", dark.matches);
+dark.addEventListener("change", followTheme);
+followTheme();
+
+window.SwaggerUIBundle({
+  domNode: root,
+  url: root.dataset.schema,
+  deepLinking: true,
+  validatorUrl: null,
+  requestInterceptor(request) {
+    request.headers["X-CSRFToken"] = csrfToken();
+    return request;
+  },
+});

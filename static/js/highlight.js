@@ -1,0 +1,56 @@
+// Marks passages in rendered Markdown, without changing the page's elements.
+// A quote is taken from the Markdown source, so only its letters and digits are compared.
+
+const SIGNIFICANT = /[\p{L}\p{N}]/gu;
+
+function squeeze(text) {
+  return Array.from(text.matchAll(SIGNIFICANT), ([letter]) => letter.toLowerCase()).join("");
+}
+
+/** Returns a function from a quote to its ranges in `container`; there are none if it is absent. */
+export function passageFinder(container) {
+  let letters = "";
+  const places = [];
+  const walker = document.createTreeWalker(container, NodeFilter.SHOW_TEXT);
+  while (walker.nextNode()) {
+    const node = walker.currentNode;
+    for (const { 0: letter, index } of node.data.matchAll(SIGNIFICANT)) {
+      letters += letter.toLowerCase();
+      while (places.length < letters.length) places.push([node, index, index + letter.length]);
+    }
+  }
+
+  function find(passage) {
+    const wanted = squeeze(passage);
+    const start = wanted ? letters.indexOf(wanted) : -1;
+    if (start < 0) return [];
+    const [first, last] = [places[start], places[start + wanted.length - 1]];
+    const range = new Range();
+    range.setStart(first[0], first[1]);
+    range.setEnd(last[0], last[2]);
+    return [range];
+  }
+
+  return (quote) => {
+    // A link's address and a list's numbers are in the source but not in the page's text.
+    const shown = quote.replace(/\]\((?:[^()\s]|\([^()\s]*\))*\)/g, "]").replace(/^\s*\d+[.)]\s/gm, "");
+    const whole = find(shown);
+    return whole.length ? whole : shown.split(/\.{3}|…/).flatMap(find);
+  };
+}
+
+/** `name` is "soft" or "selected"; static/css/components.css styles both. */
+export function mark(name, ranges) {
+  const highlight = new Highlight(...ranges);
+  highlight.priority = name === "selected" ? 1 : 0;
+  CSS.highlights.set(name, highlight);
+}
+
+/** Scrolls the pane that holds `range` until it shows, and leaves the rest of the page alone. */
+export function reveal(range) {
+  const pane = range.startContainer.parentElement.closest(".pane");
+  const [inner, outer] = [range.getBoundingClientRect(), pane.getBoundingClientRect()];
+  if (inner.top < outer.top + 48 || inner.bottom > outer.bottom - 16) {
+    pane.scrollBy({ top: inner.top - outer.top - outer.height / 3 });
+  }
+}

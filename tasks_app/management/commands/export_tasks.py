@@ -1,0 +1,18 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from adr_site.commands import AdrCommand
+from adr_site.text import count_of
+from tasks_app.exporting import export_tasks
+
+
+class Command(AdrCommand):
+    help = "Write every task, with its status. The format follows the file's extension."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--out", type=Path, required=True, metavar="FILE")
+
+    def run(self, **options: Any) -> None:
+        count = export_tasks(options["out"])
+        self.stdout.write(f"Wrote {count_of(count, 'task')} to {options['out']}.")

@@ -1,0 +1,253 @@
+from functools import cached_property
+from typing import Any
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from tasks_app.content import MAX_ID_LENGTH, TASK_TYPES, Content, Criterion, positive_points
+from tasks_app.records import content_to_record
+
+
+class Status(models.TextChoices):
+    CANDIDATE = "candidate"
+    INCLUDED = "included"
+    EXCLUDED = "excluded"
+
+
+class Origin(models.TextChoices):
+    """How a version came to be."""
+
+    IMPORT = "import", "imported"
+    GENERATED = "generated", "generated"
+    EDIT = "edit", "edited"
+    RESTORE = "restore", "restored"
+
+
+class Import(models.Model):
+    """One file or export that brought tasks in."""
+
+    name = models.CharField(max_length=255)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+    # A personal export stays with whoever uploaded it until they have screened it.
+    is_private = models.BooleanField(default=False)
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class TaskQuerySet(models.QuerySet["Task"]):
+    def shared(self) -> "TaskQuerySet":
+        """The tasks that the whole team may see. Every list, queue and file starts from these."""
+        return self.filter(batch__is_private=False)
+
+    def awaiting_review(self) -> "TaskQuerySet":
+        proposed = models.Q(status=Status.INCLUDED) & ~models.Q(accepted=models.F("current"))
+        return self.filter(models.Q(status=Status.CANDIDATE) | proposed)
+
+
+class Task(models.Model):
+    # The id that files and routes use. It is stable across imports.
+    key = models.CharField(max_length=MAX_ID_LENGTH, unique=True)
+    batch = models.ForeignKey(Import, models.PROTECT, related_name="tasks")
+    status = models.CharField(max_length=20, choices=Status, default=Status.CANDIDATE)
+    exclusion_reason = models.TextField(blank=True)
+    # The newest version. It is null only inside the transaction that creates the task.
+    current = models.ForeignKey("Version", models.RESTRICT, null=True, related_name="+")
+    # The last version that was included, which is the one that a release takes.
+    accepted = models.ForeignKey("Version", models.RESTRICT, null=True, related_name="+")
+    # The accepted version came in with --include, so no flag holds it back.
+    is_vouched = models.BooleanField(default=False)
+
+    objects = TaskQuerySet.as_manager()
+
+    class Meta:
+        constraints = [
+            models.CheckConstraint(
+                name="included_task_has_accepted_version",
+                condition=~models.Q(status="included") | models.Q(accepted__isnull=False),
+            )
+        ]
+
+    def __str__(self) -> str:
+        return self.key
+
+    def get_absolute_url(self) -> str:
+        return reverse("task", args=[self.key])
+
+    @property
+    def latest(self) -> "Version":
+        assert self.current is not None
+        return self.current
+
+    @property
+    def settled(self) -> "Version":
+        """The version that the status speaks of: not a proposal that nobody has reviewed."""
+        return self.accepted if self.status == Status.INCLUDED and self.accepted else self.latest
+
+    @property
+    def has_proposal(self) -> bool:
+        return self.status == Status.INCLUDED and self.accepted_id != self.current_id
+
+
+class Version(models.Model):
+    """A task's question, reference answer and rubric at one time. It never changes."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="versions")
+    number = models.PositiveIntegerField()
+    task_type = models.CharField(max_length=20, choices=[(name, name) for name in TASK_TYPES])
+    question = models.TextField()
+    # Criterion records, in order. They are always read and written together.
+    criteria = models.JSONField(default=list)
+    reference_answer = models.TextField(blank=True)
+    sources = models.JSONField(default=list)
+    asked_at = models.DateTimeField(null=True)
+    fingerprint = models.CharField(max_length=64)
+
+    origin = models.CharField(max_length=20, choices=Origin)
+    note = models.TextField(blank=True)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "number"], name="one_version_per_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"v{self.number}"
+
+    @cached_property
+    def rubric(self) -> tuple[Criterion, ...]:
+        return tuple(
+            Criterion(item["criterion"], item["points"], item["id"], item.get("support", ""))
+            for item in self.criteria
+        )
+
+    @property
+    def positive_points(self) -> float:
+        return positive_points(self.rubric)
+
+    @property
+    def content(self) -> Content:
+        return Content(
+            task_type=self.task_type,
+            question=self.question,
+            rubric=self.rubric,
+            reference_answer=self.reference_answer,
+            sources=tuple(self.sources),
+            asked_at=self.asked_at,
+        )
+
+    def as_record(self) -> dict[str, Any]:
+        return {"id": self.task.key, **content_to_record(self.content)}
+
+
+class StatusChange(models.Model):
+    """With its versions, a task's history."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="status_changes")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+")
+    status = models.CharField(max_length=20, choices=Status)
+    reason = models.TextField(blank=True)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"{self.task} {self.status}"
+
+
+class FlagKind(models.TextChoices):
+    PERSONAL_DATA = "personal_data", "personal data"
+    NEAR_DUPLICATE = "near_duplicate", "near-duplicate"
+    NEEDS_UPLOAD = "needs_upload", "leans on an upload"
+    TIME_SENSITIVE = "time_sensitive", "time-sensitive"
+
+
+class FlagQuerySet(models.QuerySet["Flag"]):
+    def open(self) -> "FlagQuerySet":
+        return self.filter(dismissed_at=None)
+
+
+class Flag(models.Model):
+    """Something about a version that a reviewer should look at."""
+
+    version = models.ForeignKey(Version, models.CASCADE, related_name="flags")
+    kind = models.CharField(max_length=20, choices=FlagKind)
+    message = models.TextField()
+    # What to mark, as {field, text, label} records.
+    marks = models.JSONField(default=list)
+    dismissed_at = models.DateTimeField(null=True)
+    dismissed_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+
+    objects = FlagQuerySet.as_manager()
+
+    def __str__(self) -> str:
+        return self.get_kind_display()
+
+
+class RubricCheck(models.Model):
+    """How a version's rubric fared against the reference answer and a closed-book answer."""
+
+    version = models.OneToOneField(Version, models.CASCADE, related_name="rubric_check")
+    judge = models.CharField(max_length=200)
+    # Null where there was no such answer to grade.
+    reference_reward = models.FloatField(null=True)
+    closed_book_reward = models.FloatField(null=True)
+    # {criterion_id, kind, message} records.
+    problems = models.JSONField(default=list)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Check of {self.version}"
+
+
+class Release(models.Model):
+    """An ordered list of versions. It never changes."""
+
+    number = models.PositiveIntegerField(unique=True)
+    digest = models.CharField(max_length=64)
+    # The start of the digest. Task specs and splits name a release by it.
+    name = models.CharField(max_length=12, unique=True)
+    size = models.PositiveIntegerField()
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"release {self.number} ({self.name})"
+
+
+class ReleaseItem(models.Model):
+    release = models.ForeignKey(Release, models.CASCADE, related_name="items")
+    position = models.PositiveIntegerField()
+    version = models.ForeignKey(Version, models.PROTECT, related_name="release_items")
+    # When set, agents see the web as of this day instead of the day that they play.
+    cutoff = models.DateField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["release", "position"], name="one_item_per_position")
+        ]
+
+    def __str__(self) -> str:
+        return f"Item {self.position} of {self.release}"
+
+
+class ServedRelease(models.Model):
+    """One row, which names the release that agents get unless they ask for another."""
+
+    release = models.OneToOneField(Release, models.PROTECT, related_name="serving")
+
+    def __str__(self) -> str:
+        return f"Serving {self.release}"

@@ -1,0 +1,44 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+pytest_plugins = [
+    "tests.support.accounts",
+    "tests.support.browser",
+    "tests.support.fake_openai",
+    "tests.support.servers",
+]
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=[HealthCheck.function_scoped_fixture, HealthCheck.too_slow],
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome = "failed"
+        report.longrepr = f"Nothing may be skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture(scope="session")
+def django_db_modify_db_settings():
+    """Each process has already named a database of its own, in tests.settings."""
+
+
+@pytest.fixture(scope="session")
+def real_data():
+    folder = os.environ.get("ADR_TEST_DATA")
+    if not folder:
+        pytest.skip("needs the public data sets: set ADR_TEST_DATA (see docs/development.md)")
+    return Path(folder)
