@@ -34,7 +34,7 @@ def choice(name: str, choices: tuple[str, ...], default: str) -> str:
 
 def url(name: str, default: str = "") -> str:
     value = text(name, default).rstrip("/")
-    if value and not _is_web_address(value):
+    if value and not _is_address(value, ("http", "https")):
         raise InputError(f"{name} must be an address that starts with http:// or https://.")
     return value
 
@@ -43,6 +43,13 @@ def origin(name: str) -> str:
     value = url(name)
     if urlsplit(value).path:
         raise InputError(f"{name} cannot have a path: the site is served at the root of its host.")
+    return value
+
+
+def redis_url(name: str) -> str:
+    value = text(name)
+    if value and not _is_address(value, ("redis", "rediss")):
+        raise InputError(f"{name} must be an address that starts with redis:// or rediss://.")
     return value
 
 
@@ -93,7 +100,10 @@ def _sqlite(path: Path) -> dict[str, Any]:
             # A writer takes its lock at the start, so it waits its turn instead of failing later.
             "transaction_mode": "IMMEDIATE",
             "timeout": 60,
-            "init_command": "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL",
+            # With secure_delete, dropped and redacted text is overwritten in the file.
+            "init_command": (
+                "PRAGMA journal_mode=WAL; PRAGMA synchronous=NORMAL; PRAGMA secure_delete=ON"
+            ),
         },
     }
 
@@ -107,9 +117,9 @@ def _write_secret_key(path: Path) -> None:
             path.hardlink_to(draft.name)
 
 
-def _is_web_address(value: str) -> bool:
+def _is_address(value: str, schemes: tuple[str, ...]) -> bool:
     try:
         parts = urlsplit(value)
-        return parts.scheme in ("http", "https") and bool(parts.hostname) and parts.port != 0
+        return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False

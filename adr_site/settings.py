@@ -20,7 +20,8 @@ ADR_DATA_DIR = config.data_folder(demo=ADR_DEMO)
 ADR_PUBLIC_URL = config.origin("ADR_PUBLIC_URL")
 SECRET_KEY = config.secret_key(ADR_DATA_DIR)
 DATABASES = {"default": config.database(ADR_DATA_DIR)}
-REDIS_URL = config.text("REDIS_URL")
+REDIS_URL = config.redis_url("REDIS_URL")
+ADR_QUEUE_DIR = ADR_DATA_DIR / "queue"
 
 OPENAI_API_KEY = config.text("OPENAI_API_KEY")
 OPENAI_BASE_URL = config.url("OPENAI_BASE_URL", "https://api.openai.com/v1")
@@ -60,6 +61,7 @@ INSTALLED_APPS = [
     "rest_framework",
     "adr_site",
     "adr_site.accounts",
+    "adr_site.jobs",
     "tasks_app",
     "grading",
     "review",

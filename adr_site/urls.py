@@ -8,6 +8,7 @@ urlpatterns = [
     path("api/", api_reference.reference, name="api-reference"),
     path("api/v1/schema", api_reference.SchemaView.as_view(), name="api-schema"),
     path("", include("adr_site.api_urls")),
+    path("", include("adr_site.jobs.urls")),
     *(
         path("", include(f"{app}.urls"))
         for app in ("adr_site.accounts", "tasks_app", "review", "runs", "pipeline", "operations")

@@ -7,6 +7,7 @@ from adr_site.accounts.links import site_url
 from adr_site.cli import DEFAULT_PORT, add_serve_flags
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
+from adr_site.jobs.worker import local_worker
 from operations.server import bind, run_server
 from operations.welcome import welcome
 
@@ -28,4 +29,5 @@ class Command(AdrCommand):
             self.stdout.write(welcome(base_url))
             self.stdout.flush()
             connection.close()
-            run_server(listener, options["workers"])
+            with local_worker():
+                run_server(listener, options["workers"])

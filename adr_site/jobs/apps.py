@@ -1,0 +1,7 @@
+from adr_site.apps import AdrAppConfig
+
+
+class JobsConfig(AdrAppConfig):
+    default = True
+    name = "adr_site.jobs"
+    housekeeping = ["adr_site.jobs.recovery.recover_jobs"]

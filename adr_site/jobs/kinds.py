@@ -1,0 +1,55 @@
+"""What an app says about its background work. It lists its kinds in `job_kinds` of its config."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any
+
+from django.utils.module_loading import import_string
+
+from adr_site.accounts.roles import Area
+from adr_site.apps import our_apps
+from adr_site.errors import InputError
+from adr_site.progress import Progress
+
+if TYPE_CHECKING:
+    from adr_site.jobs.models import Job
+
+
+class Cancelled(BaseException):
+    """Raised by a job's `Progress` to stop it. `except Exception` does not swallow it."""
+
+
+@dataclass(frozen=True)
+class JobKind:
+    name: str
+    title: str
+    area: Area
+    # Returns the result, as JSON. An AppError's message is shown to the job's owner.
+    run: Callable[["Job", Progress], dict[str, Any]]
+    # Included in the job's page once it has ended with a result. It gets `job` and `result`.
+    result_template: str
+    # More for that template, made when the page is shown.
+    result_context: Callable[["Job"], dict[str, Any]] | None = None
+    # Called when the job ends, however it ends, and even if it never started.
+    clean_up: Callable[["Job"], None] | None = None
+    # What progress counts, such as "tasks". Without it the page shows a percentage.
+    unit: str = ""
+    # Hidden even from admins.
+    is_private: bool = False
+    # Safe to run again from the start, so the death of its worker does not fail it.
+    is_resumable: bool = False
+
+
+def all_kinds() -> list[JobKind]:
+    return [import_string(path) for app in our_apps() for path in getattr(app, "job_kinds", ())]
+
+
+def find_kind(name: str) -> JobKind | None:
+    return next((kind for kind in all_kinds() if kind.name == name), None)
+
+
+def kind_named(name: str) -> JobKind:
+    kind = find_kind(name)
+    if kind is None:
+        raise InputError(f"No app lists {name!r} in its job_kinds. Is this process out of date?")
+    return kind

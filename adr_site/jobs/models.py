@@ -1,0 +1,58 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Now
+from django.urls import reverse
+
+from adr_site.jobs.kinds import kind_named
+
+
+class State(models.TextChoices):
+    QUEUED = "queued"
+    RUNNING = "running"
+    DONE = "done"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+
+
+UNFINISHED = (State.QUEUED, State.RUNNING)
+
+
+class Job(models.Model):
+    """A piece of background work. The row is the truth, and the broker only wakes a worker."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    kind = models.CharField(max_length=50)
+    parameters = models.JSONField(default=dict)
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
+    done = models.BigIntegerField(default=0)
+    total = models.BigIntegerField(null=True)
+    # A job that did not reach its end may still have saved a result for the part that it did.
+    result = models.JSONField(null=True)
+    error = models.TextField(blank=True)
+    cancel_requested = models.BooleanField(default=False)
+
+    # How many workers have taken it. Only the latest may write to the row.
+    attempt = models.PositiveIntegerField(default=0)
+    # When it was last sent, heard from or found silent, by the database's clock.
+    heartbeat_at = models.DateTimeField(db_default=Now())
+    missed_heartbeats = models.PositiveIntegerField(default=0)
+
+    created_at = models.DateTimeField(auto_now_add=True)
+    finished_at = models.DateTimeField(null=True)
+
+    def __str__(self) -> str:
+        return f"{self.kind} job {self.pk}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("job", args=[self.pk])
+
+    @property
+    def is_finished(self) -> bool:
+        return self.state not in UNFINISHED
+
+    @property
+    def title(self) -> str:
+        return kind_named(self.kind).title
