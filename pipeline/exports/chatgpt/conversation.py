@@ -1,0 +1,96 @@
+"""The candidates in one conversation."""
+
+from collections.abc import Sequence
+
+from pipeline.exports.chatgpt.dialogue import first_turn_of_request, fold, is_marked
+from pipeline.exports.chatgpt.fields import Record, embedded_record, moment, string
+from pipeline.exports.chatgpt.library import FiledReport
+from pipeline.exports.chatgpt.markers import strip_markers
+from pipeline.exports.chatgpt.messages import Turn
+from pipeline.exports.chatgpt.results import Candidate, Skip, make_candidate
+from pipeline.exports.chatgpt.runs import Run, find_runs
+from pipeline.exports.chatgpt.tree import BrokenTreeError, read_turns
+from pipeline.exports.chatgpt.web import is_web_call, sources_of, used_web
+
+
+def id_of(conversation: Record) -> str:
+    return string(conversation.get("conversation_id")) or string(conversation.get("id"))
+
+
+def read_conversation(
+    conversation: Record, library: Sequence[FiledReport | Skip] = ()
+) -> list[Candidate | Skip]:
+    """Never empty: a conversation that gives no candidate gives the reason."""
+    try:
+        turns = read_turns(conversation)
+    except BrokenTreeError:
+        return [Skip.BROKEN]
+    found = [*library, *find_runs(turns, [item for item in library if not isinstance(item, Skip)])]
+    runs = [item for item in found if isinstance(item, Run)]
+    results: list[Candidate | Skip] = [item for item in found if isinstance(item, Skip)]
+    if not turns:
+        return results or [Skip.NO_QUESTION]
+
+    requests = [_request_of(run, runs, turns) for run in runs]
+    for run, request in zip(runs, requests, strict=True):
+        results.append(_research(conversation, [turns[index] for index in request], run))
+    if is_marked(turns[0]) or any(0 in request for request in requests):
+        return results or [Skip.UNFINISHED_RESEARCH]
+    search = _search(conversation, turns[0])
+    if isinstance(search, Candidate):
+        return [search, *results]
+    return results or [Skip.UNFINISHED_RESEARCH if any(map(is_marked, turns[1:])) else search]
+
+
+def _request_of(run: Run, runs: Sequence[Run], turns: Sequence[Turn]) -> list[int]:
+    earlier = (other for other in runs if other.start < run.start)
+    earliest = max((min(other.end + 1, run.start) for other in earlier), default=0)
+    first = first_turn_of_request(
+        turns, earliest, run.start, is_inferred=run.is_inferred, has_widget=run.has_widget
+    )
+    return sorted({*range(first, run.start + 1), *run.steers})
+
+
+def _research(conversation: Record, request: Sequence[Turn], run: Run) -> Candidate | Skip:
+    if run.report is None or not (report := strip_markers(run.report.text)):
+        return Skip.UNFINISHED_RESEARCH
+    sources = sources_of(run.report, [run.report])
+    return _candidate(conversation, "research", request, report, sources)
+
+
+def _search(conversation: Record, turn: Turn) -> Candidate | Skip:
+    reply = turn.reply
+    if reply is None:
+        return Skip.NO_ANSWER
+    if not used_web(turn):
+        return Skip.NO_WEB
+    # Words that came before the last search only announced it.
+    searched_on = any(map(is_web_call, turn.messages[turn.messages.index(reply) :]))
+    answer = strip_markers("\n\n".join([*_canvas_documents(turn), reply.text]))
+    if searched_on or reply.is_cut_off or not answer:
+        return Skip.NO_ANSWER
+    return _candidate(conversation, "search", [turn], answer, sources_of(reply, turn.messages))
+
+
+def _canvas_documents(turn: Turn) -> list[str]:
+    """When the answer went into a canvas, the reply does no more than point to it."""
+    calls = (message for message in turn.messages if message.recipient == "canmore.create_textdoc")
+    return [string(embedded_record(call.text).get("content")) for call in calls]
+
+
+def _candidate(
+    conversation: Record, task_type: str, request: Sequence[Turn], answer: str, sources: list[str]
+) -> Candidate | Skip:
+    question = fold(request)
+    if not question:
+        return Skip.NO_QUESTION
+    first = request[0].question
+    return make_candidate(
+        # These outlast a change of export format, a new answer and a longer chat.
+        identity=f"{id_of(conversation) or first.text} {first.id}",
+        task_type=task_type,
+        question=question,
+        answer=answer,
+        sources=sources,
+        asked_at=first.created_at or moment(conversation.get("create_time")),
+    )

@@ -1,0 +1,64 @@
+"""What comes out of an export: candidates, and the reasons for leaving out the rest."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from enum import StrEnum
+
+from adr_site.text import digest, storable
+from tasks_app.content import Content
+
+
+class Skip(StrEnum):
+    NO_WEB = "no_web"
+    NO_QUESTION = "no_question"
+    NO_ANSWER = "no_answer"
+    UNFINISHED_RESEARCH = "unfinished_research"
+    ORPHAN_REPORT = "orphan_report"
+    MISSING_REPORT = "missing_report"
+    REPEATED = "repeated"
+    TOO_LARGE = "too_large"
+    BROKEN = "broken"
+
+    @property
+    def label(self) -> str:
+        return _LABELS[self]
+
+
+_LABELS = {
+    Skip.NO_WEB: "the first answer did not use the web",
+    Skip.NO_QUESTION: "the question has no text",
+    Skip.NO_ANSWER: "the first question has no finished answer",
+    Skip.UNFINISHED_RESEARCH: "Deep Research did not finish, or its report is not in the export",
+    Skip.ORPHAN_REPORT: "the request for a Deep Research report is not in the export",
+    Skip.MISSING_REPORT: "the file of a Deep Research report is missing or damaged",
+    Skip.REPEATED: "the export holds the same question twice",
+    Skip.TOO_LARGE: "the conversation is over the size limit",
+    Skip.BROKEN: "the entry is broken, or is not a conversation",
+}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    key: str
+    content: Content
+
+
+def make_candidate(
+    *,
+    identity: str,
+    task_type: str,
+    question: str,
+    answer: str,
+    sources: Iterable[str],
+    asked_at: datetime | None,
+) -> Candidate:
+    """`identity` is hashed, so an id leads nobody back to the conversation."""
+    content = Content(
+        task_type=task_type,
+        question=storable(question),
+        reference_answer=storable(answer),
+        sources=tuple(storable(url) for url in sources),
+        asked_at=asked_at,
+    )
+    return Candidate(f"chatgpt-{digest(f'{task_type} {identity}')[:16]}", content)
