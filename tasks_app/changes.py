@@ -1,6 +1,7 @@
 """Every way in which a task changes. Each writes its own history."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from django.db import transaction
 from django.db.models import OuterRef, Subquery
@@ -8,16 +9,19 @@ from django.db.models import OuterRef, Subquery
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
+from tasks_app.bulk_rows import ROWS_A_QUERY
 from tasks_app.content import Content, check_id, with_criterion_ids
-from tasks_app.models import Import, Origin, Status, StatusChange, Task, Version
-from tasks_app.records import rubric_to_records
+from tasks_app.flags.duplicates import Question, index_questions
+from tasks_app.flags.findings import Finding, findings_in
+from tasks_app.flags.flagging import flag_next_version, flags_for
+from tasks_app.models import Flag, Import, Origin, Status, StatusChange, Task, Version
+from tasks_app.redaction import scrubber_for
 
-_ROWS_A_QUERY = 500
 
-
-def get_task(key: str) -> Task:
-    tasks = Task.objects.shared().select_related("current", "accepted")
-    task = tasks.filter(key=storable(key)).first()
+def get_task(key: str, *, viewer: User | None = None) -> Task:
+    """A shared task, or with `viewer`, also one that they have yet to screen."""
+    tasks = Task.objects.visible_to(viewer) if viewer else Task.objects.shared()
+    task = tasks.select_related("current", "accepted").filter(key=storable(key)).first()
     if task is None:
         raise NotFoundError(f"There is no task with the id {key!r}.")
     return task
@@ -39,23 +43,41 @@ def require_current(task: Task, number: int) -> None:
         )
 
 
-@transaction.atomic
-def create_tasks(contents: Sequence[tuple[str, Content]], batch: Import) -> list[Task]:
-    """New candidates from (id, content) pairs, in a few queries however many there are."""
-    for key, _ in contents:
+@dataclass(frozen=True)
+class NewTask:
+    """The slow part of creating a task, which needs no database and so no lock."""
+
+    key: str
+    version: Version
+    findings: list[Finding]
+    question: Question
+
+    @classmethod
+    def of(cls, key: str, content: Content) -> "NewTask":
         check_id(key)
-    tasks = Task.objects.bulk_create(
-        (Task(key=key, batch=batch) for key, _ in contents), _ROWS_A_QUERY
-    )
-    versions = [
-        _version(task, 1, with_criterion_ids(content, []), Origin.IMPORT, batch.created_by)
-        for task, (_, content) in zip(tasks, contents, strict=True)
-    ]
-    Version.objects.bulk_create(versions, _ROWS_A_QUERY)
+        version = Version(number=1, origin=Origin.IMPORT)
+        version.content = with_criterion_ids(content, [])
+        return cls(key, version, findings_in(content), Question.of(content.question))
+
+
+def create_tasks(contents: Sequence[tuple[str, Content]], batch: Import) -> list[Task]:
+    """New candidates, with their flags, from (id, content) pairs."""
+    return save_tasks([NewTask.of(key, content) for key, content in contents], batch)
+
+
+@transaction.atomic
+def save_tasks(new: Sequence[NewTask], batch: Import) -> list[Task]:
+    tasks = Task.objects.bulk_create((Task(key=one.key, batch=batch) for one in new), ROWS_A_QUERY)
+    for task, one in zip(tasks, new, strict=True):
+        one.version.task, one.version.created_by = task, batch.created_by
+    Version.objects.bulk_create((one.version for one in new), ROWS_A_QUERY)
     first_version = Version.objects.filter(task=OuterRef("pk")).values("pk")
     batch.tasks.filter(current=None).update(current=Subquery(first_version))
-    for version in versions:
-        version.task.current = version
+    for task, one in zip(tasks, new, strict=True):
+        task.current = one.version
+    flags = [flag for one in new for flag in flags_for(one.version, one.findings)]
+    flags += index_questions([(one.version, one.question) for one in new], batch.pk)
+    Flag.objects.bulk_create(flags, ROWS_A_QUERY)
     return tasks
 
 
@@ -72,19 +94,26 @@ def add_version(
     """Make `content` the task's newest version, unless it already is.
 
     For an included task the new version is a proposal, and releases keep the accepted one until it
-    has been reviewed. `based_on` is the number of the version that the author saw.
+    has been reviewed. `based_on` is the number of the version that the author saw. Text that was
+    redacted from the task is left out.
     """
     task = lock_task(task)
     if based_on is not None:
         require_current(task, based_on)
     history = [version.rubric for version in task.versions.order_by("number").only("criteria")]
-    content = with_criterion_ids(content, history)
-    if content == task.latest.content:
-        return task.latest
-    task.current = _version(task, task.latest.number + 1, content, origin, by, note)
-    task.current.save()
+    scrub, previous = scrubber_for(task), task.latest
+    content = with_criterion_ids(scrub.content(content), history)
+    if content == previous.content:
+        return previous
+    version = Version(
+        task=task, number=previous.number + 1, origin=origin, note=scrub(note), created_by=by
+    )
+    version.content = content
+    version.save()
+    task.current = version
     task.save(update_fields=["current"])
-    return task.current
+    flag_next_version(version, previous)
+    return version
 
 
 @transaction.atomic
@@ -98,6 +127,7 @@ def include(task: Task, version: Version, *, by: User | None, vouched: bool = Fa
 
 @transaction.atomic
 def exclude(task: Task, version: Version, *, by: User | None, reason: str = "") -> None:
+    reason = scrubber_for(task)(reason) if reason else ""
     Task.objects.filter(pk=task.pk).update(status=Status.EXCLUDED, exclusion_reason=reason)
     _record(task, version, Status.EXCLUDED, by, reason)
 
@@ -119,23 +149,4 @@ def require_rubric(content: Content) -> None:
 def _record(task: Task, version: Version, status: Status, by: User | None, why: str = "") -> None:
     StatusChange.objects.create(
         task=task, version=version, status=status, reason=why, created_by=by
-    )
-
-
-def _version(
-    task: Task, number: int, content: Content, origin: Origin, by: User | None, note: str = ""
-) -> Version:
-    return Version(
-        task=task,
-        number=number,
-        task_type=content.task_type,
-        question=content.question,
-        criteria=rubric_to_records(content.rubric),
-        reference_answer=content.reference_answer,
-        sources=list(content.sources),
-        asked_at=content.asked_at,
-        fingerprint=content.fingerprint(),
-        origin=origin,
-        note=note,
-        created_by=by,
     )

@@ -15,6 +15,7 @@ from tasks_app import changes
 from tasks_app.content import Content, check_id
 from tasks_app.models import Import, Origin, Status, Task
 from tasks_app.records import content_from_record, read_id, read_text
+from tasks_app.redaction import scrubber_for
 
 
 class Outcome(StrEnum):
@@ -93,7 +94,7 @@ def _create(incoming: Iterable[Incoming], name: str, by: User | None) -> dict[st
 def _update(item: Incoming, include: bool, by: User | None) -> Outcome:
     """Bring a task up to date with its row, without undoing anyone's edit or decision."""
     task = Task.objects.select_for_update().get(key=item.key)
-    fingerprint = item.content.fingerprint()
+    fingerprint = scrubber_for(task).content(item.content).fingerprint()
     changed = fingerprint != task.latest.fingerprint
     if changed and _was_superseded_here(task, fingerprint):
         return Outcome.KEPT

@@ -5,8 +5,9 @@ from django.conf import settings
 from django.db import models
 from django.urls import reverse
 
+from adr_site.accounts.models import User
 from tasks_app.content import MAX_ID_LENGTH, TASK_TYPES, Content, Criterion, positive_points
-from tasks_app.records import content_to_record
+from tasks_app.records import content_to_record, rubric_to_records
 
 
 class Status(models.TextChoices):
@@ -39,14 +40,27 @@ class Import(models.Model):
         return self.name
 
 
+_AWAITS_REVIEW = models.Q(status=Status.CANDIDATE) | (
+    models.Q(status=Status.INCLUDED) & ~models.Q(accepted=models.F("current"))
+)
+
+
 class TaskQuerySet(models.QuerySet["Task"]):
     def shared(self) -> "TaskQuerySet":
         """The tasks that the whole team may see. Every list, queue and file starts from these."""
         return self.filter(batch__is_private=False)
 
+    def visible_to(self, user: User) -> "TaskQuerySet":
+        """The shared tasks, and those that the user has yet to screen."""
+        return self.filter(models.Q(batch__is_private=False) | models.Q(batch__created_by=user))
+
+    def may_go_to_model(self) -> "TaskQuerySet":
+        """The tasks whose newest version has no open personal-data flag."""
+        flags = Flag.objects.personal().filter(version=models.OuterRef("current"))
+        return self.filter(~models.Exists(flags))
+
     def awaiting_review(self) -> "TaskQuerySet":
-        proposed = models.Q(status=Status.INCLUDED) & ~models.Q(accepted=models.F("current"))
-        return self.filter(models.Q(status=Status.CANDIDATE) | proposed)
+        return self.filter(_AWAITS_REVIEW)
 
 
 class Task(models.Model):
@@ -65,6 +79,10 @@ class Task(models.Model):
     objects = TaskQuerySet.as_manager()
 
     class Meta:
+        indexes = [
+            models.Index(fields=["id"], condition=_AWAITS_REVIEW, name="task_awaits_review"),
+            models.Index(fields=["batch", "status"], name="task_batch_status"),
+        ]
         constraints = [
             models.CheckConstraint(
                 name="included_task_has_accepted_version",
@@ -94,7 +112,7 @@ class Task(models.Model):
 
 
 class Version(models.Model):
-    """A task's question, reference answer and rubric at one time. It never changes."""
+    """A task's question, reference answer and rubric at one time. Only redaction changes it."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
@@ -144,6 +162,20 @@ class Version(models.Model):
             asked_at=self.asked_at,
         )
 
+    @content.setter
+    def content(self, content: Content) -> None:
+        self.task_type = content.task_type
+        self.question = content.question
+        self.rubric = content.rubric
+        self.criteria = rubric_to_records(content.rubric)
+        self.reference_answer = content.reference_answer
+        self.sources = list(content.sources)
+        self.asked_at = content.asked_at
+        self.fingerprint = content.fingerprint()
+
+    def may_go_to_model(self) -> bool:
+        return not Flag.objects.personal().filter(version=self).exists()
+
     def as_record(self) -> dict[str, Any]:
         return {"id": self.task.key, **content_to_record(self.content)}
 
@@ -175,6 +207,10 @@ class FlagQuerySet(models.QuerySet["Flag"]):
     def open(self) -> "FlagQuerySet":
         return self.filter(dismissed_at=None)
 
+    def personal(self) -> "FlagQuerySet":
+        """The open flags that keep a version from models and releases."""
+        return self.open().filter(kind=FlagKind.PERSONAL_DATA)
+
 
 class Flag(models.Model):
     """Something about a version that a reviewer should look at."""
@@ -184,6 +220,8 @@ class Flag(models.Model):
     message = models.TextField()
     # What to mark, as {field, text, label} records.
     marks = models.JSONField(default=list)
+    # The task that a near-duplicate repeats.
+    twin = models.ForeignKey(Task, models.CASCADE, null=True, related_name="+")
     dismissed_at = models.DateTimeField(null=True)
     dismissed_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
@@ -193,6 +231,34 @@ class Flag(models.Model):
 
     def __str__(self) -> str:
         return self.get_kind_display()
+
+    @property
+    def subjects(self) -> set[str]:
+        """What the flag is about, wherever in the task that stands."""
+        return {mark["text"].casefold() for mark in self.marks} or {str(self.twin_id)}
+
+
+class QuestionKey(models.Model):
+    """Tasks that share a key may be near-duplicates. See tasks_app.flags.similarity."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    key = models.BigIntegerField(db_index=True)
+
+    def __str__(self) -> str:
+        return str(self.key)
+
+
+class Redaction(models.Model):
+    task = models.ForeignKey(Task, models.CASCADE, related_name="redactions")
+    # Keyed hashes of the passages, by which they are kept out. See tasks_app.scrubbing.
+    traces = models.JSONField()
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return f"Redaction of {self.task}"
 
 
 class RubricCheck(models.Model):
@@ -219,6 +285,8 @@ class Release(models.Model):
     # The start of the digest. Task specs and splits name a release by it.
     name = models.CharField(max_length=12, unique=True)
     size = models.PositiveIntegerField()
+    # When a task in it was last redacted. The digest is of the text before that.
+    redacted_at = models.DateTimeField(null=True)
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )

@@ -1,0 +1,55 @@
+"""Tasks as the REST API shows them."""
+
+from drf_spectacular.utils import extend_schema_serializer
+from rest_framework import serializers
+
+from adr_site.api import Serializer
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import FlagKind, Origin, Status
+
+
+@extend_schema_serializer(component_name="TaskFlag")
+class FlagSerializer(Serializer):
+    id = serializers.IntegerField()
+    kind = serializers.ChoiceField(FlagKind.choices)
+    message = serializers.CharField()
+    marks = serializers.ListField(
+        child=serializers.DictField(child=serializers.CharField()),
+        help_text="What to mark, as {field, text, label}.",
+    )
+    twin = serializers.CharField(allow_null=True, help_text="The id of the task that it repeats.")
+    dismissed_at = serializers.DateTimeField(allow_null=True)
+    dismissed_by = serializers.CharField(allow_null=True)
+
+
+@extend_schema_serializer(component_name="TaskCriterion")
+class CriterionSerializer(Serializer):
+    id = serializers.CharField()
+    criterion = serializers.CharField()
+    points = serializers.FloatField()
+    support = serializers.CharField(required=False)
+
+
+@extend_schema_serializer(component_name="TaskVersion")
+class VersionSerializer(Serializer):
+    number = serializers.IntegerField()
+    task_type = serializers.ChoiceField(TASK_TYPES)
+    question = serializers.CharField()
+    rubric = CriterionSerializer(source="criteria", many=True)
+    reference_answer = serializers.CharField()
+    sources = serializers.ListField(child=serializers.CharField())
+    asked_at = serializers.DateTimeField(allow_null=True)
+    origin = serializers.ChoiceField(Origin.choices)
+    note = serializers.CharField()
+    created_by = serializers.CharField(allow_null=True)
+    created_at = serializers.DateTimeField()
+    flags = FlagSerializer(many=True)
+
+
+class TaskDetailSerializer(Serializer):
+    id = serializers.CharField(source="key")
+    status = serializers.ChoiceField(Status.choices)
+    exclusion_reason = serializers.CharField()
+    has_proposal = serializers.BooleanField()
+    current = VersionSerializer(help_text="The newest version.")
+    accepted = VersionSerializer(allow_null=True, help_text="The last one that was included.")

@@ -1,0 +1,101 @@
+"""Raising flags on versions, and dismissing them."""
+
+from collections.abc import Iterable, Sequence
+from itertools import groupby
+
+from django.db import transaction
+from django.utils import timezone
+
+from adr_site.accounts.models import User
+from adr_site.errors import NotFoundError
+from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
+from tasks_app.flags.duplicates import Question, index_questions, reindex_question
+from tasks_app.flags.findings import Finding, findings_in
+from tasks_app.models import Flag, FlagKind, QuestionKey, Task, Version
+
+
+def get_flag(pk: int, viewer: User) -> Flag:
+    flag = Flag.objects.filter(pk=pk, version__task__in=Task.objects.visible_to(viewer)).first()
+    if flag is None:
+        raise NotFoundError("There is no such flag. The task may have been redacted since.")
+    return flag
+
+
+@transaction.atomic
+def dismiss_flag(flag: Flag, *, by: User | None) -> None:
+    """Say that what is marked is harmless, in every version of the task that has it."""
+    same = [other.pk for other in _kin(flag) if other.subjects <= flag.subjects]
+    Flag.objects.open().filter(pk__in=same).update(dismissed_at=timezone.now(), dismissed_by=by)
+
+
+@transaction.atomic
+def reopen_flag(flag: Flag) -> None:
+    same = [other.pk for other in _kin(flag) if other.subjects & flag.subjects]
+    Flag.objects.filter(pk__in=same).update(dismissed_at=None, dismissed_by=None)
+
+
+def flags_for(version: Version, findings: Iterable[Finding]) -> list[Flag]:
+    return [
+        Flag(version=version, kind=finding.kind, message=finding.message, marks=finding.marks)
+        for finding in findings
+    ]
+
+
+def flag_next_version(version: Version, previous: Version) -> None:
+    flags = flags_for(version, findings_in(version.content))
+    if version.question == previous.question:
+        flags += [
+            Flag(version=version, kind=flag.kind, message=flag.message, twin_id=flag.twin_id)
+            for flag in previous.flags.filter(kind=FlagKind.NEAR_DUPLICATE)
+        ]
+    else:
+        flags += reindex_question(version)
+    _save(flags, Flag.objects.filter(version__task=version.task_id))
+
+
+def flag_rewritten(task: Task, versions: Sequence[Version]) -> None:
+    """Flag a task's versions afresh after a redaction. They are given oldest first."""
+    old = Flag.objects.filter(version__task=task).exclude(kind=FlagKind.NEAR_DUPLICATE)
+    earlier = list(old)
+    old.delete()
+    _save([flag for one in versions for flag in flags_for(one, findings_in(one.content))], earlier)
+    reindex_question(versions[-1])
+
+
+@transaction.atomic
+def refresh_duplicates(tasks: Iterable[Task]) -> None:
+    """Compare tasks with the team's again. Call it when they stop being private."""
+    versions: list[Version] = []
+    earlier: list[Flag] = []
+    for chunk in in_chunks(sorted(task.pk for task in tasks)):
+        QuestionKey.objects.filter(task__in=chunk).delete()
+        old = Flag.objects.filter(version__task__in=chunk, kind=FlagKind.NEAR_DUPLICATE)
+        earlier += old.select_related("version")
+        old.delete()
+        for task in Task.objects.filter(pk__in=chunk).select_related("current").order_by("pk"):
+            task.latest.task = task
+            versions.append(task.latest)
+    for batch_id, group in groupby(versions, lambda version: version.task.batch_id):
+        asked = [(version, Question.of(version.question)) for version in group]
+        _save(index_questions(asked, batch_id), earlier)
+
+
+def _kin(flag: Flag) -> list[Flag]:
+    """The task's flags of the same kind, with the task held so that no new version misses out."""
+    task = Task.objects.select_for_update().get(pk=flag.version.task_id)
+    return list(Flag.objects.filter(version__task=task, kind=flag.kind))
+
+
+def _save(flags: list[Flag], earlier: Iterable[Flag]) -> None:
+    """A flag starts out dismissed if all that it marks was dismissed on the same task before."""
+    dismissals = {
+        (old.version.task_id, old.kind, subject): old
+        for old in earlier
+        if old.dismissed_at
+        for subject in old.subjects
+    }
+    for flag in flags:
+        found = [dismissals.get((flag.version.task_id, flag.kind, one)) for one in flag.subjects]
+        if all(found) and (old := found[0]):
+            flag.dismissed_at, flag.dismissed_by_id = old.dismissed_at, old.dismissed_by_id
+    Flag.objects.bulk_create(flags, ROWS_A_QUERY)

@@ -1,0 +1,85 @@
+"""Removing personal data from a task for good. Nothing else rewrites history."""
+
+from collections.abc import Iterable, Sequence
+
+from django.db import transaction
+from django.utils import timezone
+from django.utils.crypto import salted_hmac
+
+from adr_site.accounts.models import User
+from adr_site.errors import InputError
+from adr_site.text import shorten
+from tasks_app.flags.flagging import flag_rewritten
+from tasks_app.models import Flag, Redaction, Release, RubricCheck, Task, Version
+from tasks_app.scrubbing import Scrubber, Trace, trace_of
+from tasks_app.signals import task_redacted
+
+
+def scrubber_for(task: Task) -> Scrubber:
+    """Removes whatever has been redacted from the task, from any text that would bring it back."""
+    steps = [redaction.traces for redaction in task.redactions.order_by("pk")]
+    return Scrubber(([Trace(*trace) for trace in step] for step in steps), _key())
+
+
+@transaction.atomic
+def redact_task(
+    task: Task, *, by: User | None, extra: Iterable[str] = (), marked: bool = True
+) -> Redaction:
+    """Remove what open personal-data flags mark, in any version, and the `extra` passages.
+
+    Without `marked`, only `extra` goes. Versions keep their numbers, and releases their names.
+    """
+    task = Task.objects.select_for_update().get(pk=task.pk)
+    versions = list(task.versions.order_by("number"))
+    flags = Flag.objects.personal().filter(version__task=task) if marked else ()
+    found = (trace_of(mark["text"], _key()) for flag in flags for mark in flag.marks)
+    traces = {trace for trace in found if trace}
+    traces |= {_selected(passage, task, versions) for passage in extra if passage.strip()}
+    if not traces:
+        raise InputError("Nothing is marked as personal data. Give the text to remove.")
+
+    scrub = Scrubber([traces], _key())
+    rewritten = [version for version in versions if _rewrite(version, scrub)]
+    _scrub_history(task, scrub)
+    flag_rewritten(task, versions)
+    Release.objects.filter(items__version__in=rewritten).update(redacted_at=timezone.now())
+    redaction = task.redactions.create(traces=sorted(traces), created_by=by)
+    task_redacted.send(Task, task=task, scrub=scrub)
+    return redaction
+
+
+def _selected(passage: str, task: Task, versions: Sequence[Version]) -> Trace:
+    """A passage that matches nothing is refused, or a typing slip would pass for a redaction."""
+    if trace := trace_of(passage, _key()):
+        scrub = Scrubber([[trace]], _key())
+        notes = [one.note for one in versions] + [one.reason for one in task.status_changes.all()]
+        if any(scrub(note) != note for note in notes) or any(
+            scrub.content(version.content) != version.content for version in versions
+        ):
+            return trace
+    raise InputError(
+        f"{shorten(passage, 60)!r} is not in this task, so nothing was redacted. Give whole words."
+    )
+
+
+def _rewrite(version: Version, scrub: Scrubber) -> bool:
+    before = version.content
+    version.content = scrub.content(before)
+    version.note = scrub(version.note)
+    version.save()
+    return version.content != before
+
+
+def _scrub_history(task: Task, scrub: Scrubber) -> None:
+    task.exclusion_reason = scrub(task.exclusion_reason)
+    task.save(update_fields=["exclusion_reason"])
+    for change in task.status_changes.exclude(reason=""):
+        change.reason = scrub(change.reason)
+        change.save(update_fields=["reason"])
+    for check in RubricCheck.objects.filter(version__task=task):
+        check.problems = [one | {"message": scrub(one["message"])} for one in check.problems]
+        check.save(update_fields=["problems"])
+
+
+def _key() -> bytes:
+    return salted_hmac("redaction", "", algorithm="sha256").digest()
