@@ -1,21 +1,23 @@
 """Every way in which a task changes. Each writes its own history."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import OuterRef, Subquery
+from django.db.models import F, OuterRef, Subquery
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
-from tasks_app.bulk_rows import ROWS_A_QUERY
+from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import Content, check_id, with_criterion_ids
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import flag_next_version, flags_for
-from tasks_app.models import Flag, Import, Origin, Status, StatusChange, Task, Version
+from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import scrubber_for
+
+_NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
 
 
 def get_task(key: str, *, viewer: User | None = None) -> Task:
@@ -116,37 +118,61 @@ def add_version(
     return version
 
 
-@transaction.atomic
 def include(task: Task, version: Version, *, by: User | None, vouched: bool = False) -> None:
-    require_rubric(version.content)
-    Task.objects.filter(pk=task.pk).update(
-        status=Status.INCLUDED, accepted=version, is_vouched=vouched, exclusion_reason=""
-    )
-    _record(task, version, Status.INCLUDED, by)
+    decide([Decision(task, version, Status.INCLUDED)], by=by, vouched=vouched)
 
 
-@transaction.atomic
 def exclude(task: Task, version: Version, *, by: User | None, reason: str = "") -> None:
-    reason = scrubber_for(task)(reason) if reason else ""
-    Task.objects.filter(pk=task.pk).update(status=Status.EXCLUDED, exclusion_reason=reason)
-    _record(task, version, Status.EXCLUDED, by, reason)
+    decide([Decision(task, version, Status.EXCLUDED, reason)], by=by)
 
 
-@transaction.atomic
 def reopen(task: Task, version: Version, *, by: User | None) -> None:
     """Make the task a candidate again."""
-    Task.objects.filter(pk=task.pk).update(
-        status=Status.CANDIDATE, is_vouched=False, exclusion_reason=""
-    )
-    _record(task, version, Status.CANDIDATE, by)
+    decide([Decision(task, version, Status.CANDIDATE)], by=by)
+
+
+@dataclass(frozen=True)
+class Decision:
+    task: Task
+    version: Version
+    status: Status
+    # Kept only for an exclusion.
+    reason: str = ""
+
+
+@transaction.atomic
+def decide(decisions: Iterable[Decision], *, by: User | None, vouched: bool = False) -> None:
+    """Set the status of any number of tasks, each named once, in a few queries for each 500."""
+    for chunk in in_chunks(decisions):
+        redactions = Redaction.objects.filter(task__in=[one.task.pk for one in chunk])
+        redacted = set(redactions.values_list("task", flat=True))
+        history = [_status_change(one, by, one.task.pk in redacted) for one in chunk]
+        StatusChange.objects.bulk_create(history)
+        newest = StatusChange.objects.filter(task=OuterRef("pk")).order_by("-pk")[:1]
+        for status in {one.status for one in chunk}:
+            tasks = Task.objects.filter(pk__in=[x.task.pk for x in chunk if x.status == status])
+            is_included = status == Status.INCLUDED
+            tasks.update(
+                status=status,
+                exclusion_reason=Subquery(newest.values("reason")),
+                accepted=Subquery(newest.values("version")) if is_included else F("accepted"),
+                is_vouched=vouched and is_included,
+            )
 
 
 def require_rubric(content: Content) -> None:
     if not content.rubric:
-        raise InputError("a task with no rubric cannot be included, as no answer could be graded.")
+        raise InputError(_NO_RUBRIC)
 
 
-def _record(task: Task, version: Version, status: Status, by: User | None, why: str = "") -> None:
-    StatusChange.objects.create(
-        task=task, version=version, status=status, reason=why, created_by=by
+def _status_change(decision: Decision, by: User | None, is_redacted: bool) -> StatusChange:
+    if decision.status == Status.INCLUDED and not decision.version.criteria:
+        raise InputError(_NO_RUBRIC)
+    reason = storable(decision.reason) if decision.status == Status.EXCLUDED else ""
+    return StatusChange(
+        task_id=decision.task.pk,
+        version_id=decision.version.pk,
+        status=decision.status,
+        reason=scrubber_for(decision.task)(reason) if is_redacted else reason,
+        created_by=by,
     )

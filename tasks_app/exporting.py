@@ -4,10 +4,13 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
-from adr_site.files.writing import Record, check_extension, replacing, write_jsonl, write_parquet
+from adr_site.files import writing
+from adr_site.files.writing import Record, check_extension, replacing
 from tasks_app.models import Release, Task
 
-EXTENSIONS = (".jsonl", ".parquet")
+EXTENSIONS = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
+
+_COLUMNS = ("id", "task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
 
 
 def export_tasks(path: Path) -> int:
@@ -40,23 +43,21 @@ def _release_records(release: Release) -> Iterator[Record]:
 
 
 def _write(file: IO[bytes], extension: str, records: Iterable[Record], extra: list[str]) -> int:
-    if extension == ".jsonl":
-        return write_jsonl(file, records)
-    return write_parquet(file, records, _schema(extra))
+    columns = [*_COLUMNS, *extra]
+    match extension:
+        case ".parquet":
+            return writing.write_parquet(file, records, _schema(columns))
+        case ".csv" | ".tsv":
+            return writing.write_table(file, records, columns, "," if extension == ".csv" else "\t")
+        case ".json":
+            return writing.write_json(file, records)
+    return writing.write_jsonl(file, records)
 
 
-def _schema(extra_text_columns: list[str]) -> Any:
+def _schema(columns: list[str]) -> Any:
     import pyarrow as pa
 
     text = pa.string()
     criterion = pa.struct({"id": text, "criterion": text, "points": pa.float64(), "support": text})
-    columns = {
-        "id": text,
-        "task_type": text,
-        "question": text,
-        "rubric": pa.list_(criterion),
-        "reference_answer": text,
-        "sources": pa.list_(text),
-        "asked_at": text,
-    }
-    return pa.schema(columns | dict.fromkeys(extra_text_columns, text))
+    nested = {"rubric": pa.list_(criterion), "sources": pa.list_(text)}
+    return pa.schema({name: nested.get(name, text) for name in columns})

@@ -1,21 +1,24 @@
 """Bringing a task file in: all of it, or none."""
 
 from collections import Counter
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from enum import StrEnum
 from pathlib import Path
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import InputError
-from adr_site.files.reading import Row, blamed_on, read_rows
+from adr_site.files.options import ReadOptions
+from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
+from adr_site.text import count_of, storable
 from tasks_app import changes
-from tasks_app.content import Content, check_id
-from tasks_app.models import Import, Origin, Status, Task
-from tasks_app.records import content_from_record, read_id, read_text
+from tasks_app.bulk_rows import in_chunks
+from tasks_app.flags.similarity import telling_words
+from tasks_app.models import Import, Origin, Status, Task, Version
 from tasks_app.redaction import scrubber_for
+from tasks_app.task_rows import DEFAULT_TASK_TYPE, TaskRow, read_tasks
 
 
 class Outcome(StrEnum):
@@ -26,101 +29,143 @@ class Outcome(StrEnum):
     KEPT = "kept as edited or decided here"
 
 
-@dataclass(frozen=True)
-class Incoming:
-    key: str
-    content: Content
-    status: Status
-    exclusion_reason: str
-
-
 def import_tasks(
-    path: Path, *, include: bool = False, by: User | None = None, progress: Progress = no_progress
+    path: Path,
+    *,
+    include: bool = False,
+    by: User | None = None,
+    progress: Progress = no_progress,
+    options: ReadOptions | None = None,
+    task_type: str = DEFAULT_TASK_TYPE,
+    id_prefix: str = "",
 ) -> Counter[Outcome]:
-    """With `include`, the file's candidates skip review."""
-    incoming = _read(path, include)
-    outcomes: Counter[Outcome] = Counter()
+    """With `include`, the file's candidates skip review. `task_type` is for rows without one."""
+    options = options or ReadOptions()
+    rows = read_tasks(path, options, task_type=task_type, id_prefix=id_prefix)
+    if include:
+        rows = [_included(row) for row in rows]
+
+    # All that can be is done before the lock is taken, as a server may be waiting for it.
+    known = {task.key: task for task in _tasks(rows)}
+    pending = [row for row in rows if not _is_unchanged(row, known.get(row.key), include)]
+    prepared = {
+        row.key: changes.NewTask.of(row.key, row.content)
+        for row in tracked(pending, progress, len(pending))
+        if row.key not in known
+    }
+    outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending)})
     with one_at_a_time("import tasks"):
-        known = set(Task.objects.values_list("key", flat=True))
-        new = _create([item for item in incoming if item.key not in known], path.name, by)
-        for item in tracked(incoming, progress, len(incoming)):
-            if item.key in new:
-                _apply_status(new[item.key], item, include, by)
-                outcomes[Outcome.NEW] += 1
-            else:
-                outcomes[_update(item, include, by)] += 1
-    return outcomes
+        existing = {task.key: task for task in _tasks(pending)}
+        new = [row for row in pending if row.key not in existing]
+        _create(path, new, prepared, include, by)
+        outcomes[Outcome.NEW] = len(new)
+        for row in pending:
+            if row.key in existing:
+                with blamed_on(path, row.place):
+                    outcomes[_update(existing[row.key], row, include, by)] += 1
+
+    if untyped := sum("task_type" not in row.given for row in new):
+        options.note(
+            f"Gave the type {task_type} to {count_of(untyped, 'task')} without a task_type. "
+            "--task-type changes that."
+        )
+    if bare := sum(not row.content.rubric for row in new):
+        options.note(f"No rubric was found for {count_of(bare, 'task')}.")
+    return +outcomes
 
 
-def _read(path: Path, include: bool) -> list[Incoming]:
-    place_of: dict[str, str] = {}
-    incoming = []
-    for row in read_rows(path):
-        with blamed_on(path, row.place):
-            item = _incoming(row, include)
-            if item.key in place_of:
-                raise InputError(f"the id {item.key!r} is already used on {place_of[item.key]}.")
-        place_of[item.key] = row.place
-        incoming.append(item)
-    if not incoming:
-        raise InputError(f"{path.name} holds no tasks.")
-    return incoming
+def _included(row: TaskRow) -> TaskRow:
+    return replace(row, status=Status.INCLUDED) if row.status == Status.CANDIDATE else row
 
 
-def _incoming(row: Row, include: bool) -> Incoming:
-    key = read_id(row.values)
-    if not key:
-        raise InputError("id is missing.")
-    check_id(key)
-    content = content_from_record(row.values)
-    status = read_text(row.values, "status").strip().lower() or Status.CANDIDATE
-    if status not in Status.values:
-        raise InputError(f"status must be one of {', '.join(Status.values)}, not {status!r}.")
-    if include and status == Status.CANDIDATE:
-        status = Status.INCLUDED
-    if status == Status.INCLUDED:
-        changes.require_rubric(content)
-    return Incoming(key, content, Status(status), read_text(row.values, "exclusion_reason"))
+def _tasks(rows: Iterable[TaskRow]) -> Iterator[Task]:
+    for keys in in_chunks(row.key for row in rows):
+        yield from Task.objects.filter(key__in=keys).select_related("current", "batch")
 
 
-def _create(incoming: Iterable[Incoming], name: str, by: User | None) -> dict[str, Task]:
-    contents = [(item.key, item.content) for item in incoming]
-    if not contents:
-        return {}
-    batch = Import.objects.create(name=name, created_by=by)
-    return {task.key: task for task in changes.create_tasks(contents, batch)}
+def _is_unchanged(row: TaskRow, task: Task | None, include: bool) -> bool:
+    if task is None or task.batch.is_private or task.has_proposal:
+        return False
+    if row.status not in (Status.CANDIDATE, task.status):
+        return False
+    lacks_vouching = include and row.status == Status.INCLUDED and not task.is_vouched
+    return _matches(row, task.latest) and not lacks_vouching
 
 
-def _update(item: Incoming, include: bool, by: User | None) -> Outcome:
+def _matches(row: TaskRow, version: Version) -> bool:
+    return row.over(version.content).fingerprint() == version.fingerprint
+
+
+def _create(
+    path: Path,
+    rows: Sequence[TaskRow],
+    prepared: dict[str, changes.NewTask],
+    include: bool,
+    by: User | None,
+) -> None:
+    if not rows:
+        return
+    for row in rows:
+        if row.status == Status.INCLUDED:
+            with blamed_on(path, row.place):
+                changes.require_rubric(row.content)
+    batch = Import.objects.create(name=storable(path.name), created_by=by)
+    new = [prepared.get(row.key) or changes.NewTask.of(row.key, row.content) for row in rows]
+    decisions = [
+        changes.Decision(task, task.latest, row.status, row.exclusion_reason)
+        for task, row in zip(changes.save_tasks(new, batch), rows, strict=True)
+        if row.status != Status.CANDIDATE
+    ]
+    changes.decide(decisions, by=by, vouched=include)
+
+
+def _update(task: Task, row: TaskRow, include: bool, by: User | None) -> Outcome:
     """Bring a task up to date with its row, without undoing anyone's edit or decision."""
-    task = Task.objects.select_for_update().get(key=item.key)
-    fingerprint = scrubber_for(task).content(item.content).fingerprint()
-    changed = fingerprint != task.latest.fingerprint
-    if changed and _was_superseded_here(task, fingerprint):
+    task = changes.lock_task(task)
+    row = replace(row, content=scrubber_for(task).content(row.content))
+    versions = list(task.versions.order_by("number"))
+    _require_same_task(task, row, versions[0])
+    changed = not _matches(row, versions[-1])
+    if changed and _was_superseded(row, versions):
         return Outcome.KEPT
     if changed:
-        task.current = changes.add_version(task, item.content, origin=Origin.IMPORT, by=by)
-    vouches_for_proposal = include and item.status == Status.INCLUDED and task.has_proposal
-    if item.status != Status.CANDIDATE and (
-        task.status == Status.CANDIDATE or vouches_for_proposal
-    ):
-        _apply_status(task, item, include, by)
+        content = row.over(versions[-1].content)
+        task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=by)
+    if _takes_status(task, row, include):
+        decision = changes.Decision(task, task.latest, row.status, row.exclusion_reason)
+        changes.decide([decision], by=by, vouched=include)
         return Outcome.UPDATED
     if changed:
         return Outcome.PROPOSED if task.has_proposal else Outcome.UPDATED
-    return Outcome.UNCHANGED if item.status in (Status.CANDIDATE, task.status) else Outcome.KEPT
+    return Outcome.UNCHANGED if row.status in (Status.CANDIDATE, task.status) else Outcome.KEPT
 
 
-def _was_superseded_here(task: Task, fingerprint: str) -> bool:
+def _require_same_task(task: Task, row: TaskRow, first: Version) -> None:
+    if task.batch.is_private:
+        raise InputError(f"the id {row.key!r} is taken by an upload that is still being screened.")
+    # Many files number their tasks from 1, and one must not overwrite another's.
+    ours = telling_words(first.question) | telling_words(task.latest.question)
+    theirs = telling_words(row.content.question)
+    if row.key.isdigit() and len(ours & theirs) < len(theirs) / 3:
+        raise InputError(
+            f"the id {row.key!r} belongs to a quite different question, from {task.batch}. "
+            "To keep both, use --id-prefix."
+        )
+
+
+def _was_superseded(row: TaskRow, versions: list[Version]) -> bool:
     """Whether the row is an earlier version of the task, which has been worked on here since."""
-    same = task.versions.filter(fingerprint=fingerprint).order_by("number").last()
-    if same is None:
+    same = max((one.number for one in versions if _matches(row, one)), default=None)
+    return same is not None and any(
+        one.origin != Origin.IMPORT for one in versions if one.number > same
+    )
+
+
+def _takes_status(task: Task, row: TaskRow, include: bool) -> bool:
+    if row.status == Status.CANDIDATE:
         return False
-    return task.versions.filter(number__gt=same.number).exclude(origin=Origin.IMPORT).exists()
-
-
-def _apply_status(task: Task, item: Incoming, include: bool, by: User | None) -> None:
-    if item.status == Status.INCLUDED:
-        changes.include(task, task.latest, by=by, vouched=include)
-    elif item.status == Status.EXCLUDED:
-        changes.exclude(task, task.latest, by=by, reason=item.exclusion_reason)
+    if task.status == Status.CANDIDATE:
+        # A candidate with a history was reopened here, which only --include overrules.
+        return include or not task.status_changes.exists()
+    both_included = row.status == task.status == Status.INCLUDED
+    return include and both_included and (task.has_proposal or not task.is_vouched)

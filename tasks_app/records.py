@@ -5,7 +5,7 @@ from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.files.dates import read_moment
-from adr_site.text import shorten
+from adr_site.files.values import read_number, read_text, shown
 from tasks_app.content import Content, Criterion
 
 
@@ -50,46 +50,29 @@ def rubric_to_records(rubric: Sequence[Criterion]) -> list[dict[str, Any]]:
     ]
 
 
-def read_text(record: Mapping[str, Any], field: str, *, required: bool = False) -> str:
-    value = record.get(field)
-    if value is None and required:
-        raise InputError(f"{field} is missing.")
-    if not isinstance(value, str | None):
-        raise InputError(f"{field} must be text, not {_shown(value)}.")
-    return value or ""
-
-
 def read_id(record: Mapping[str, Any]) -> str:
     value = record.get("id")
-    return str(value) if type(value) is int else read_text(record, "id").strip()
+    # pandas turns whole numbers into floats when some are missing.
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return str(int(value))
+    return read_text(record, "id").strip()
 
 
 def _criterion(record: Any) -> Criterion:
     if not isinstance(record, Mapping):
-        raise InputError(f"it must have a criterion and points, not be {_shown(record)}.")
+        raise InputError(f"it must have a criterion and points, not be {shown(record)}.")
     return Criterion(
         wording=read_text(record, "criterion", required=True),
-        points=_read_points(record.get("points")),
+        points=read_number(record.get("points"), "points"),
         id=read_id(record),
         support=read_text(record, "support"),
     )
 
 
-def _read_points(value: Any) -> float:
-    if value is None:
-        raise InputError("points is missing.")
-    try:
-        if not isinstance(value, bool):
-            return float(value)
-    except (TypeError, ValueError, OverflowError):
-        pass
-    raise InputError(f"points must be a number, not {_shown(value)}.")
-
-
 def _read_list(record: Mapping[str, Any], field: str) -> Sequence[Any]:
     value = record.get(field)
     if not isinstance(value, list | None):
-        raise InputError(f"{field} must be a list, not {_shown(value)}.")
+        raise InputError(f"{field} must be a list, not {shown(value)}.")
     return value or []
 
 
@@ -98,7 +81,3 @@ def _read_sources(record: Mapping[str, Any]) -> tuple[str, ...]:
     if not all(isinstance(source, str) for source in sources):
         raise InputError("sources must be a list of URLs.")
     return tuple(sources)
-
-
-def _shown(value: Any) -> str:
-    return shorten(repr(value), 40)

@@ -1,75 +1,65 @@
 """Users' tables, whatever their format, as numbered rows."""
 
-import csv
-import json
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
 from adr_site.errors import InputError
+from adr_site.files.columns import Column, ColumnFinder, is_blank, listed
+from adr_site.files.json_files import read_json
+from adr_site.files.options import ReadOptions
+from adr_site.files.rows import Row, blamed_on
+from adr_site.files.tables import read_table
 from adr_site.text import storable_json
 
-
-@dataclass(frozen=True)
-class Row:
-    # Where a person finds the row: "line 3" or "row 3".
-    place: str
-    values: dict[str, Any]
+__all__ = ["Row", "blamed_on", "read_rows"]
 
 
-def read_rows(path: Path) -> Iterator[Row]:
-    """The format follows the extension."""
+def read_rows(
+    path: Path, columns: Sequence[Column] = (), options: ReadOptions | None = None
+) -> Iterator[Row]:
+    """The format follows the extension. Empty rows are skipped.
+
+    With `columns`, each row holds just those, under our names and without the missing ones.
+    """
+    options = options or ReadOptions()
+    finder = ColumnFinder(columns, options.columns)
+    if unknown := set(options.columns) - set(finder.used):
+        raise InputError(f"--column cannot set {min(unknown)!r}, only: {listed(finder.used)}.")
+    for row in _raw_rows(path, finder, options):
+        with blamed_on(path, row.place):
+            try:
+                values = storable_json(row.values)
+            except RecursionError as error:
+                raise InputError("it is nested too deeply.") from error
+            if all(map(is_blank, values.values())):
+                continue
+            picked = Row(row.place, *finder.pick(values)) if columns else Row(row.place, values)
+        yield picked
+    _report_on_columns(path, finder, options)
+
+
+def _raw_rows(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"Cannot read {path.name}: its name must end in {', '.join(_READERS)}.")
     try:
-        for row in reader(path):
-            yield Row(row.place, storable_json(row.values))
+        yield from reader(path, finder, options)
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
-    except UnicodeDecodeError as error:
-        raise InputError(f"{path.name} is not UTF-8 text.") from error
 
 
-@contextmanager
-def blamed_on(path: Path, place: str) -> Iterator[None]:
-    """Put the file and the row in front of any complaint about the row."""
-    try:
-        yield
-    except InputError as error:
-        raise InputError(f"{path.name}, {place}: {error}") from error
+def _report_on_columns(path: Path, finder: ColumnFinder, options: ReadOptions) -> None:
+    for column in finder.columns:
+        header = options.columns.get(column.name)
+        if header and finder.seen and not finder.used[column.name]:
+            raise InputError(
+                f"{path.name} has no column {header!r}. Its columns are: {listed(finder.seen)}."
+            )
+    if unused := finder.unused():
+        options.note(f"Columns not read: {listed(unused)}. To read one, use --column NAME=HEADER.")
 
 
-def _read_jsonl(path: Path) -> Iterator[Row]:
-    with path.open(encoding="utf-8-sig") as lines:
-        for number, line in enumerate(lines, 1):
-            if line.strip():
-                with blamed_on(path, f"line {number}"):
-                    values = _json_object(line)
-                yield Row(f"line {number}", values)
-
-
-def _json_object(line: str) -> dict[str, Any]:
-    try:
-        values = json.loads(line)
-    except (ValueError, RecursionError) as error:
-        raise InputError(f"not valid JSON ({getattr(error, 'msg', error)}).") from error
-    if not isinstance(values, dict):
-        raise InputError("each line must hold one JSON object.")
-    return values
-
-
-def _read_csv(path: Path) -> Iterator[Row]:
-    csv.field_size_limit(sys.maxsize)
-    with path.open(encoding="utf-8-sig", newline="") as lines:
-        for number, values in enumerate(csv.DictReader(lines), 2):
-            yield Row(f"row {number}", dict(values))
-
-
-def _read_parquet(path: Path) -> Iterator[Row]:
+def _read_parquet(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
     import pyarrow
     from pyarrow import parquet
 
@@ -79,12 +69,15 @@ def _read_parquet(path: Path) -> Iterator[Row]:
             rows = (values for batch in batches for values in batch.to_pylist())
             for number, values in enumerate(rows, 1):
                 yield Row(f"row {number}", values)
-        except pyarrow.ArrowException as error:
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
             raise InputError(f"{path.name} is damaged, or is not a parquet file.") from error
 
 
-_READERS: dict[str, Callable[[Path], Iterator[Row]]] = {
-    ".jsonl": _read_jsonl,
-    ".csv": _read_csv,
+_READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] = {
+    ".jsonl": read_json,
+    ".ndjson": read_json,
+    ".json": read_json,
+    ".csv": read_table,
+    ".tsv": read_table,
     ".parquet": _read_parquet,
 }

@@ -8,7 +8,10 @@ from tasks_app.exporting import export_tasks
 
 
 class Command(AdrCommand):
-    help = "Write every task, with its status. The format follows the file's extension."
+    help = (
+        "Write every task, with its status. "
+        "The extension sets the format: parquet, JSONL, JSON, CSV or TSV."
+    )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--out", type=Path, required=True, metavar="FILE")

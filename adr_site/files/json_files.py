@@ -1,0 +1,117 @@
+"""JSON and JSON Lines. People mix the two names up, so either file may hold either."""
+
+import json
+import re
+from collections.abc import Iterator
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from adr_site.errors import InputError
+from adr_site.files.columns import ColumnFinder, listed
+from adr_site.files.encodings import open_text
+from adr_site.files.options import ReadOptions
+from adr_site.files.rows import Row, blamed_on
+
+_SPACE = re.compile(r"[\s\ufeff]*")
+
+
+def read_json(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
+    with open_text(path, options) as file:
+        lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+        first, second = next(lines, None), next(lines, None)
+        if first and second and _is_object(first[1]):
+            for number, line in chain([first, second], lines):
+                yield from _rows(path, list(_values(path, line, number)))
+            return
+    with open_text(path, options) as file:
+        values = list(_values(path, file.read(), 1))
+    if len(values) == 1:
+        values = _unwrap(path, values[0], finder)
+    yield from _rows(path, values)
+
+
+def _is_object(line: str) -> bool:
+    try:
+        return isinstance(json.loads(line), dict)
+    except (ValueError, RecursionError):
+        return False
+
+
+def _values(path: Path, text: str, line: int) -> Iterator[tuple[str, Any]]:
+    """Each JSON value in the text, with the line on which it starts."""
+    decoder = json.JSONDecoder(object_pairs_hook=_object)
+    counted = end = 0
+    while (start := _after_space(text, end)) < len(text):
+        line += text.count("\n", counted, start)
+        counted = start
+        try:
+            with blamed_on(path, f"line {line}"):
+                value, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            line += text.rstrip().count("\n", start, error.pos)
+            cause = error.msg.removesuffix(" at").removesuffix(" starting")
+            raise InputError(f"{path.name}, line {line}: not valid JSON ({cause}).") from error
+        except (ValueError, RecursionError) as error:
+            raise InputError(f"{path.name}, line {line}: too deep or too large to read.") from error
+        yield f"line {line}", value
+
+
+def _after_space(text: str, position: int) -> int:
+    space = _SPACE.match(text, position)
+    return space.end() if space else position
+
+
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+    record = dict(pairs)
+    if len(record) < len(pairs):
+        for key, value in pairs:
+            if record[key] != value:
+                raise InputError(f"the key {key!r} appears twice in one object.")
+    return record
+
+
+def _unwrap(path: Path, only: tuple[str, Any], finder: ColumnFinder) -> list[tuple[str, Any]]:
+    """The records in a document: a list, a list inside an object, or an object of records."""
+    document = only[1]
+    if isinstance(document, list):
+        return [(f"row {number}", record) for number, record in enumerate(document, 1)]
+    if not isinstance(document, dict) or not document:
+        return [only]
+    scores = {
+        key: finder.known_among(value[0])
+        for key, value in document.items()
+        if isinstance(value, list) and value and isinstance(value[0], dict)
+        if not finder.known_among([key])
+    }
+    is_record = finder.known_among(document) > max(scores.values(), default=0)
+    if scores and not is_record:
+        best = [key for key, score in scores.items() if score == max(scores.values())]
+        if len(best) > 1:
+            raise InputError(
+                f"{path.name} holds several lists of rows ({listed(best)}). "
+                "Save each in a file of its own."
+            )
+        return _unwrap(path, (only[0], document[best[0]]), finder)
+    if not all(isinstance(value, dict) for value in document.values()):
+        return [only]
+    if not is_record:
+        return [(f"entry {key!r}", _with_id(key, record)) for key, record in document.items()]
+    # pandas writes a table as {column: {index: value}} unless it is told otherwise.
+    indexes = dict.fromkeys(index for column in document.values() for index in column)
+    return [
+        (f"entry {index!r}", {name: column.get(index) for name, column in document.items()})
+        for index in indexes
+    ]
+
+
+def _with_id(key: str, record: dict[str, Any]) -> dict[str, Any]:
+    has_id = any(re.search(r"(?:^|_)id$", name, re.IGNORECASE) for name in record)
+    return record if has_id else {"id": key, **record}
+
+
+def _rows(path: Path, values: list[tuple[str, Any]]) -> Iterator[Row]:
+    for place, value in values:
+        if not isinstance(value, dict | None):
+            raise InputError(f"{path.name}, {place}: each row must be a JSON object.")
+        yield Row(place, value or {})

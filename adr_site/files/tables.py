@@ -1,0 +1,113 @@
+"""CSV and TSV, as spreadsheets and people save them."""
+
+import csv
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain, islice
+from pathlib import Path
+
+from adr_site.errors import InputError
+from adr_site.files.columns import ColumnFinder
+from adr_site.files.encodings import open_text
+from adr_site.files.options import ReadOptions
+from adr_site.files.rows import Row, blamed_on
+
+_DELIMITERS = ",;\t|"
+# The header is looked for among this many lines.
+_TOP_LINES = 100
+_LARGEST_CELL = 2**31 - 1
+# What a spreadsheet would run as a formula, after any apostrophes that already keep it as text.
+_FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
+
+
+def as_text_cell(text: str) -> str:
+    """An apostrophe keeps a spreadsheet from running the cell. Reading takes it off again."""
+    return f"'{text}" if _FORMULA.match(text) else text
+
+
+@dataclass(frozen=True)
+class _Layout:
+    delimiter: str
+    # How many lines stand above the header.
+    skip: int
+    header: list[str]
+    line_end: str
+
+    @property
+    def is_padded(self) -> bool:
+        return any(name != name.strip() for name in self.header if name.strip())
+
+    def text_of(self, cell: str) -> str:
+        # Whatever converted the file's line ends converted those inside its cells too.
+        text = cell.replace(self.line_end, "\n")
+        text = text.strip() if self.is_padded else text
+        return text[1:] if text.startswith("'") and _FORMULA.match(text) else text
+
+
+def read_table(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
+    csv.field_size_limit(_LARGEST_CELL)
+    with open_text(path, options) as file:
+        top = list(islice(file, _TOP_LINES))
+        layout = _find_layout(top, finder, options.delimiter or _DELIMITERS)
+        if layout is None:
+            return
+        lines = islice(chain(top, file), layout.skip, None)
+        # Padding may stand around a quoted cell too.
+        padded = layout.is_padded
+        rows = csv.reader(
+            lines, delimiter=layout.delimiter, skipinitialspace=padded, strict=not padded
+        )
+        number = layout.skip
+        try:
+            header = [name.strip() for name in next(rows)]
+            number += 1
+            with blamed_on(path, f"row {number}"):
+                _check_header(header, finder)
+            for cells in rows:
+                number += 1
+                if any(map(str.strip, cells)) and list(map(str.strip, cells)) != header:
+                    with blamed_on(path, f"row {number}"):
+                        values = _values(header, cells, layout)
+                    yield Row(f"row {number}", values)
+        except csv.Error as error:
+            raise InputError(
+                f"{path.name}, row {number + 1}: a quoted cell is not closed properly. "
+                'The file may be cut short, or a " inside a cell is not doubled.'
+            ) from error
+
+
+def _find_layout(top: list[str], finder: ColumnFinder, delimiters: str) -> _Layout | None:
+    """The header is the line that holds most of our columns, and failing that the first."""
+    layouts = [
+        _Layout(delimiter, skip, next(csv.reader([line], delimiter=delimiter)), _line_end(line))
+        for skip, line in enumerate(top)
+        for delimiter in delimiters
+        if line.strip()
+    ]
+    best = max(layouts, key=lambda layout: finder.known_among(layout.header), default=None)
+    if best is None or finder.known_among(best.header):
+        return best
+    first = [layout for layout in layouts if layout.skip == best.skip]
+    return max(first, key=lambda layout: len(layout.header))
+
+
+def _line_end(line: str) -> str:
+    return line[len(line.rstrip("\r\n")) :] or "\n"
+
+
+def _check_header(header: list[str], finder: ColumnFinder) -> None:
+    for name in header:
+        if header.count(name) > 1 and finder.known_among([name]):
+            raise InputError(f"two columns are named {name!r}. Rename or remove one.")
+
+
+def _values(header: list[str], cells: list[str], layout: _Layout) -> dict[str, str]:
+    width = max(index for index, name in enumerate(header, 1) if name or index == 1)
+    if any(map(str.strip, cells[width:])):
+        raise InputError(
+            f"it has more cells than the header's {width}. "
+            f"Put quotes around any cell that holds {layout.delimiter!r}."
+        )
+    texts = [*map(layout.text_of, cells), *[""] * (width - len(cells))]
+    return dict(zip(header[:width], texts, strict=False))
