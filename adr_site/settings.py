@@ -27,6 +27,8 @@ OPENAI_API_KEY = config.text("OPENAI_API_KEY")
 OPENAI_BASE_URL = config.url("OPENAI_BASE_URL", "https://api.openai.com/v1")
 ADR_JUDGE_MODEL = config.text("ADR_JUDGE_MODEL", "offline" if ADR_DEMO else "gpt-6.1-terra")
 ADR_JUDGE_CONCURRENCY = config.whole_number("ADR_JUDGE_CONCURRENCY", 64)
+ADR_RUBRIC_MODEL = config.text("ADR_RUBRIC_MODEL", "gpt-6.1-terra")
+ADR_RUBRIC_CONCURRENCY = config.whole_number("ADR_RUBRIC_CONCURRENCY", 8)
 ADR_MODEL_TIMEOUT_SECONDS = config.whole_number("ADR_MODEL_TIMEOUT_SECONDS", 150)
 
 ADR_WEB_ARCHIVE = config.choice(
@@ -68,6 +70,7 @@ INSTALLED_APPS = [
     "runs",
     "environments",
     "pipeline",
+    "pipeline.exports",
     "operations",
 ]
 

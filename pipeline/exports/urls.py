@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from pipeline.exports import views
+
+urlpatterns = [
+    path("imports/", views.imports, name="imports"),
+    path("imports/<int:import_id>/", views.screen, name="screening"),
+    path("imports/<int:import_id>/share/", views.share, name="screening-share"),
+    path("imports/<int:import_id>/discard/", views.discard, name="screening-discard"),
+]

@@ -1,0 +1,119 @@
+"""Storing an export's new candidates: all of them, or none."""
+
+import pickle
+import tempfile
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import IO
+
+from django.conf import settings
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.database import one_at_a_time
+from adr_site.errors import InputError
+from adr_site.progress import Progress, no_progress
+from adr_site.text import count_of
+from pipeline.exports.chatgpt.export import Tally, read_export
+from pipeline.exports.chatgpt.results import Skip
+from pipeline.exports.models import DroppedCandidate
+from tasks_app.bulk_rows import in_chunks
+from tasks_app.changes import NewTask, save_tasks
+from tasks_app.models import Import, Task
+
+# The lock that `import_tasks` takes too, since both decide which ids are new.
+IMPORT_LOCK = "import tasks"
+_TASKS_AT_ONCE = 200
+_PERCENT_SPENT_READING = 90
+
+_LABELS = {
+    "known": "already imported, and left as it is",
+    "unscreened": "already imported, and waiting to be screened",
+    "dropped": "dropped when an earlier upload was screened",
+} | {skip.value: skip.label for skip in Skip}
+
+
+@dataclass
+class Summary:
+    """Counts alone, so that it can be stored and shown without giving any chat away."""
+
+    conversations: int = 0
+    # By task type, and by reason.
+    new: dict[str, int] = field(default_factory=dict)
+    skipped: dict[str, int] = field(default_factory=dict)
+    import_id: int | None = None
+
+    @property
+    def headline(self) -> str:
+        read = f"Read {count_of(self.conversations, 'conversation')}"
+        if not self.new:
+            return f"{read} and found no new candidates, for the reasons below."
+        types = ", ".join(f"{count:,} {kind}" for kind, count in Counter(self.new).most_common())
+        return f"{read}: {count_of(sum(self.new.values()), 'new candidate')} ({types})."
+
+    @property
+    def reasons(self) -> list[tuple[int, str]]:
+        return [(count, _LABELS[reason]) for reason, count in Counter(self.skipped).most_common()]
+
+
+def prepare_candidates(
+    source: Path, *, screener: User | None = None, progress: Progress = no_progress
+) -> Summary:
+    """With a `screener`, nobody else sees the candidates until that person shares them.
+
+    Progress is in percent.
+    """
+    if screener and not (screener.is_active and screener.can_use(Area.TASKS)):
+        raise InputError(f"{screener} cannot screen candidates: name an active reviewer or admin.")
+    tally, skipped = Tally(), Counter[str]()
+    # Reading and flagging are slow, so they come before the lock. Their results wait in a file
+    # with no name, which keeps memory flat and cannot outlive this process.
+    with tempfile.TemporaryFile(dir=settings.ADR_DATA_DIR) as spool:
+        taken, count = _taken(), 0
+        for candidate in read_export(source, tally, _reading(progress), settings.ADR_DATA_DIR):
+            if candidate.key in taken:
+                skipped[taken[candidate.key]] += 1
+            else:
+                pickle.dump(NewTask.of(candidate.key, candidate.content), spool)
+                count += 1
+        batch, new = _store(_unspooled(spool, count, progress), screener, skipped)
+    skipped.update({reason.value: count for reason, count in tally.skipped.items()})
+    return Summary(tally.conversations, dict(new), dict(skipped), batch.pk if batch else None)
+
+
+def _taken() -> dict[str, str]:
+    """Why each id that is not new is to be skipped."""
+    tasks = Task.objects.values_list("key", "batch__is_private")
+    dropped = dict.fromkeys(DroppedCandidate.objects.values_list("key", flat=True), "dropped")
+    return dropped | {key: "unscreened" if private else "known" for key, private in tasks}
+
+
+def _reading(progress: Progress) -> Progress:
+    return lambda done, total: progress(_PERCENT_SPENT_READING * done // (total or 1), 100)
+
+
+def _unspooled(spool: IO[bytes], count: int, progress: Progress) -> Iterator[NewTask]:
+    spool.seek(0)
+    for done in range(1, count + 1):
+        yield pickle.load(spool)
+        progress(_PERCENT_SPENT_READING + (100 - _PERCENT_SPENT_READING) * done // count, 100)
+
+
+def _store(
+    tasks: Iterator[NewTask], screener: User | None, skipped: Counter[str]
+) -> tuple[Import | None, Counter[str]]:
+    batch, new = None, Counter[str]()
+    with one_at_a_time(IMPORT_LOCK):
+        taken = _taken()  # Another import may have finished while this one was reading.
+        for some in in_chunks(tasks, _TASKS_AT_ONCE):
+            skipped.update(taken[task.key] for task in some if task.key in taken)
+            if fresh := [task for task in some if task.key not in taken]:
+                # Not the file's name, which can hold an account's id.
+                batch = batch or Import.objects.create(
+                    name="ChatGPT export", created_by=screener, is_private=screener is not None
+                )
+                save_tasks(fresh, batch)
+                new.update(task.version.task_type for task in fresh)
+    return batch, new

@@ -1,0 +1,112 @@
+"""What the owner of an export does with its candidates before anyone else sees them."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+from django.core import signing
+from django.db.models import Count, Exists, OuterRef, Q, QuerySet
+
+from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
+from adr_site.errors import InputError, NotFoundError
+from adr_site.text import storable
+from pipeline.exports.models import DroppedCandidate
+from pipeline.exports.preparing import IMPORT_LOCK
+from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
+from tasks_app.changes import create_tasks
+from tasks_app.flags.flagging import refresh_duplicates
+from tasks_app.models import Flag, Import, Task
+from tasks_app.records import content_from_record
+
+
+def screenings_of(user: User) -> QuerySet[Import]:
+    """The imports that wait for this person. Not even an admin sees another's."""
+    batches = Import.objects.filter(is_private=True, created_by=user)
+    return batches.annotate(candidates=Count("tasks")).order_by("-pk")
+
+
+def get_screening(import_id: int, user: User) -> Import:
+    batch = screenings_of(user).filter(pk=import_id).first()
+    if batch is None:
+        raise NotFoundError(
+            "There is nothing to screen here: it has been shared or discarded, or is not yours."
+        )
+    return batch
+
+
+def candidates_of(batch: Import, *, flag: str = "", search: str = "") -> QuerySet[Task]:
+    """Oldest first, in an order that undoing a drop keeps."""
+    tasks = batch.tasks.select_related("current").order_by("current__asked_at", "key")
+    if flag:
+        flags = Flag.objects.open().filter(version=OuterRef("current"), kind=storable(flag))
+        tasks = tasks.filter(Exists(flags))
+    if words := storable(search).strip():
+        tasks = tasks.filter(
+            Q(current__question__icontains=words) | Q(current__reference_answer__icontains=words)
+        )
+    return tasks
+
+
+def drop_candidates(batch: Import, keys: Sequence[str]) -> str | None:
+    """Delete candidates for good: no later import brings them back.
+
+    For a single one, returns a receipt that holds it. Only the caller has that, so a slip can be
+    undone although the server keeps nothing.
+    """
+    with _held(batch):
+        tasks = batch.tasks.values_list("key", flat=True)
+        if unknown := set(keys) - set(tasks):
+            raise NotFoundError(f"This import has no candidate {min(unknown)!r}.")
+        receipt = None
+        if len(keys) == 1:
+            record = batch.tasks.get(key=keys[0]).latest.as_record()
+            receipt = signing.dumps(record, salt=_salt(batch), compress=True)
+        dropped = (DroppedCandidate(key=key) for key in keys)
+        DroppedCandidate.objects.bulk_create(dropped, ROWS_A_QUERY, ignore_conflicts=True)
+        _delete(keys)
+    return receipt
+
+
+def restore_candidate(batch: Import, receipt: str) -> None:
+    try:
+        record = signing.loads(receipt, salt=_salt(batch))
+    except signing.BadSignature as error:
+        raise InputError("That is not the receipt of a drop from this import.") from error
+    with _held(batch):
+        DroppedCandidate.objects.filter(key=record["id"]).delete()
+        if not Task.objects.filter(key=record["id"]).exists():
+            create_tasks([(record["id"], content_from_record(record))], batch)
+
+
+def share_candidates(batch: Import) -> int:
+    """Give the candidates that are left to the team, and return how many they are."""
+    with _held(batch):
+        Import.objects.filter(pk=batch.pk).update(is_private=False)
+        tasks = list(batch.tasks.all())
+        refresh_duplicates(tasks)
+    return len(tasks)
+
+
+def discard_import(batch: Import) -> None:
+    """Delete the candidates that are left. Unlike dropped ones, they can be imported again."""
+    with _held(batch):
+        _delete(list(batch.tasks.values_list("key", flat=True)))
+        batch.delete()
+
+
+@contextmanager
+def _held(batch: Import) -> Iterator[None]:
+    """Make sure that another tab has not shared the import, and cannot meanwhile."""
+    with one_at_a_time(IMPORT_LOCK):
+        assert batch.created_by is not None
+        get_screening(batch.pk, batch.created_by)
+        yield
+
+
+def _delete(keys: Sequence[str]) -> None:
+    for chunk in in_chunks(keys):
+        Task.objects.filter(key__in=chunk).delete()
+
+
+def _salt(batch: Import) -> str:
+    return f"drop from import {batch.pk} of {batch.created_at.isoformat()}"

@@ -1,0 +1,104 @@
+from uuid import UUID
+
+from django.conf import settings
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.jobs.api import JobSerializer, job_started
+from pipeline.exports import uploads
+from pipeline.exports.jobs import start_reading
+from pipeline.exports.models import Upload, UploadKind
+
+
+class UploadFileSerializer(Serializer):
+    name = serializers.CharField()
+    size = serializers.IntegerField(min_value=0, help_text="In bytes.")
+
+
+class UploadSerializer(Serializer):
+    id = serializers.UUIDField(read_only=True)
+    holds = serializers.ChoiceField(UploadKind.choices, source="kind")
+    files = UploadFileSerializer(many=True, help_text="An export may come in several parts.")
+    received = serializers.SerializerMethodField(help_text="How many bytes of each file are here.")
+    piece_size = serializers.SerializerMethodField(help_text="How many bytes to send at a time.")
+
+    def get_received(self, upload: Upload) -> list[int]:
+        return uploads.received(upload)
+
+    def get_piece_size(self, upload: Upload) -> int:
+        return min(uploads.PIECE_BYTES, int(settings.DATA_UPLOAD_MAX_MEMORY_SIZE))
+
+
+class PieceSerializer(Serializer):
+    offset = serializers.IntegerField(min_value=0, default=0, help_text="Where the piece starts.")
+
+
+class TaskFileOptionsSerializer(Serializer):
+    include = serializers.BooleanField(
+        default=False, help_text="Vouch for the tasks, so that they skip review. For admins."
+    )
+
+
+class UploadListView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        request=UploadSerializer,
+        responses={201: UploadSerializer},
+        summary="Begin to upload a ChatGPT export or a task file",
+    )
+    def post(self, request: Request) -> Response:
+        data = validated(UploadSerializer, request)
+        upload = uploads.begin_upload(user_of(request), data["kind"], data["files"])
+        return Response(UploadSerializer(upload).data, status=201)
+
+
+class UploadView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=UploadSerializer, summary="How much of an upload has arrived")
+    def get(self, request: Request, upload_id: UUID) -> Response:
+        return Response(UploadSerializer(uploads.get_upload(upload_id, user_of(request))).data)
+
+    @extend_schema(responses={204: None}, summary="Delete an upload that is not being read")
+    def delete(self, request: Request, upload_id: UUID) -> Response:
+        uploads.abandon_upload(uploads.get_upload(upload_id, user_of(request)))
+        return Response(status=204)
+
+
+class PieceView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        parameters=[PieceSerializer],
+        request={"application/octet-stream": OpenApiTypes.BINARY},
+        responses={204: None},
+        summary="Send a piece of a file. Files are numbered from 0",
+    )
+    def put(self, request: Request, upload_id: UUID, index: int) -> Response:
+        piece = PieceSerializer(data=request.query_params)
+        piece.is_valid(raise_exception=True)
+        upload = uploads.get_upload(upload_id, user_of(request))
+        blocks = iter(lambda: request.read(uploads.PIECE_BYTES), b"")
+        uploads.write_piece(upload, index, piece.validated_data["offset"], blocks)
+        return Response(status=204)
+
+
+class ReadingView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        request=TaskFileOptionsSerializer,
+        responses={202: JobSerializer},
+        summary="Read a complete upload. Its files are deleted when the job ends",
+    )
+    def post(self, request: Request, upload_id: UUID) -> Response:
+        upload = uploads.get_upload(upload_id, user_of(request))
+        return job_started(start_reading(upload, validated(TaskFileOptionsSerializer, request)))

@@ -1,0 +1,84 @@
+from typing import Any
+
+from django.contrib import messages
+from django.db.models import Count, Prefetch, QuerySet
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.jobs.queue import jobs_for
+from adr_site.text import count_of
+from pipeline.exports import screening
+from pipeline.exports.jobs import READ_EXPORT, READ_TASK_FILE
+from tasks_app.models import Flag, FlagKind, Task
+
+_JOBS_SHOWN = 10
+_ROWS_SHOWN = 50
+
+
+@requires(Area.TASKS)
+def imports(request: HttpRequest) -> HttpResponse:
+    user = user_of(request)
+    jobs = jobs_for(user).filter(kind__in=[READ_EXPORT.name, READ_TASK_FILE.name])
+    context = {
+        "screenings": screening.screenings_of(user),
+        "jobs": jobs[:_JOBS_SHOWN],
+        "may_include": user.can_use(Area.ADMIN),
+    }
+    return render(request, "imports/imports.html", context)
+
+
+@never_cache
+@requires(Area.TASKS)
+def screen(request: HttpRequest, import_id: int) -> HttpResponse:
+    batch = screening.get_screening(import_id, user_of(request))
+    flag, search = request.GET.get("flag", ""), request.GET.get("q", "")
+    tasks = screening.candidates_of(batch, flag=flag, search=search)
+    flags = Flag.objects.open().filter(version__in=batch.tasks.values("current"))
+    counts = dict(flags.values_list("kind").annotate(Count("version", distinct=True)))
+    context = {
+        "batch": batch,
+        "flag": flag,
+        "search": search,
+        "flag_counts": [(kind, counts[kind]) for kind in FlagKind if kind in counts],
+        "personal": counts.get(FlagKind.PERSONAL_DATA, 0),
+        **_around(tasks, request.GET.get("at", "")),
+    }
+    return render(request, "imports/screening.html", context)
+
+
+def _around(tasks: QuerySet[Task], wanted: str) -> dict[str, Any]:
+    """The candidate at a position, which after a drop is the next one, and its neighbours."""
+    keys = list(tasks.values_list("key", flat=True))
+    at = max(1, min(int(wanted[:9]) if wanted.isdecimal() else 1, len(keys)))
+    first = (at - 1) // _ROWS_SHOWN * _ROWS_SHOWN
+    last = first + _ROWS_SHOWN
+    open_flags = Prefetch("current__flags", Flag.objects.open().order_by("pk"), "open_flags")
+    rows = dict(enumerate(tasks.prefetch_related(open_flags)[first:last], first + 1))
+    return {
+        "keys": keys,
+        "at": at,
+        "rows": rows.items(),
+        "task": rows.get(at),
+        "earlier": first,
+        "later": last + 1 if last < len(keys) else None,
+    }
+
+
+@require_POST
+@requires(Area.TASKS)
+def share(request: HttpRequest, import_id: int) -> HttpResponse:
+    shared = screening.share_candidates(screening.get_screening(import_id, user_of(request)))
+    messages.success(request, f"Shared {count_of(shared, 'candidate')} with the team.")
+    return redirect("imports")
+
+
+@require_POST
+@requires(Area.TASKS)
+def discard(request: HttpRequest, import_id: int) -> HttpResponse:
+    screening.discard_import(screening.get_screening(import_id, user_of(request)))
+    messages.success(request, "Discarded the import. Nothing was shared.")
+    return redirect("imports")

@@ -1,0 +1,43 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.urls import reverse
+
+from adr_site.accounts.users import get_user
+from adr_site.commands import AdrCommand, progress_bar
+from pipeline.exports.preparing import prepare_candidates
+
+
+class Command(AdrCommand):
+    help = (
+        "Turn the web searches and Deep Research runs in a ChatGPT export into candidate tasks. "
+        "A second import adds only what is new."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument(
+            "--source", type=Path, required=True, metavar="PATH", help="a zip, folder or JSON file"
+        )
+        parser.add_argument(
+            "--screened-by",
+            metavar="NAME",
+            help="keep the candidates private until this account has screened and shared them",
+        )
+
+    def run(self, **options: Any) -> None:
+        name = options["screened_by"]
+        screener = None if name is None else get_user(name)
+        with progress_bar("Reading the export") as progress:
+            summary = prepare_candidates(options["source"], screener=screener, progress=progress)
+        self.stdout.write(summary.headline)
+        if summary.reasons:
+            self.stdout.write("Skipped:")
+        for count, reason in summary.reasons:
+            self.stdout.write(f"{count:>8,}  {reason}")
+        if summary.import_id and screener:
+            page = settings.ADR_PUBLIC_URL + reverse("screening", args=[summary.import_id])
+            self.stdout.write(f"Only {screener} can see them, until they are shared at {page}")
+        elif summary.import_id:
+            self.stdout.write("Next, give them rubrics with `adr generate_rubrics`.")
