@@ -21,6 +21,8 @@ class AdrAppConfig(AppConfig):
     navigation: Sequence[NavigationLink] = ()
     # Dotted paths of functions that every web process calls now and then to clear up.
     housekeeping: Sequence[str] = ()
+    # Dotted paths of the kinds of background job that the app has.
+    job_kinds: Sequence[str] = ()
 
 
 def our_apps() -> list[AdrAppConfig]:

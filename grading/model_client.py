@@ -62,6 +62,8 @@ class ModelClient:
     patience: Patience = field(default_factory=Patience)
     # Held during each attempt, and not while waiting between attempts.
     limit: Callable[[], AbstractAsyncContextManager[Any]] = nullcontext
+    # Told of every reply, usable or not, since each one is paid for.
+    on_usage: Callable[[Usage], None] = lambda usage: None
 
     async def chat(self, request: dict[str, Any], read: Callable[[str], T]) -> tuple[T, Usage]:
         """One Chat Completions reply, as `read` understands its text, and what all tries used."""
@@ -76,7 +78,9 @@ class ModelClient:
             nonlocal spent
             async with self.limit():
                 reply = await self._send(path, request)
-            spent += _usage(reply)
+            usage = _usage(reply)
+            self.on_usage(usage)
+            spent += usage
             try:
                 return read(reply)
             except BadReplyError as error:

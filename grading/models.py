@@ -1,3 +1,4 @@
+from django.conf import settings
 from django.db import models
 
 from grading.judges import OFFLINE
@@ -64,3 +65,26 @@ class Verdict(models.Model):
 
     def __str__(self) -> str:
         return f"{self.criterion_id}: {'met' if self.met else 'not met'}"
+
+
+class Correction(models.Model):
+    """A person's verdict. Corrections are only added, and the latest on a wording counts.
+
+    It belongs to the answer and not to a grade, so it outlives regrading and reweighting.
+    """
+
+    answer = models.ForeignKey(Answer, models.CASCADE, related_name="corrections")
+    wording = models.TextField()
+    # Null withdraws the earlier ones.
+    met = models.BooleanField(null=True)
+    note = models.TextField(blank=True)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"Correction {self.pk}"

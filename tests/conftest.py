@@ -6,7 +6,9 @@ from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
     "tests.support.accounts",
+    "tests.support.agents",
     "tests.support.browser",
+    "tests.support.fake_backsearch",
     "tests.support.fake_openai",
     "tests.support.servers",
 ]

@@ -5,8 +5,9 @@ from django.conf import settings
 from adr_site.errors import InputError
 from adr_site.retries import Patience
 from grading.judges.base import Finding, Judge
-from grading.judges.model import ModelJudge
+from grading.judges.model import ModelJudge, shared_limit
 from grading.judges.offline import OFFLINE, OfflineJudge
+from grading.model_client import ModelClient
 
 __all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "server_judge"]
 
@@ -20,7 +21,7 @@ def make_judge(name: str, api_key: str, patience: Patience | None = None) -> Jud
             f"The judge, {name}, needs a key: set OPENAI_API_KEY. "
             "ADR_JUDGE_MODEL=offline needs none, but only matches words."
         )
-    return ModelJudge(name, api_key, patience or Patience())
+    return ModelJudge(name, ModelClient(api_key, patience or Patience(), shared_limit))
 
 
 def server_judge(name: str = "", patience: Patience | None = None) -> Judge:

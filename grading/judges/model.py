@@ -9,7 +9,6 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from adr_site.loops import once_per_loop
-from adr_site.retries import Patience
 from adr_site.text import digest
 from grading.judges.base import Finding
 from grading.model_client import (
@@ -52,9 +51,9 @@ _CONTROL_TOKEN = re.compile(r"<(?=[|｜]|/?s>|(?:start|end)_of_turn>)|\[(?=/?INS
 class ModelJudge:
     prompt_version = "1"
 
-    def __init__(self, name: str, api_key: str, patience: Patience) -> None:
+    def __init__(self, name: str, client: ModelClient) -> None:
         self.name = name
-        self._client = ModelClient(api_key, patience, _shared_limit)
+        self._client = client
 
     async def judge(self, question: str, answer: str, wording: str) -> Finding:
         request = _request(self.name, question, answer, wording)
@@ -63,7 +62,7 @@ class ModelJudge:
 
 
 @once_per_loop
-def _shared_limit() -> asyncio.Semaphore:
+def shared_limit() -> asyncio.Semaphore:
     return asyncio.Semaphore(settings.ADR_JUDGE_CONCURRENCY)
 
 

@@ -1,0 +1,7 @@
+from adr_site.apps import AdrAppConfig
+
+
+class EnvironmentsConfig(AdrAppConfig):
+    default = True
+    name = "environments"
+    housekeeping = ["environments.sessions.expire_sessions"]

@@ -1,0 +1,13 @@
+"""Dated views of the web. No archive reaches the live one."""
+
+from datetime import date
+
+from environments.archives.backsearch import Backsearch
+from environments.archives.base import Archive
+from environments.archives.local import LocalArchive
+
+ARCHIVES = ("backsearch", "local")
+
+
+def open_archive(name: str, cutoff: date, api_key: str) -> Archive:
+    return LocalArchive(cutoff) if name == "local" else Backsearch(cutoff, api_key)

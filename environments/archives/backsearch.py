@@ -1,0 +1,201 @@
+"""OpenReward's backsearch archive, over one connection pool for each event loop."""
+
+import asyncio
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Any, TypeVar
+from urllib.parse import urljoin
+
+import httpx
+from django.conf import settings
+from httpx_aiohttp import HttpxAiohttpClient
+
+from adr_site import __version__
+from adr_site.errors import InputError
+from adr_site.files.dates import read_moment
+from adr_site.loops import once_per_loop
+from adr_site.retries import Patience, TransientError, with_retries
+from adr_site.text import parse_json, shorten
+from environments.archives.base import HITS, ArchiveOutageError, Capture, Hit, Redirect, ToolError
+from environments.archives.urls import checked_url, host_of, same_site, spellings
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+_DATE_FIELDS = ("crawl_date", "publish_date", "date")
+_MAX_REDIRECTS = 3
+_ALLOW_SECONDS = 300
+_MAX_ALLOWED_HOSTS = 10_000
+# Only an "allow" is remembered, so that a lifted block takes effect at once.
+_allowed_until: dict[str, float] = {}
+
+
+class _RejectedError(Exception):
+    """The service understood the request, and will not answer it."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+@dataclass(frozen=True)
+class Backsearch:
+    cutoff: date
+    api_key: str = field(repr=False)
+
+    async def search(self, query: str, allowed: Sequence[str], blocked: Sequence[str]) -> list[Hit]:
+        lists = {"allowed_domains": list(allowed), "blocked_domains": list(blocked)}
+        body = {"query": query, "as_of": self.cutoff.isoformat(), "k": HITS, "mode": "hybrid"}
+        body |= {name: domains for name, domains in lists.items() if domains}
+        try:
+            return await self._call(
+                "POST", settings.OPENREWARD_WEB_SEARCH_URL, self._hits, json=body
+            )
+        except _RejectedError as error:
+            raise _for_the_agent(error, "OPENREWARD_WEB_SEARCH_URL") from None
+
+    async def fetch(self, url: str) -> Capture | Redirect | None:
+        for _ in range(_MAX_REDIRECTS + 1):
+            await self._check_policy(host_of(url))
+            found = await self._fetch_any_spelling(url)
+            if not isinstance(found, Redirect) or not same_site(url, found.to):
+                return found
+            url = checked_url(found.to)
+        raise ToolError("too-many-redirects", "The page keeps redirecting.")
+
+    async def _fetch_any_spelling(self, url: str) -> Capture | Redirect | None:
+        for spelling in spellings(url):
+            body = {"url": spelling, "as_of": self.cutoff.isoformat()}
+            try:
+                found = await self._call(
+                    "POST",
+                    settings.OPENREWARD_WEB_FETCH_URL,
+                    lambda reply: self._capture(reply, url),
+                    json=body,
+                )
+            except _RejectedError as error:
+                # A spelling of our own making may be refused without the agent being at fault.
+                if error.status != 404 and spelling == url:
+                    raise _for_the_agent(error, "OPENREWARD_WEB_FETCH_URL") from None
+            else:
+                if found:
+                    return found
+        return None
+
+    async def _check_policy(self, host: str) -> None:
+        if _allowed_until.get(host, 0) > time.monotonic():
+            return
+        address = settings.OPENREWARD_WEB_DOMAIN_INFO_URL
+        try:
+            policy = await self._call("GET", address, _policy, params={"domain": host})
+        except _RejectedError as error:
+            raise _for_the_agent(error, "OPENREWARD_WEB_DOMAIN_INFO_URL") from None
+        if not policy["can_fetch"]:
+            reason = f" ({policy['reason']})" if policy.get("reason") else ""
+            raise ToolError("domain-blocked", f"Pages of {host} may not be fetched{reason}.")
+        if len(_allowed_until) >= _MAX_ALLOWED_HOSTS:
+            _allowed_until.clear()
+        _allowed_until[host] = time.monotonic() + _ALLOW_SECONDS
+
+    def _hits(self, reply: Json) -> list[Hit]:
+        if reply.get("degraded"):
+            raise TransientError("results that lack some of its corpora.")
+        if not isinstance(reply.get("hits"), list):
+            raise TransientError("a reply that holds no hits.")
+        return [
+            Hit(str(hit.get("title") or ""), str(hit["url"]), str(hit.get("snippet") or ""))
+            for hit in reply["hits"]
+            if isinstance(hit, dict) and hit.get("url") and not self._is_too_new(hit)
+        ][:HITS]
+
+    def _capture(self, reply: Json, url: str) -> Capture | Redirect | None:
+        text, redirect = reply.get("text"), _redirect(reply.get("redirect"), url)
+        if self._is_too_new(reply):
+            return None
+        if redirect and not (text and same_site(url, redirect.to)):
+            return redirect
+        if not isinstance(text, str):
+            raise TransientError("a reply that holds no page.")
+        return Capture(text)
+
+    def _is_too_new(self, item: Json) -> bool:
+        """The service is asked to keep to the cutoff, and is not trusted to."""
+        return any(_day(item.get(name)) > self.cutoff for name in _DATE_FIELDS)
+
+    async def _call(self, method: str, url: str, read: Callable[[Json], T], **request: Any) -> T:
+        async def attempt() -> T:
+            try:
+                async with asyncio.timeout(settings.ADR_ARCHIVE_TIMEOUT_SECONDS):
+                    headers = {"X-API-Key": self.api_key}
+                    response = await _pool().request(method, url, headers=headers, **request)
+            except TimeoutError:
+                raise TransientError("no reply in time.") from None
+            except httpx.HTTPError:
+                raise TransientError("no connection.") from None
+            return read(self._body(response))
+
+        try:
+            return await with_retries(attempt, Patience())
+        except TransientError as error:
+            raise ArchiveOutageError(f"Backsearch kept failing, last with {error}") from None
+
+    def _body(self, response: httpx.Response) -> Json:
+        status = response.status_code
+        if status in (408, 429) or status >= 500:
+            retry_after = response.headers.get("retry-after")
+            raise TransientError(
+                f"HTTP {status}.", throttled=status == 429, retry_after=retry_after
+            )
+        if status in (401, 402, 403):
+            cause = "its quota is spent" if status == 402 else "it was refused"
+            raise ArchiveOutageError(f"The backsearch key cannot be used: {cause} (HTTP {status}).")
+        try:
+            body = parse_json(response.content)
+        except InputError:
+            body = None
+        if status >= 400:
+            said = str(body.get("message", "")) if isinstance(body, dict) else ""
+            raise _RejectedError(status, shorten(said.replace(self.api_key, "[key]"), 300))
+        if status != 200 or not isinstance(body, dict) or body.get("result") is False:
+            raise TransientError(f"a reply that cannot be read (HTTP {status}).")
+        return body
+
+
+@once_per_loop
+def _pool() -> httpx.AsyncClient:
+    return HttpxAiohttpClient(
+        headers={"User-Agent": f"anotherdeepresearch/{__version__}"},
+        limits=httpx.Limits(max_connections=None, keepalive_expiry=20),
+        timeout=httpx.Timeout(None, connect=10),
+    )
+
+
+def _for_the_agent(error: _RejectedError, setting: str) -> Exception:
+    if error.status in (404, 405):
+        return ArchiveOutageError(f"Backsearch is not at {setting} (HTTP {error.status}).")
+    return ToolError("web-service-error", f"The request was refused (HTTP {error.status}). {error}")
+
+
+def _policy(reply: Json) -> Json:
+    if not isinstance(reply.get("can_fetch"), bool):
+        raise TransientError("a reply that holds no policy.")
+    return reply
+
+
+def _redirect(value: Any, url: str) -> Redirect | None:
+    if not isinstance(value, dict) or not isinstance(value.get("to"), str):
+        return None
+    status = value.get("status")
+    try:
+        return Redirect(urljoin(url, value["to"]), status if isinstance(status, int) else 302)
+    except ValueError:
+        raise ToolError("invalid-url", "The page redirects to an unreadable URL.") from None
+
+
+def _day(value: Any) -> date:
+    try:
+        return read_moment(value, "date").date() if value else date.min
+    except InputError:
+        return date.min

@@ -1,0 +1,50 @@
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+from adr_site.errors import UnavailableError
+
+HITS = 8
+PAGE_LENGTH = 100_000
+
+
+class ToolError(Exception):
+    """A result that the agent can act on, such as a bad URL or a blocked domain."""
+
+    def __init__(self, code: str, message: str) -> None:
+        super().__init__(message)
+        self.code = code
+
+
+class ArchiveOutageError(UnavailableError):
+    """Nothing that the agent does will help, so the episode must end with no reward."""
+
+
+@dataclass(frozen=True)
+class Hit:
+    title: str
+    url: str
+    snippet: str
+
+
+@dataclass(frozen=True)
+class Capture:
+    text: str
+
+
+@dataclass(frozen=True)
+class Redirect:
+    to: str
+    status: int
+
+
+class Archive(Protocol):
+    """The web as it stood on one day."""
+
+    async def search(
+        self, query: str, allowed: Sequence[str], blocked: Sequence[str]
+    ) -> list[Hit]: ...
+
+    async def fetch(self, url: str) -> Capture | Redirect | None:
+        """None if the archive has no such page, under any spelling of the URL."""
+        ...

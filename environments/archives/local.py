@@ -1,0 +1,40 @@
+"""The archive that `import_pages` fills."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+from urllib.parse import unquote, urlsplit
+
+from adr_site.database import in_db
+from adr_site.text import digest
+from environments.archives.base import Capture, Hit
+from environments.archives.full_text import search_pages
+from environments.archives.urls import spellings
+from environments.models import Page
+
+
+@dataclass(frozen=True)
+class LocalArchive:
+    cutoff: date
+
+    async def search(self, query: str, allowed: Sequence[str], blocked: Sequence[str]) -> list[Hit]:
+        return await in_db(search_pages, query, self.cutoff, allowed, blocked)
+
+    async def fetch(self, url: str) -> Capture | None:
+        return await in_db(self._latest_capture, url)
+
+    def _latest_capture(self, url: str) -> Capture | None:
+        captures = Page.objects.filter(date__lte=self.cutoff).order_by("-date")
+        for key in dict.fromkeys(map(page_key, spellings(url))):
+            text = captures.filter(key=key).values_list("text", flat=True).first()
+            if text is not None:
+                return Capture(text)
+        return None
+
+
+def page_key(url: str) -> str:
+    """The same for a URL whether or not it is percent-encoded."""
+    parts = urlsplit(url)
+    return digest(
+        unquote(parts._replace(netloc=parts.netloc.lower()).geturl(), errors="surrogateescape")
+    )

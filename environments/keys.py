@@ -1,0 +1,90 @@
+"""The keys that a session spends: its own, else the server's."""
+
+import base64
+import json
+import re
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass, field
+
+from cryptography.fernet import Fernet, InvalidToken
+from django.conf import settings
+from django.utils.crypto import salted_hmac
+
+from adr_site.accounts.tokens import looks_like_ours
+from adr_site.errors import InputError, UnavailableError
+from grading.judges import OFFLINE
+
+JUDGE_SECRET = "openai_api_key"
+# The stock client overwrites "api_key" with the token that it was given, hence a second name.
+ARCHIVE_SECRETS = ("openreward_api_key", "api_key")
+_FITS_IN_A_HEADER = re.compile(r"[!-~]{1,4000}")
+
+
+@dataclass(frozen=True)
+class Keys:
+    judge: str = field(default="", repr=False)
+    archive: str = field(default="", repr=False)
+
+    def or_the_servers(self) -> "Keys":
+        return Keys(
+            self.judge or settings.OPENAI_API_KEY, self.archive or settings.OPENREWARD_API_KEY
+        )
+
+
+def keys_from_secrets(secrets: Mapping[str, str], judge: str, archive: str) -> Keys:
+    """Only the keys that this session will need. Any other secret is dropped unread."""
+    return Keys(
+        judge="" if judge == OFFLINE else _find(secrets, JUDGE_SECRET),
+        archive="" if archive == "local" else _find(secrets, *ARCHIVE_SECRETS),
+    )
+
+
+def missing_secrets(keys: Keys, judge: str, archive: str) -> list[str]:
+    missing = {
+        JUDGE_SECRET: judge != OFFLINE and not keys.judge,
+        ARCHIVE_SECRETS[0]: archive != "local" and not keys.archive,
+    }
+    return [name for name, is_missing in missing.items() if is_missing]
+
+
+def require_keys(keys: Keys, judge: str, archive: str, *, server_may_pay: bool) -> None:
+    missing = missing_secrets(keys.or_the_servers() if server_may_pay else keys, judge, archive)
+    if not missing:
+        return
+    uses = {JUDGE_SECRET: f"the judge, {judge}", ARCHIVE_SECRETS[0]: "the web archive, backsearch"}
+    needs = " and ".join(f"{name} (for {uses[name]})" for name in missing)
+    if server_may_pay:
+        otherwise = f", or set {' and '.join(map(str.upper, missing))} on the server"
+    else:
+        otherwise = ": without a token, an agent spends only its own keys"
+    raise InputError(f"This session needs {needs}. Pass it in the session's secrets{otherwise}.")
+
+
+def seal(keys: Keys) -> str:
+    return "" if keys == Keys() else _cipher().encrypt(json.dumps(asdict(keys)).encode()).decode()
+
+
+def unseal(sealed: str) -> Keys:
+    try:
+        return Keys(**json.loads(_cipher().decrypt(sealed))) if sealed else Keys()
+    except InvalidToken:
+        raise UnavailableError(
+            "The session's keys cannot be read: this process has another ADR_SECRET_KEY."
+        ) from None
+
+
+def _find(secrets: Mapping[str, str], *names: str) -> str:
+    for wanted in names:
+        for name, value in secrets.items():
+            key = value.strip()
+            if name.lower() != wanted or not key or looks_like_ours(key):
+                continue
+            if not _FITS_IN_A_HEADER.fullmatch(key):
+                raise InputError(f"The secret {name} holds characters that no key has.")
+            return key
+    return ""
+
+
+def _cipher() -> Fernet:
+    key = salted_hmac("session keys", "", algorithm="sha256").digest()
+    return Fernet(base64.urlsafe_b64encode(key))

@@ -1,0 +1,27 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.text import count_of
+from environments.archives.importing import import_pages
+
+
+class Command(AdrCommand):
+    help = "Fill the local web archive from a file with the columns url, date, title and text."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        add_reading_arguments(parser)
+
+    def run(self, **options: Any) -> None:
+        reading = reading_options(options, note=self.stdout.write)
+        with progress_bar("Importing pages") as progress:
+            counts = import_pages(options["file"], reading, progress)
+        parts = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
+        self.stdout.write(f"Read {count_of(counts.total(), 'page')}: {parts}.")
+        if settings.ADR_WEB_ARCHIVE != "local":
+            self.stdout.write("Agents search them on a server that has ADR_WEB_ARCHIVE=local.")

@@ -1,0 +1,55 @@
+from django.conf import settings
+from django.db import models
+
+from runs.models import Episode
+
+MAX_SESSION_ID_LENGTH = 200
+
+
+class Session(models.Model):
+    """An agent's hold on an episode. With all of it here, any process can serve any call."""
+
+    sid = models.CharField(max_length=MAX_SESSION_ID_LENGTH, primary_key=True)
+    episode = models.OneToOneField(Episode, models.CASCADE, related_name="session")
+    # Null for an agent with no token, whose only proof is that it knows the id.
+    owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    # A hash of what was asked for, to tell a retried request from a second use of the id.
+    request_digest = models.CharField(max_length=64)
+    judge = models.CharField(max_length=200)
+    # The keys that the agent brought, encrypted. Emptied when the episode ends.
+    sealed_keys = models.TextField(blank=True)
+    may_use_server_keys = models.BooleanField()
+    last_seen_at = models.DateTimeField()
+    closed_at = models.DateTimeField(null=True)
+
+    class Meta:
+        indexes = [
+            models.Index(
+                name="open_sessions", fields=["last_seen_at"], condition=models.Q(closed_at=None)
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"Session of episode {self.episode_id}"
+
+
+class Page(models.Model):
+    """A page of the local archive as it was on one day.
+
+    Its full-text index is made by a migration, in each database's own way. On SQLite, altering this
+    table drops the triggers that fill the index, so such a migration must make them again.
+    """
+
+    url = models.TextField()
+    # A hash of the URL, decoded, which is how a fetch finds the page.
+    key = models.CharField(max_length=64)
+    host = models.CharField(max_length=2000)
+    date = models.DateField()
+    title = models.TextField(blank=True)
+    text = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [models.UniqueConstraint(fields=["key", "date"], name="one_capture_a_day")]
+
+    def __str__(self) -> str:
+        return f"{self.url} on {self.date}"

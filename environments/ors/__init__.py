@@ -1,0 +1,1 @@
+"""The Open Reward Standard, which the stock `openreward` client speaks."""

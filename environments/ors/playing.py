@@ -1,0 +1,99 @@
+"""Routes that open, play and close a session."""
+
+import uuid
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
+
+from adr_site.database import in_db
+from adr_site.errors import InputError, NotFoundError
+from environments import research
+from environments.callers import Caller
+from environments.calls import Call, accept_call
+from environments.ors import events
+from environments.ors.requests import (
+    CallBody,
+    CreateBody,
+    agent_route,
+    body_of,
+    environment_of,
+    secrets_of,
+    session_id,
+)
+from environments.sessions import SessionRequest, close_session, get_session, open_session
+
+
+@agent_route("POST")
+async def create_session(request: HttpRequest, caller: Caller) -> Any:
+    """Stores nothing, since the client also asks for an id before each listing.
+
+    Its body may hold environment overrides. They are ignored: one could redirect a key.
+    """
+    stream = events.event("task_id", str(uuid.uuid4())) + events.event("end", "")
+    return HttpResponse(stream, headers=events.HEADERS)
+
+
+@agent_route("POST")
+async def create(request: HttpRequest, caller: Caller) -> Any:
+    sid, body = session_id(request), body_of(request, CreateBody)
+    environment_of(request, body.env_name)
+    if body.toolset_name not in (None, "backsearch"):
+        raise InputError("This environment has only its own web tools, and takes no toolset.")
+    spec = body.task_spec
+    wanted = SessionRequest(
+        task_id=str(spec.id) if spec else None,
+        release=spec.release if spec else None,
+        run=spec.run if spec else None,
+        training_step=spec.training_step if spec else None,
+        split=body.split,
+        index=body.index,
+        secrets=secrets_of(request),
+    )
+    await in_db(open_session, caller, sid, wanted)
+    return {"sid": sid}
+
+
+@agent_route("POST")
+async def ping(request: HttpRequest, caller: Caller) -> Any:
+    await in_db(get_session, caller, session_id(request))
+    return {"status": "ok"}
+
+
+@agent_route("POST")
+async def delete(request: HttpRequest, caller: Caller) -> Any:
+    sid = session_id(request)
+    await in_db(close_session, caller, sid)
+    return {"sid": sid}
+
+
+@agent_route("GET")
+async def task_tools(request: HttpRequest, caller: Caller) -> Any:
+    await in_db(get_session, caller, session_id(request))
+    return research.tool_list()
+
+
+@agent_route("GET")
+async def prompt(request: HttpRequest, caller: Caller) -> Any:
+    return await in_db(_prompt_blocks, caller, session_id(request))
+
+
+@agent_route("GET")
+async def messages(request: HttpRequest, caller: Caller) -> Any:
+    blocks = await in_db(_prompt_blocks, caller, session_id(request))
+    return [{"role": "user", "blocks": blocks, "detail": None}]
+
+
+@agent_route("POST")
+async def call(request: HttpRequest, caller: Caller) -> Any:
+    sid, body = session_id(request), body_of(request, CallBody)
+    accepted = await accept_call(caller, sid, Call(body.name, body.input, body.task_id or ""))
+    return StreamingHttpResponse(events.call_events(accepted), headers=events.HEADERS)
+
+
+@agent_route("POST")
+async def score_group(request: HttpRequest, caller: Caller) -> Any:
+    raise NotFoundError("This environment rewards each episode on its own, and scores no groups.")
+
+
+def _prompt_blocks(caller: Caller, sid: str) -> list[dict[str, Any]]:
+    return [events.text_block(research.prompt(get_session(caller, sid).episode))]

@@ -1,0 +1,110 @@
+"""Reading the standard's headers and bodies."""
+
+import base64
+from collections.abc import Callable, Coroutine
+from functools import wraps
+from typing import Any, TypeVar
+
+from django.http import HttpRequest, HttpResponseBase, JsonResponse
+from pydantic import ConfigDict, Field
+
+from adr_site.errors import InputError
+from adr_site.text import parse_json
+from environments.callers import identify
+from environments.catalog import environment_named
+from environments.inputs import Input, TrainingStep
+from environments.models import MAX_SESSION_ID_LENGTH
+
+View = Callable[..., Coroutine[Any, Any, Any]]
+BodyType = TypeVar("BodyType", bound=Input)
+
+
+class Body(Input):
+    # A newer client may send more.
+    model_config = ConfigDict(extra="ignore")
+
+
+class SplitBody(Body):
+    split: str
+
+
+class TaskBody(SplitBody):
+    index: int
+
+
+class RangeBody(SplitBody):
+    start: int | None = None
+    stop: int | None = None
+
+
+class TaskSpec(Body):
+    """Only what names the task is read. Its question and rubric are always the release's."""
+
+    id: str | int
+    release: str | None = None
+    run: str | None = None
+    training_step: TrainingStep | None = None
+
+
+class CreateBody(Body):
+    env_name: str | None = None
+    task_spec: TaskSpec | None = None
+    split: str | None = None
+    index: int | None = None
+    toolset_name: str | None = None
+
+
+class CallBody(Body):
+    name: str
+    input: dict[str, Any] = {}
+    task_id: str | None = Field(None, pattern=r"^[!-~]{1,200}$")
+
+
+def agent_route(method: str) -> Callable[[View], View]:
+    """Check the method, the caller and the environment in the path; send plain results as JSON."""
+
+    def decorate(view: View) -> View:
+        @wraps(view)
+        async def checked(request: HttpRequest, env: str = "") -> HttpResponseBase:
+            caller = await identify(request)
+            if request.method != method:
+                detail = {"detail": f"Use {method} here.", "code": "method_not_allowed"}
+                return JsonResponse(detail, status=405, headers={"Allow": method})
+            request.META["ADR_ENVIRONMENT"] = env and environment_named(env)
+            result = await view(request, caller)
+            if isinstance(result, HttpResponseBase):
+                return result
+            return JsonResponse(result, safe=False)
+
+        return checked
+
+    return decorate
+
+
+def environment_of(request: HttpRequest, named_in_body: str | None = None) -> str:
+    """A client that was given no variant leaves the name out of the path."""
+    in_path = request.META["ADR_ENVIRONMENT"]
+    return environment_named(in_path or named_in_body or request.META.get("HTTP_X_DEPLOYMENT", ""))
+
+
+def body_of(request: HttpRequest, body_type: type[BodyType]) -> BodyType:
+    return body_type.read(parse_json(request.body))
+
+
+def session_id(request: HttpRequest) -> str:
+    sid: str = request.META.get("HTTP_X_SESSION_ID", "").strip()
+    if not 0 < len(sid) <= MAX_SESSION_ID_LENGTH:
+        raise InputError("The X-Session-ID header must hold the id that /create_session gave.")
+    return sid
+
+
+def secrets_of(request: HttpRequest) -> dict[str, str]:
+    header = request.META.get("HTTP_X_SECRETS")
+    if not header:
+        return {}
+    try:
+        entries = parse_json(base64.b64decode(header))
+        secrets = {name: entry["value"] for name, entry in entries.items()}
+    except (AttributeError, InputError, LookupError, TypeError, ValueError):
+        raise InputError('X-Secrets must be base64 JSON, as {"name": {"value": "…"}}.') from None
+    return {name: value for name, value in secrets.items() if isinstance(value, str)}

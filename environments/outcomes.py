@@ -1,0 +1,60 @@
+"""What an agent is told about a call. It is read from the stored step, so a retry gets the same."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from django.utils import timezone
+
+from runs.bodies import set_texts
+from runs.models import Episode, Step, StepKind, StepState
+
+
+@dataclass(frozen=True)
+class Outcome:
+    state: str
+    text: str
+    error_code: str = ""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    reward: float | None = None
+
+    @property
+    def finished(self) -> bool:
+        return self.reward is not None
+
+
+def refusal(reason: str, message: str) -> Outcome:
+    return Outcome(StepState.REFUSED, message, reason)
+
+
+def outage(message: str) -> Outcome:
+    return Outcome(StepState.OUTAGE, f"{message} The episode ends with no reward.", "outage")
+
+
+EPISODE_FINISHED = refusal("episode_finished", "This episode has ended, and takes no more calls.")
+
+
+def outcome_of(step: Step, episode: Episode) -> Outcome:
+    reward = episode.paid_reward if step.kind == StepKind.ANSWER else None
+    return Outcome(step.state, step.text, step.error_code, step.metadata, reward)
+
+
+def store_outcome(step: Step, outcome: Outcome) -> bool:
+    """False if the step already has one: of two tries at a call, the first to finish counts."""
+    set_texts([(step, outcome.text)])
+    assert step.started_at is not None
+    stored = Step.objects.filter(pk=step.pk, state=StepState.PENDING).update(
+        state=outcome.state,
+        error_code=outcome.error_code,
+        metadata=outcome.metadata,
+        excerpt=step.excerpt,
+        body=step.body_id,
+        length=step.length,
+        seconds=(timezone.now() - step.started_at).total_seconds(),
+    )
+    return bool(stored)
+
+
+def stored_outcome(step: Step) -> Outcome | None:
+    """None while the call is still under way."""
+    step = Step.objects.select_related("episode", "body").get(pk=step.pk)
+    return None if step.state == StepState.PENDING else outcome_of(step, step.episode)

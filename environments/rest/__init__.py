@@ -1,0 +1,1 @@
+"""The same episodes as plain JSON, for agents without the SDK."""

@@ -1,0 +1,66 @@
+"""The bodies of requests and replies, which are also their OpenAPI description."""
+
+from datetime import date
+from typing import Any
+
+from pydantic import BaseModel, Field
+
+from environments.inputs import Input, TrainingStep
+
+
+class OpenSession(Input):
+    """Name a task by `task_id`, or by `split` and `index`."""
+
+    environment: str = ""
+    task_id: str | None = None
+    release: str | None = Field(None, description="With task_id. The served release by default.")
+    split: str | None = None
+    index: int | None = None
+    run: str | None = Field(None, description="The run that the episode joins.")
+    training_step: TrainingStep | None = None
+    secrets: dict[str, str] = Field({}, description="openai_api_key and openreward_api_key.")
+
+
+class Spec(BaseModel):
+    id: str
+    task_type: str
+    question: str
+    release: str
+
+
+class TaskList(BaseModel):
+    tasks: list[Spec]
+
+
+class ToolDescription(BaseModel):
+    name: str
+    description: str
+    input_schema: dict[str, Any]
+
+
+class EnvironmentDescription(BaseModel):
+    name: str
+    splits: list[str]
+    tools: list[ToolDescription]
+
+
+class EnvironmentList(BaseModel):
+    environments: list[EnvironmentDescription]
+
+
+class SessionState(BaseModel):
+    id: str
+    episode: str
+    task: Spec
+    cutoff: date
+    prompt: str
+    tools: list[ToolDescription]
+    finished: bool
+    reward: float | None = Field(description="What was paid. Null until then, and after an outage.")
+
+
+class CallResult(BaseModel):
+    text: str = Field(description="What to show the model.")
+    metadata: dict[str, Any]
+    reward: float | None
+    finished: bool

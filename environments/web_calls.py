@@ -1,0 +1,52 @@
+"""Running a search or a fetch, and storing what came of it."""
+
+import logging
+
+from django.db import InterfaceError, OperationalError, transaction
+
+from adr_site.database import in_db
+from adr_site.errors import UnavailableError
+from environments.archives import open_archive
+from environments.archives.base import ToolError
+from environments.models import Session
+from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
+from environments.research import TOOLS
+from environments.sessions import end_episode, lock_session, spendable_keys
+from runs.models import EpisodeStatus, Step, StepState
+
+logger = logging.getLogger(__name__)
+
+
+async def run_web_call(session: Session, step: Step) -> Outcome:
+    return await in_db(_finish, session.sid, step, await _run(session, step))
+
+
+async def _run(session: Session, step: Step) -> Outcome:
+    episode, tool = session.episode, TOOLS[step.name]
+    assert episode.cutoff is not None
+    try:
+        archive = open_archive(episode.archive, episode.cutoff, spendable_keys(session).archive)
+        result = await tool.run(archive, tool.input.read(step.input))
+    except ToolError as error:
+        text = f"Error [{error.code}]: {error}"
+        return Outcome(StepState.ERROR, text, error.code, {"error": error.code})
+    except UnavailableError as error:
+        logger.warning("Episode %s: %s", episode.uid, error)
+        return outage(str(error))
+    except (InterfaceError, OperationalError):
+        raise  # The call stays unfinished, for the agent's retry to run.
+    except Exception:
+        logger.exception("Episode %s: %s failed", episode.uid, step.name)
+        return outage("The web archive failed.")
+    return Outcome(StepState.OK, result.text, metadata=result.metadata)
+
+
+@transaction.atomic
+def _finish(sid: str, step: Step, outcome: Outcome) -> Outcome:
+    session = lock_session(sid) if outcome.state == StepState.OUTAGE else None
+    if not store_outcome(step, outcome):
+        return stored_outcome(step) or outcome
+    if session and session.episode.status == EpisodeStatus.OPEN:
+        session.episode.status, session.episode.error = EpisodeStatus.FAILED, outcome.text
+        end_episode(session)
+    return outcome

@@ -1,0 +1,78 @@
+"""web_search and web_fetch. Results keep the layout that models have been trained to read."""
+
+import json
+from dataclasses import dataclass, field
+from typing import Annotated, Any
+
+from pydantic import Field
+
+from environments.archives.base import PAGE_LENGTH, Archive, Redirect, ToolError
+from environments.archives.urls import checked_url
+from environments.inputs import Input
+
+_MIN_QUERY_LENGTH = 2
+_MAX_QUERY_LENGTH = 2000
+_Domains = Annotated[list[Annotated[str, Field(max_length=300)]], Field(max_length=200)]
+
+
+class SearchInput(Input):
+    query: str = Field(description="What to look for.")
+    allowed_domains: _Domains | None = Field(None, description="Search only these domains.")
+    blocked_domains: _Domains | None = Field(None, description="Leave these domains out.")
+
+
+class FetchInput(Input):
+    url: str = Field(description="The page's full URL.")
+    prompt: str = Field(description="What you want to learn from the page.")
+
+
+@dataclass(frozen=True)
+class ToolResult:
+    text: str
+    metadata: dict[str, Any] = field(default_factory=dict)
+
+
+async def web_search(archive: Archive, given: SearchInput) -> ToolResult:
+    query = given.query.strip()
+    allowed, blocked = _domains(given.allowed_domains), _domains(given.blocked_domains)
+    if len(query) < _MIN_QUERY_LENGTH:
+        raise ToolError("missing-query", f"A query needs at least {_MIN_QUERY_LENGTH} characters.")
+    if len(query) > _MAX_QUERY_LENGTH:
+        raise ToolError("query-too-long", f"A query may have {_MAX_QUERY_LENGTH} characters.")
+    if allowed and blocked:
+        raise ToolError(
+            "domain-lists-conflict", "Give allowed_domains or blocked_domains, not both."
+        )
+
+    hits = await archive.search(query, allowed, blocked)
+    links = json.dumps([vars(hit) for hit in hits], ensure_ascii=False)
+    text = (
+        f'Web search results for query: "{query}"\n\n'
+        f"{f'Links: {links}' if hits else 'No links found.'}\n\n"
+        "REMINDER: Cite the sources that you use as Markdown links in your answer."
+    )
+    found = [{"title": hit.title, "url": hit.url} for hit in hits]
+    return ToolResult(text, {"query": query, "hits": found})
+
+
+async def web_fetch(archive: Archive, given: FetchInput) -> ToolResult:
+    url = checked_url(given.url)
+    found = await archive.fetch(url)
+    if found is None:
+        raise ToolError(
+            "not-found", f"The archive has no copy of {url} from on or before the cutoff."
+        )
+    if isinstance(found, Redirect):
+        text = (
+            "REDIRECT DETECTED: This page has moved to another host.\n\n"
+            f"Original URL: {url}\nRedirect URL: {found.to}\nStatus: {found.status}\n\n"
+            "To read it, call web_fetch with the redirect URL."
+        )
+        return ToolResult(text, {"url": url, "redirect": vars(found)})
+    page = found.text[:PAGE_LENGTH] if found.text.strip() else "(empty response)"
+    cut = "\n... (truncated)" if len(found.text) > PAGE_LENGTH else ""
+    return ToolResult(f"Fetched content from {url}:\n\n{page}{cut}", {"url": url})
+
+
+def _domains(given: list[str] | None) -> list[str]:
+    return [domain.strip() for domain in given or () if domain.strip()]

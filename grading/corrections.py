@@ -1,0 +1,27 @@
+"""People's corrections, laid over a judge's verdicts."""
+
+from collections.abc import Iterable, Mapping
+
+from grading.models import Correction, Grade, Verdict
+from grading.reward import tally
+
+
+def standing(corrections: Iterable[Correction]) -> dict[str, Correction]:
+    """One answer's corrections that count, by wording."""
+    latest = {correction.wording: correction for correction in corrections}
+    return {wording: item for wording, item in latest.items() if item.met is not None}
+
+
+def corrected_met(verdict: Verdict, corrections: Mapping[str, Correction]) -> bool:
+    correction = corrections.get(verdict.wording)
+    return bool(correction.met) if correction else verdict.met
+
+
+def corrected_reward(grade: Grade) -> float | None:
+    corrections = standing(Correction.objects.filter(answer=grade.answer_id))
+    if grade.reward is None or not corrections:
+        return grade.reward
+    verdicts = list(grade.verdicts.all())
+    if all(corrected_met(verdict, corrections) == verdict.met for verdict in verdicts):
+        return grade.reward
+    return tally((item.points, corrected_met(item, corrections)) for item in verdicts).reward

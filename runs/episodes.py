@@ -1,0 +1,56 @@
+"""How an episode changes. These keep its copied totals true; the caller saves it."""
+
+from collections import Counter
+from collections.abc import Iterable
+from datetime import datetime
+
+from django.utils import timezone
+
+from grading.corrections import corrected_reward
+from grading.models import Answer, Grade
+from runs.models import Episode, EpisodeStatus, Run, Source, Step
+from tasks_app.models import Version
+
+SEARCH, FETCH = "web_search", "web_fetch"
+
+
+def new_episode(run: Run, version: Version | None, started_at: datetime | None = None) -> Episode:
+    episode = Episode(run=run, started_at=started_at or timezone.now())
+    if version:
+        episode.version, episode.task_id = version, version.task_id
+        episode.task_type = version.task_type
+    return episode
+
+
+def set_answer(episode: Episode, answer: Answer) -> None:
+    episode.answer, episode.answer_length = answer, len(answer.text)
+
+
+def set_grade(episode: Episode, grade: Grade) -> None:
+    """An incomplete grade never takes the place of a complete one."""
+    if grade.reward is not None:
+        episode.grade, episode.judge, episode.reward = grade, grade.judge, grade.reward
+        episode.corrected_reward = corrected_reward(grade)
+        episode.status, episode.error = EpisodeStatus.GRADED, ""
+    elif episode.reward is None:
+        episode.status, episode.error = EpisodeStatus.UNGRADED, grade.error
+
+
+def set_claimed_reward(episode: Episode, reward: float) -> None:
+    """A claim counts only for an episode that was neither played nor graded here."""
+    episode.claimed_reward = reward
+    if episode.grade_id is None and episode.source != Source.PLAYED:
+        episode.reward = episode.corrected_reward = reward
+        episode.status, episode.error = EpisodeStatus.GRADED, ""
+
+
+def count_calls(episode: Episode, steps: Iterable[Step]) -> None:
+    counts = Counter((step.name, step.has_failed) for step in steps)
+    episode.failed_searches, episode.failed_fetches = counts[SEARCH, True], counts[FETCH, True]
+    episode.searches = episode.failed_searches + counts[SEARCH, False]
+    episode.fetches = episode.failed_fetches + counts[FETCH, False]
+
+
+def set_ended(episode: Episode) -> None:
+    episode.ended_at = timezone.now()
+    count_calls(episode, episode.steps.only("episode", "name", "state"))

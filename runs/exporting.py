@@ -1,0 +1,113 @@
+"""The episode record of files and of the API."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+from django.db.models import Prefetch, QuerySet
+
+from adr_site.files.writing import Record, check_extension, replacing, write_jsonl, write_parquet
+from adr_site.progress import Progress, no_progress, tracked
+from grading.corrections import standing
+from grading.models import Correction, Verdict
+from runs.models import Episode, Run, Step
+from runs.parquet_layout import episode_schema, parquet_record
+
+_EPISODES_AT_ONCE = 50
+
+
+def export_episodes(path: Path, run: Run | None = None, progress: Progress = no_progress) -> int:
+    extension = check_extension(path, (".jsonl", ".parquet"))
+    episodes = run.episodes.all() if run else Episode.objects.all()
+    records = tracked(episode_records(episodes), progress, episodes.count())
+    with replacing(path) as file:
+        if extension == ".jsonl":
+            return write_jsonl(file, records)
+        return write_parquet(file, map(parquet_record, records), episode_schema())
+
+
+def episode_records(episodes: QuerySet[Episode]) -> Iterator[Record]:
+    # Separate short queries, since one long read would keep SQLite from trimming its log.
+    ids = list(episodes.order_by("pk").values_list("pk", flat=True))
+    for start in range(0, len(ids), _EPISODES_AT_ONCE):
+        batch = Episode.objects.filter(pk__in=ids[start : start + _EPISODES_AT_ONCE])
+        yield from map(_episode_record, _with_details(batch).order_by("pk"))
+
+
+def episode_summary(episode: Episode) -> Record:
+    """`reward` is the judge's, `corrected_reward` adds corrections, `paid_reward` was told."""
+    return {
+        "id": str(episode.uid),
+        "run": episode.run.name,
+        "task_id": episode.task_key,
+        "status": episode.status,
+        "reward": episode.reward,
+        "paid_reward": episode.paid_reward,
+        "corrected_reward": episode.corrected_reward,
+        "reward_is_claimed": episode.reward_is_claimed,
+        "judge": episode.judge or None,
+        "training_step": episode.training_step,
+    }
+
+
+def step_record(step: Step) -> Record:
+    record: Record = {"type": step.kind, "text": step.text}
+    if step.is_call:
+        record |= {"name": step.name, "input": step.input, "state": step.state}
+        record |= {"error": step.error_code or None, "seconds": step.seconds}
+    return record | {"started_at": _iso(step.started_at)}
+
+
+def _with_details(episodes: QuerySet[Episode]) -> QuerySet[Episode]:
+    return episodes.select_related(
+        "run", "task", "version", "release", "answer", "grade__version"
+    ).prefetch_related(
+        Prefetch("steps", Step.objects.select_related("body")),
+        "grade__verdicts",
+        "answer__corrections",
+    )
+
+
+def _episode_record(episode: Episode) -> Record:
+    answer, grade = episode.answer, episode.grade
+    corrections = standing(answer.corrections.all()) if answer else {}
+    verdicts = grade.verdicts.all() if grade else ()
+    return episode_summary(episode) | {
+        "prompt_version": grade.prompt_version if grade else None,
+        "model": episode.run.model or None,
+        "task_type": episode.task_type or None,
+        "task_version": episode.version.number if episode.version else None,
+        "graded_version": grade.version.number if grade else None,
+        "release": episode.release.name if episode.release else None,
+        "archive": episode.archive or None,
+        "cutoff": _iso(episode.cutoff),
+        "started_at": _iso(episode.started_at),
+        "ended_at": _iso(episode.ended_at),
+        "input_tokens": episode.input_tokens,
+        "output_tokens": episode.output_tokens,
+        "error": episode.error or None,
+        "question": episode.question,
+        "answer": answer.text if answer else None,
+        "steps": [step_record(step) for step in episode.steps.all()],
+        "verdicts": [_verdict_record(item, corrections.get(item.wording)) for item in verdicts],
+    }
+
+
+def _verdict_record(verdict: Verdict, correction: Correction | None) -> Record:
+    return {
+        "id": verdict.criterion_id,
+        "criterion": verdict.wording,
+        "points": verdict.points,
+        "met": verdict.met,
+        "reasoning": verdict.reasoning,
+        "quote": verdict.quote,
+        "input_tokens": verdict.input_tokens,
+        "cached_tokens": verdict.cached_tokens,
+        "output_tokens": verdict.output_tokens,
+        "corrected_met": correction.met if correction else None,
+        "correction_note": correction.note if correction else None,
+    }
+
+
+def _iso(moment: Any) -> str | None:
+    return moment.isoformat() if moment else None

@@ -1,0 +1,189 @@
+import uuid
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from grading.models import Answer, Grade
+from tasks_app.models import Release, Task, Version
+
+MAX_NAME_LENGTH = 200
+
+
+class Run(models.Model):
+    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    # The agent's model, where it is known.
+    model = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    # Begun by an agent with no token, which lets any other such agent join it.
+    is_anonymous = models.BooleanField(default=False)
+    # What the built-in agent was asked to play, which a resumed run goes by.
+    plan = models.JSONField(null=True)
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("run", args=[self.pk])
+
+
+class EpisodeStatus(models.TextChoices):
+    OPEN = "open", "in progress"
+    GRADING = "grading", "being graded"
+    GRADED = "graded", "graded"
+    UNGRADED = "ungraded", "not graded"
+    FAILED = "failed", "ended by an outage"
+    ABANDONED = "abandoned", "no answer"
+
+
+class Source(models.TextChoices):
+    PLAYED = "played", "played here"
+    IMPORTED = "imported"
+    UPLOADED = "uploaded"
+
+
+class Episode(models.Model):
+    uid = models.UUIDField(default=uuid.uuid4, unique=True)
+    run = models.ForeignKey(Run, models.CASCADE, related_name="episodes")
+    source = models.CharField(max_length=20, choices=Source, default=Source.PLAYED)
+    # Its id in the file or the upload that it came from.
+    source_id = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    # The version that was played. Both are null for a transcript that matches none of our tasks.
+    version = models.ForeignKey(Version, models.PROTECT, null=True, related_name="episodes")
+    task = models.ForeignKey(Task, models.PROTECT, null=True, related_name="episodes")
+    # For such a transcript: what it called its task, and what it was asked.
+    unmatched_task_id = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    unmatched_question = models.TextField(blank=True)
+    release = models.ForeignKey(Release, models.PROTECT, null=True, related_name="episodes")
+    archive = models.CharField(max_length=20, blank=True)
+    cutoff = models.DateField(null=True)
+    training_step = models.BigIntegerField(null=True)
+
+    status = models.CharField(max_length=20, choices=EpisodeStatus, default=EpisodeStatus.OPEN)
+    # Why there is no reward. For researchers only: it may quote the judge.
+    error = models.TextField(blank=True)
+    answer = models.OneToOneField(Answer, models.PROTECT, null=True, related_name="episode")
+    # The latest complete grade.
+    grade = models.OneToOneField(Grade, models.PROTECT, null=True, related_name="episode")
+    # What the agent was told. It never changes.
+    paid_reward = models.FloatField(null=True)
+    # What a file or an uploader says that it earned. It is the reward until there is a grade.
+    claimed_reward = models.FloatField(null=True)
+    # The agent's own use, where it is known.
+    input_tokens = models.PositiveBigIntegerField(null=True)
+    output_tokens = models.PositiveBigIntegerField(null=True)
+
+    started_at = models.DateTimeField()
+    ended_at = models.DateTimeField(null=True)
+
+    # Copies, so that a run of any size is summed from this table alone. See runs.episodes.
+    task_type = models.CharField(max_length=20, blank=True)
+    judge = models.CharField(max_length=200, blank=True)
+    reward = models.FloatField(null=True)
+    corrected_reward = models.FloatField(null=True)
+    answer_length = models.PositiveIntegerField(null=True)
+    searches = models.PositiveIntegerField(default=0)
+    failed_searches = models.PositiveIntegerField(default=0)
+    fetches = models.PositiveIntegerField(default=0)
+    failed_fetches = models.PositiveIntegerField(default=0)
+
+    class Meta:
+        indexes = [
+            models.Index(name="being_graded", fields=["id"], condition=models.Q(status="grading"))
+        ]
+
+    def __str__(self) -> str:
+        return f"Episode {self.uid.hex[:8]}"
+
+    def get_absolute_url(self) -> str:
+        return reverse("episode", args=[self.uid])
+
+    @property
+    def question(self) -> str:
+        return self.version.question if self.version else self.unmatched_question
+
+    @property
+    def task_key(self) -> str:
+        return self.task.key if self.task else self.unmatched_task_id
+
+    @property
+    def reward_is_claimed(self) -> bool:
+        return self.reward is not None and self.grade_id is None
+
+    @property
+    def seconds(self) -> float | None:
+        return (self.ended_at - self.started_at).total_seconds() if self.ended_at else None
+
+
+class Body(models.Model):
+    """A long text, stored once however many steps have it."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    text = models.TextField()
+
+    def __str__(self) -> str:
+        return self.digest
+
+
+class StepKind(models.TextChoices):
+    CALL = "call"
+    # The terminal call. Its text is what the agent was told in return.
+    ANSWER = "answer"
+    SYSTEM = "system"
+    USER = "user"
+    ASSISTANT = "assistant"
+    REASONING = "reasoning"
+
+
+class StepState(models.TextChoices):
+    PENDING = "pending"
+    OK = "ok"
+    # The tool answered with an error that the agent can act on, such as a missing page.
+    ERROR = "error"
+    # The tool was not run: there is no such tool, or its input was wrong.
+    REFUSED = "refused"
+    OUTAGE = "outage"
+
+
+class Step(models.Model):
+    """A tool call with its result, or a message."""
+
+    episode = models.ForeignKey(Episode, models.CASCADE, related_name="steps")
+    # Steps that are stored as they happen leave this at 0, and are in the order of their ids.
+    position = models.PositiveIntegerField(default=0)
+    kind = models.CharField(max_length=20, choices=StepKind, default=StepKind.CALL)
+    call_id = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    name = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    input = models.JSONField(default=dict)
+
+    state = models.CharField(max_length=20, choices=StepState, default=StepState.PENDING)
+    error_code = models.CharField(max_length=60, blank=True)
+    # The result, or the message. A long one is in `body`, and only its start is here.
+    excerpt = models.TextField(blank=True)
+    body = models.ForeignKey(Body, models.PROTECT, null=True, related_name="+")
+    length = models.PositiveIntegerField(default=0)
+    metadata = models.JSONField(default=dict)
+
+    started_at = models.DateTimeField(null=True)
+    seconds = models.FloatField(null=True)
+
+    class Meta:
+        ordering = ["position", "pk"]
+
+    def __str__(self) -> str:
+        return self.name or self.kind
+
+    @property
+    def text(self) -> str:
+        return self.body.text if self.body else self.excerpt
+
+    @property
+    def is_call(self) -> bool:
+        return self.kind in (StepKind.CALL, StepKind.ANSWER)
+
+    @property
+    def has_failed(self) -> bool:
+        return self.state in (StepState.ERROR, StepState.REFUSED, StepState.OUTAGE)

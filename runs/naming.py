@@ -1,0 +1,49 @@
+"""Finding runs by name, and who may add episodes to one."""
+
+import unicodedata
+
+from django.utils import timezone
+
+from adr_site.accounts.models import Token, User
+from adr_site.accounts.roles import Area
+from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.text import storable
+from runs.models import MAX_NAME_LENGTH, Run
+
+
+def get_run(name: str) -> Run:
+    run = Run.objects.filter(name=storable(name).strip()).first()
+    if run is None:
+        recent = ", ".join(Run.objects.order_by("-pk").values_list("name", flat=True)[:5])
+        hint = f"The latest are: {recent}." if recent else "There are no runs yet."
+        raise NotFoundError(f"There is no run named {name!r}. {hint}")
+    return run
+
+
+def clean_run_name(name: str) -> str:
+    name = storable(name).strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"A run's name must have 1 to {MAX_NAME_LENGTH} characters.")
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise InputError("A run's name cannot hold a control character.")
+    return name
+
+
+def daily_run_name(token: Token | None) -> str:
+    """The run of an agent that names none."""
+    who = f"{token.user} {token.prefix}" if token else "open"
+    return f"{who} {timezone.now():%Y-%m-%d}"
+
+
+def join_run(name: str, user: User | None) -> Run:
+    """The run of that name, made if need be. An agent cannot move someone else's mean."""
+    run, _ = Run.objects.get_or_create(
+        name=clean_run_name(name), defaults={"created_by": user, "is_anonymous": user is None}
+    )
+    if user is None:
+        allowed = run.is_anonymous
+    else:
+        allowed = run.created_by_id == user.pk or user.can_use(Area.RUNS)
+    if not allowed:
+        raise ForbiddenError(f"The run {run.name!r} is someone else's. Choose another name.")
+    return run

@@ -1,0 +1,147 @@
+"""Retries, races and crashes: an episode has one answer and one reward."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from environments.models import Session
+from grading.models import Grade
+from runs.models import Episode, Step
+from tests.support.accounts import token_for
+from tests.support.agents import BareSession
+from tests.support.servers import wait_until
+from tests.support.tasks import RUBRIC
+
+OPENED, BUILDER = (item["criterion"] for item in RUBRIC[:2])
+
+
+@pytest.fixture
+def held():
+    """A function that holds a stand-in's replies until its `release` is called."""
+    released = threading.Event()
+
+    def hold(request):
+        released.wait(60)
+
+    hold.release = released.set
+    yield hold
+    released.set()
+
+
+@pytest.fixture
+def session(server, release):
+    return BareSession(server, token_for("agent")).create()
+
+
+def test_a_repeated_answer_gets_the_stored_result_and_any_other_call_is_refused(
+    session, fake_openai
+):
+    call_id, paid = session.call("submit_answer", answer=OPENED)
+    assert paid["output"]["reward"] == 0.5
+    assert session.call("submit_answer", call_id, answer=OPENED) == (call_id, paid)
+    assert session.call("submit_answer", answer=OPENED) == (call_id, paid)
+    for name, given in [("submit_answer", {"answer": BUILDER}), ("web_search", {"query": "more"})]:
+        assert session.call(name, **given)[1]["reason"] == "episode_finished"
+    assert len(fake_openai.requests) == len(RUBRIC)
+
+
+def test_retries_during_grading_join_it(session, fake_openai, held):
+    fake_openai.intercept = held
+    with ThreadPoolExecutor() as pool:
+        tries = [pool.submit(session.call, "submit_answer", answer=OPENED) for _ in range(4)]
+        wait_until(lambda: len(fake_openai.requests) == len(RUBRIC))
+        assert session.call("submit_answer", answer=BUILDER)[1]["reason"] == "episode_finished"
+        held.release()
+    assert {attempt.result()[1]["output"]["reward"] for attempt in tries} == {0.5}
+    assert (len(fake_openai.requests), Grade.objects.count()) == (len(RUBRIC), 1)
+
+
+def test_of_two_answers_sent_together_one_is_paid(session):
+    with ThreadPoolExecutor() as pool:
+        calls = [pool.submit(session.call, "submit_answer", answer=a) for a in (OPENED, BUILDER)]
+    [paid] = [result for _, result in (call.result() for call in calls) if result["ok"]]
+    assert paid["output"]["reward"] == Episode.objects.get().paid_reward
+
+
+def test_a_retried_search_joins_the_first_and_later_gets_its_result(session, fake_backsearch, held):
+    fake_backsearch.intercept = held
+    with ThreadPoolExecutor() as pool:
+        tries = [pool.submit(session.call, "web_search", "id-1", query="bridge") for _ in range(2)]
+        wait_until(lambda: fake_backsearch.requests)
+        held.release()
+    session.call("submit_answer", answer=OPENED)
+    again = session.call("web_search", "id-1", query="bridge")
+    assert [attempt.result() for attempt in tries] == [again, again]
+    assert again[1]["ok"]
+    assert len(fake_backsearch.requests) == 1
+
+
+def test_create_can_be_retried_but_not_turned_to_another_task(session):
+    session.create()
+    assert session.post("/create", {"split": "train", "index": 1}).status_code == 400
+    assert Episode.objects.count() == 1
+
+
+def test_sessions_are_unknown_to_strangers_and_gone_once_deleted(session, server):
+    stranger = BareSession(server, token_for("agent", "test-other-agent"), session.sid)
+    assert stranger.post("/ping").status_code == 404
+    assert stranger.post("/call", {"name": "submit_answer", "input": {}}).status_code == 404
+    assert stranger.post("/create", {"split": "train", "index": 0}).status_code == 400
+    stranger.post("/delete")
+    assert session.post("/ping").status_code == 200
+    session.post("/delete")
+    assert session.post("/ping").status_code == 410
+
+
+def test_grading_outlives_a_deleted_session(session, fake_openai, held):
+    fake_openai.intercept = held
+    with ThreadPoolExecutor() as pool:
+        pool.submit(session.call, "submit_answer", answer=OPENED)
+        wait_until(lambda: fake_openai.requests)
+        session.post("/delete")
+        held.release()
+    assert Episode.objects.get().reward == 0.5
+
+
+def test_a_retry_on_another_process_waits_for_the_first_instead_of_judging_again(
+    session, start_server, server_variables, fake_openai, held
+):
+    other = start_server(OPENAI_BASE_URL=fake_openai.url, OPENAI_API_KEY="k", **server_variables)
+    elsewhere = BareSession(other, session.headers["X-API-Key"], session.sid)
+    fake_openai.intercept = held
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(session.call, "submit_answer", answer=OPENED)
+        wait_until(lambda: fake_openai.requests)
+        second = pool.submit(elsewhere.call, "submit_answer", answer=OPENED)
+        # Past the end of the first claim, so that only its renewal keeps the other process out.
+        expiry = Episode.objects.get().answer.claim_expires_at
+        wait_until(lambda: (Episode.objects.get().answer.claim_expires_at - expiry).seconds >= 7)
+        held.release()
+    assert first.result() == second.result()
+    assert len(fake_openai.requests) == len(RUBRIC)
+
+
+def test_after_a_kill_in_mid_grading_the_waiting_client_gets_its_reward(
+    release, start_server, server_variables, connect, fake_openai, held
+):
+    server = start_server(OPENAI_BASE_URL=fake_openai.url, OPENREWARD_API_KEY="k")
+    fake_openai.intercept = held
+    environment = connect(server)
+
+    def crash_and_restart():
+        wait_until(lambda: fake_openai.requests)
+        server.kill()
+        held.release()
+        server.start()
+
+    with (
+        environment.session(split="train", index=0, secrets={"openai_api_key": "own"}) as session,
+        ThreadPoolExecutor() as pool,
+    ):
+        crash = pool.submit(crash_and_restart)
+        assert session.call_terminal_tool(OPENED).reward == 0.5
+        crash.result()
+    assert (Grade.objects.count(), Step.objects.count()) == (1, 1)
+    assert {request.headers["Authorization"] for request in fake_openai.requests} == {"Bearer own"}
+    assert Session.objects.get().sealed_keys == ""

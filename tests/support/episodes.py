@@ -1,0 +1,39 @@
+"""Stored episodes for tests to start from, without a server."""
+
+from grading.grades import store_grade
+from grading.judges import Finding
+from grading.judges.model import ModelJudge
+from grading.judging import Judgement
+from grading.models import Answer
+from runs.bodies import set_texts
+from runs.episodes import new_episode, set_answer, set_ended, set_grade
+from runs.models import EpisodeStatus, Run, Step
+
+
+def fetch_step(url, text, state="ok"):
+    return Step(name="web_fetch", input={"url": url, "prompt": "?"}, state=state, seconds=0.2), text
+
+
+def make_episode(task, met=None, *, run="baseline", answer="An answer.", steps=(), **fields):
+    """`met` has a verdict, or a Finding, for each criterion. Without it there is no grade."""
+    version, judge = task.settled, fields.pop("judge", "gpt-6.1-terra")
+    episode = new_episode(Run.objects.get_or_create(name=run)[0], version)
+    episode.status = EpisodeStatus.ABANDONED if answer is None else EpisodeStatus.UNGRADED
+    if answer is not None:
+        set_answer(episode, Answer.objects.create(text=answer))
+    if met is not None:
+        findings = {
+            item.wording: value if isinstance(value, Finding) else Finding(bool(value), "Why.", "")
+            for item, value in zip(version.rubric, met, strict=True)
+        }
+        judgement = Judgement(judge, ModelJudge.prompt_version, version.rubric, findings)
+        set_grade(episode, store_grade(episode.answer, version, judgement))
+        episode.paid_reward = episode.reward
+    episode.save()
+    set_texts(steps)
+    episode.steps.set([step for step, _ in steps], bulk=False)
+    set_ended(episode)
+    for name, value in fields.items():
+        setattr(episode, name, value)
+    episode.save()
+    return episode
