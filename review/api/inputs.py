@@ -1,0 +1,120 @@
+"""What the review routes take."""
+
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
+from rest_framework import serializers
+
+from adr_site.api import Serializer
+from review.models import Decision
+from review.queue import ANY_FLAG, Filters
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import FlagKind
+
+_LARGEST_ID = 2**31 - 1
+_LONGEST_REASON = 2000
+
+
+def _typed(**options: Any) -> serializers.CharField:
+    """Text exactly as it was typed."""
+    return serializers.CharField(allow_blank=True, trim_whitespace=False, **options)
+
+
+def _revision() -> serializers.RegexField:
+    help_text = "The `revision` of the task as you saw it. If that is out of date, you get 409."
+    return serializers.RegexField(r"^[0-9]{1,9}-\w+-[0-9]+$", required=False, help_text=help_text)
+
+
+@extend_schema_field({"type": ["number", "string"]})
+class PointsField(serializers.Field[Any, Any, Any, Any]):
+    """A number, or in a draft, whatever has been typed so far."""
+
+    def to_internal_value(self, data: Any) -> Any:
+        if type(data) not in (int, float, str):
+            raise serializers.ValidationError("This must be a number.")
+        return data
+
+    def to_representation(self, value: Any) -> Any:
+        return value
+
+
+class EditedCriterionSerializer(Serializer):
+    id = _typed(default="", help_text="Leave it out for a new criterion.")
+    criterion = _typed()
+    points = PointsField()
+    support = _typed(required=False)
+
+
+class EditsSerializer(Serializer):
+    task_type = serializers.ChoiceField(TASK_TYPES)
+    question = _typed()
+    rubric = EditedCriterionSerializer(many=True)
+
+
+@extend_schema_serializer(component_name="QueueFilters")
+class FiltersSerializer(Serializer):
+    type = serializers.ChoiceField(TASK_TYPES, default="", allow_blank=True)
+    flag = serializers.ChoiceField([ANY_FLAG, *FlagKind.values], default="", allow_blank=True)
+    batch = serializers.IntegerField(
+        default=None, allow_null=True, min_value=1, max_value=_LARGEST_ID, help_text="An import."
+    )
+
+    def filters(self) -> Filters:
+        self.is_valid(raise_exception=True)
+        data = self.validated_data
+        return Filters(data["type"], data["flag"], data["batch"])
+
+
+class NextSerializer(FiltersSerializer):
+    after = serializers.CharField(
+        default="", allow_blank=True, help_text="A task that you hold: set aside the one after it."
+    )
+
+
+class DecisionSerializer(Serializer):
+    decision = serializers.ChoiceField(
+        Decision.choices, help_text="`reject` drops a proposed change and keeps the task included."
+    )
+    reason = _typed(required=False, allow_null=True, max_length=_LONGEST_REASON)
+    edits = EditsSerializer(required=False, allow_null=True)
+    revision = _revision()
+
+
+class DraftInputSerializer(Serializer):
+    version = serializers.IntegerField(
+        min_value=1, max_value=_LARGEST_ID, help_text="The version that the edits started from."
+    )
+    edits = EditsSerializer()
+    reason = _typed(default="")
+    trial_answer = _typed(default="")
+    written_at = serializers.DateTimeField()
+
+
+class MergeInputSerializer(Serializer):
+    version = serializers.IntegerField(min_value=1, max_value=_LARGEST_ID)
+    edits = EditsSerializer()
+    picks = serializers.DictField(child=serializers.IntegerField(), default=dict)
+    revision = _revision()
+
+
+class TrialVerdictSerializer(Serializer):
+    criterion = serializers.CharField()
+    met = serializers.BooleanField()
+    reasoning = _typed()
+    quote = _typed()
+
+
+class TrialInputSerializer(Serializer):
+    answer = serializers.CharField()
+    edits = EditsSerializer(required=False, allow_null=True)
+    revision = _revision()
+    known = TrialVerdictSerializer(
+        many=True, required=False, help_text="Verdicts from an earlier try of this same answer."
+    )
+
+
+class AdjudicationInputSerializer(Serializer):
+    revision = serializers.CharField(help_text="The dispute's `revision`.")
+    picks = serializers.DictField(
+        child=serializers.IntegerField(), help_text="For each `part`, the index of an option."
+    )

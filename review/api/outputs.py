@@ -1,0 +1,135 @@
+"""What the review routes give."""
+
+from rest_framework import serializers
+
+from adr_site.api import Serializer
+from review.api.inputs import EditsSerializer, TrialVerdictSerializer
+from review.decisions import Outcome
+from review.models import Decision
+from review.screen import Stage
+from tasks_app.api.serializers import FlagSerializer
+from tasks_app.models import Status
+
+
+class OpinionSerializer(Serializer):
+    decision = serializers.ChoiceField(Decision.choices)
+    reason = serializers.CharField()
+    edits = EditsSerializer(allow_null=True)
+
+
+class ReviewSerializer(OpinionSerializer):
+    reviewer = serializers.CharField()
+    version = serializers.IntegerField(source="round.version.number")
+    created_at = serializers.DateTimeField()
+
+
+class DraftSerializer(Serializer):
+    version = serializers.IntegerField(source="version.number")
+    edits = EditsSerializer()
+    reason = serializers.CharField()
+    trial_answer = serializers.CharField()
+    written_at = serializers.DateTimeField()
+
+
+class ReviewTaskSerializer(EditsSerializer):
+    id = serializers.CharField()
+    reference_answer = serializers.CharField()
+    sources = serializers.ListField(child=serializers.CharField())
+    asked_at = serializers.CharField(allow_null=True)
+    status = serializers.ChoiceField(Status.choices)
+    version = serializers.IntegerField()
+    revision = serializers.CharField(help_text="Send it back with a decision.")
+    stage = serializers.ChoiceField(list(Stage))
+    has_proposal = serializers.BooleanField()
+    held_by = serializers.CharField(allow_null=True, help_text="Who keeps you from deciding.")
+    my_review = OpinionSerializer(allow_null=True)
+    can_undo = serializers.BooleanField()
+    draft = DraftSerializer(allow_null=True)
+    flags = FlagSerializer(many=True)
+    criterion_notes = serializers.DictField(child=serializers.DictField(), help_text="By id.")
+    html = serializers.DictField(child=serializers.CharField(), help_text="For the review page.")
+
+
+class DecidedSerializer(Serializer):
+    id = serializers.CharField()
+    outcome = serializers.ChoiceField(list(Outcome))
+    status = serializers.ChoiceField(Status.choices)
+    version = serializers.IntegerField()
+
+
+class LeaseSerializer(Serializer):
+    is_held = serializers.BooleanField()
+    held_by = serializers.CharField(allow_null=True, help_text="Who keeps you from deciding.")
+    revision = serializers.CharField()
+
+
+class QueueCountsSerializer(Serializer):
+    total = serializers.IntegerField()
+    waiting = serializers.IntegerField()
+    disputed = serializers.IntegerField()
+    my_drafts = serializers.IntegerField()
+
+
+class OptionSerializer(Serializer):
+    names = serializers.ListField(child=serializers.CharField())
+    value = serializers.JSONField(allow_null=True)
+    note = serializers.CharField()
+
+
+class DifferenceSerializer(Serializer):
+    part = serializers.CharField()
+    options = OptionSerializer(many=True)
+
+
+class MergeSerializer(Serializer):
+    edits = EditsSerializer(allow_null=True, help_text="Null until every clash has a pick.")
+    clashes = DifferenceSerializer(many=True)
+    html = serializers.CharField(help_text="For the review page.")
+
+
+class DisputeSerializer(Serializer):
+    id = serializers.CharField(source="task.key")
+    revision = serializers.CharField()
+    reviews = ReviewSerializer(many=True)
+    choices = DifferenceSerializer(many=True)
+
+
+class DisputedTaskSerializer(Serializer):
+    id = serializers.CharField(source="task.key")
+    question = serializers.CharField(source="version.question")
+
+
+class TallySerializer(Serializer):
+    earned = serializers.FloatField()
+    penalties = serializers.FloatField()
+    possible = serializers.FloatField()
+
+
+class TrialSerializer(Serializer):
+    judge = serializers.CharField()
+    reward = serializers.FloatField(allow_null=True, help_text="Null means not graded.")
+    tally = TallySerializer(allow_null=True)
+    verdicts = TrialVerdictSerializer(many=True, help_text="None for a criterion that failed.")
+    error = serializers.CharField(allow_null=True)
+
+
+class TypeProgressSerializer(Serializer):
+    task_type = serializers.CharField()
+    included = serializers.IntegerField()
+    excluded = serializers.IntegerField()
+    waiting = serializers.IntegerField()
+
+
+class ReviewerAgreementSerializer(Serializer):
+    alpha = serializers.FloatField(allow_null=True)
+    tasks = serializers.IntegerField()
+    reviews = serializers.IntegerField()
+    unanimous = serializers.IntegerField()
+
+
+class ReviewProgressSerializer(Serializer):
+    by_type = TypeProgressSerializer(many=True)
+    reviews_by_day = serializers.DictField(child=serializers.IntegerField())
+    median_seconds = serializers.FloatField(allow_null=True)
+    exclusion_reasons = serializers.DictField(child=serializers.IntegerField())
+    agreement = ReviewerAgreementSerializer()

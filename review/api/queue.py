@@ -1,0 +1,104 @@
+"""Getting tasks, and deciding them."""
+
+from drf_spectacular.utils import extend_schema
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from adr_site.accounts.access import user_of
+from adr_site.api import ErrorSerializer, validated
+from review import leases, progress
+from review.api import inputs, outputs
+from review.api.base import ReviewView
+from review.decisions import record_review
+from review.queue import take_next
+from review.screen import screen
+from review.standing import Standing
+from review.undoing import undo_review
+from tasks_app.changes import get_task
+
+
+def _shown(standing: Standing, request: Request) -> Response:
+    return Response(outputs.ReviewTaskSerializer(screen(standing, user_of(request))).data)
+
+
+class NextView(ReviewView):
+    @extend_schema(
+        request=None,
+        parameters=[inputs.NextSerializer],
+        responses={200: outputs.ReviewTaskSerializer, 204: None},
+        summary="Lease the next task to review",
+    )
+    def post(self, request: Request) -> Response:
+        query = inputs.NextSerializer(data=request.query_params)
+        filters, after = query.filters(), query.validated_data["after"]
+        standing = take_next(user_of(request), filters, after=get_task(after) if after else None)
+        return _shown(standing, request) if standing else Response(status=204)
+
+
+class CountsView(ReviewView):
+    @extend_schema(
+        parameters=[inputs.FiltersSerializer],
+        responses=outputs.QueueCountsSerializer,
+        summary="How much of the queue is left",
+    )
+    def get(self, request: Request) -> Response:
+        filters = inputs.FiltersSerializer(data=request.query_params).filters()
+        counts = progress.queue_counts(user_of(request), filters)
+        return Response(outputs.QueueCountsSerializer(counts).data)
+
+
+class TaskView(ReviewView):
+    @extend_schema(responses=outputs.ReviewTaskSerializer, summary="One task, without leasing it")
+    def get(self, request: Request, key: str) -> Response:
+        return _shown(Standing(get_task(key)), request)
+
+
+class DecisionView(ReviewView):
+    @extend_schema(
+        request=inputs.DecisionSerializer,
+        responses={200: outputs.DecidedSerializer, 409: ErrorSerializer},
+        summary="Include or exclude a task. A repeated request counts once",
+    )
+    def post(self, request: Request, key: str) -> Response:
+        task, data = get_task(key), validated(inputs.DecisionSerializer, request)
+        outcome = record_review(
+            task,
+            user_of(request),
+            data["decision"],
+            reason=data.get("reason") or "",
+            edits=data.get("edits"),
+            revision=data.get("revision", ""),
+        )
+        task = get_task(key)
+        return Response(
+            {"id": key, "outcome": outcome, "status": task.status, "version": task.latest.number}
+        )
+
+    @extend_schema(
+        responses={200: outputs.ReviewTaskSerializer, 409: ErrorSerializer},
+        summary="Undo your own review. Its edits become your draft",
+    )
+    def delete(self, request: Request, key: str) -> Response:
+        undo_review(get_task(key), user_of(request))
+        return _shown(Standing(get_task(key)), request)
+
+
+class LeaseView(ReviewView):
+    @extend_schema(request=None, responses=outputs.LeaseSerializer, summary="Take or renew a lease")
+    def post(self, request: Request, key: str) -> Response:
+        user = user_of(request)
+        standing, is_held = leases.hold(get_task(key), user)
+        lease = {"held_by": standing.blocker_of(user), "revision": standing.revision}
+        return Response(outputs.LeaseSerializer(lease | {"is_held": is_held}).data)
+
+    @extend_schema(responses={204: None}, summary="End your lease within 30 seconds")
+    def delete(self, request: Request, key: str) -> Response:
+        leases.leave(get_task(key), user_of(request))
+        return Response(status=204)
+
+
+class SkipView(ReviewView):
+    @extend_schema(request=None, responses={204: None}, summary="Leave a task until last")
+    def post(self, request: Request, key: str) -> Response:
+        leases.skip(get_task(key), user_of(request))
+        return Response(status=204)

@@ -1,0 +1,68 @@
+"""What comes of several people's reviews: disputes and progress."""
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+
+from adr_site.accounts.access import user_of
+from adr_site.api import ErrorSerializer, validated
+from review import progress
+from review.adjudication import adjudicate, disputed_rounds, get_dispute, visible_reviews
+from review.api import inputs, outputs
+from review.api.base import ReviewView
+from review.models import Round
+from review.standing import Standing
+from tasks_app.changes import get_task
+
+
+class ReviewsView(ReviewView):
+    @extend_schema(
+        responses=outputs.ReviewSerializer(many=True),
+        summary="A task's reviews. While it needs more, you see only your own",
+    )
+    def get(self, request: Request, key: str) -> Response:
+        reviews = visible_reviews(get_task(key), user_of(request))
+        return Response(outputs.ReviewSerializer(reviews, many=True).data)
+
+
+@extend_schema(summary="The tasks that wait for adjudication")
+class DisputesView(ReviewView, ListAPIView[Round]):
+    serializer_class = outputs.DisputedTaskSerializer
+
+    def get_queryset(self) -> QuerySet[Round]:
+        return disputed_rounds()
+
+
+class AdjudicationView(ReviewView):
+    @extend_schema(
+        responses={200: outputs.DisputeSerializer, 409: ErrorSerializer},
+        summary="Where a task's reviews differ",
+    )
+    def get(self, request: Request, key: str) -> Response:
+        return Response(outputs.DisputeSerializer(get_dispute(Standing(get_task(key)))).data)
+
+    @extend_schema(
+        request=inputs.AdjudicationInputSerializer,
+        responses={204: None, 409: ErrorSerializer},
+        summary="Settle a task by picking an option for each difference",
+    )
+    def post(self, request: Request, key: str) -> Response:
+        data = validated(inputs.AdjudicationInputSerializer, request)
+        adjudicate(get_task(key), user_of(request), **data)
+        return Response(status=204)
+
+
+class ProgressView(ReviewView):
+    @extend_schema(responses=outputs.ReviewProgressSerializer, summary="The dashboard's figures")
+    def get(self, request: Request) -> Response:
+        pace = progress.pace()
+        figures = {
+            "by_type": progress.progress_by_type(),
+            "reviews_by_day": dict(pace.reviews_by_day),
+            "median_seconds": pace.median_seconds,
+            "exclusion_reasons": dict(progress.exclusion_reasons()),
+            "agreement": progress.agreement(),
+        }
+        return Response(outputs.ReviewProgressSerializer(figures).data)

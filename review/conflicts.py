@@ -1,0 +1,36 @@
+"""Carrying edits of an older version over to the newest, without overwriting anyone."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+
+from review.choices import Choice, choice_for
+from review.drafts import version_of
+from review.edits import edits_of, scrubbed
+from review.merging import CLASH, Edits, assemble, differences
+from tasks_app.diff import Diff, diff_contents
+from tasks_app.models import Task
+from tasks_app.redaction import scrubber_for
+
+
+@dataclass(frozen=True)
+class Merge:
+    # What changed in the task meanwhile.
+    diff: Diff
+    # Where that meets the edits.
+    clashes: Sequence[Choice]
+    # None until every clash has been settled.
+    edits: Edits | None
+
+
+def merge_edits(task: Task, number: int, edits: Edits, picks: Mapping[str, int]) -> Merge:
+    """`edits` were made to version `number`. `picks` holds an option's index for each clash."""
+    old, new = version_of(task, number).content, task.latest.content
+    base, sides = edits_of(old), [scrubbed(edits, scrubber_for(task)), edits_of(new)]
+    found = differences(base, sides)
+    names = ["Yours", f"Version {task.latest.number}"]
+    clashes = [choice_for(one, base, names) for one in found if one.combined is CLASH]
+    if clashes and not picks:
+        return Merge(diff_contents(old, new), clashes, None)
+    chosen = {one.part: one.combined for one in found}
+    chosen |= {clash.part: clash.picked(picks) for clash in clashes}
+    return Merge(diff_contents(old, new), clashes, assemble(base, sides, chosen))

@@ -1,0 +1,36 @@
+"""Between a task's content and the part of it that a reviewer can edit."""
+
+from collections.abc import Callable
+from dataclasses import replace
+
+from review.merging import Edits
+from tasks_app.content import Content
+from tasks_app.records import rubric_from_records, rubric_to_records
+
+
+def edits_of(content: Content) -> Edits:
+    return {
+        "task_type": content.task_type,
+        "question": content.question,
+        "rubric": rubric_to_records(content.rubric),
+    }
+
+
+def edited(content: Content, edits: Edits | None) -> Content:
+    """`content` with the edits made. Raises InputError if that is not a valid task."""
+    if edits is None:
+        return content
+    return replace(
+        content,
+        task_type=edits["task_type"],
+        question=edits["question"],
+        rubric=rubric_from_records(edits["rubric"]),
+    )
+
+
+def scrubbed(edits: Edits, scrub: Callable[[str], str]) -> Edits:
+    rubric = [
+        item | {field: scrub(item[field]) for field in ("criterion", "support") if field in item}
+        for item in edits["rubric"]
+    ]
+    return edits | {"question": scrub(edits["question"]), "rubric": rubric}

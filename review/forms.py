@@ -1,0 +1,38 @@
+from typing import Any
+
+from django import forms
+from django.http import QueryDict
+
+from review.queue import ANY_FLAG
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import FlagKind, Import
+
+_PICK = "pick:"
+
+
+class FiltersForm(forms.Form):
+    type = forms.ChoiceField(
+        choices=[("", "All types"), *((name, name) for name in TASK_TYPES)], required=False
+    )
+    flag = forms.ChoiceField(
+        choices=[("", "Flagged or not"), (ANY_FLAG, "any flag"), *FlagKind.choices], required=False
+    )
+    batch = forms.ModelChoiceField(
+        Import.objects.filter(is_private=False).order_by("-pk"),
+        label="Import",
+        empty_label="All imports",
+        required=False,
+    )
+
+    def query(self) -> dict[str, Any]:
+        return {name: self.data[name] for name in self.fields if self.cleaned_data[name]}
+
+
+def picks_in(form: QueryDict) -> dict[str, int]:
+    """The options chosen in templates/review/choice.html."""
+    chosen = {
+        name.removeprefix(_PICK): form.get(name, "") for name in form if name.startswith(_PICK)
+    }
+    return {
+        part: int(index) for part, index in chosen.items() if index.isdecimal() and len(index) < 4
+    }

@@ -1,0 +1,136 @@
+from django.conf import settings
+from django.db import models
+from django.db.models.functions import Coalesce
+
+from tasks_app.models import StatusChange, Task, Version
+
+
+class Decision(models.TextChoices):
+    INCLUDE = "include"
+    EXCLUDE = "exclude"
+    REJECT = "reject", "Reject the change"
+
+
+class RoundQuerySet(models.QuerySet["Round"]):
+    def live(self) -> "RoundQuerySet":
+        """Unsettled rounds whose task has had no new version or status since they began."""
+        later = StatusChange.objects.filter(
+            task=models.OuterRef("task"), pk__gt=models.OuterRef("last_change")
+        )
+        return self.filter(
+            ~models.Exists(later), settled_at=None, version=models.F("task__current")
+        )
+
+    def short_of_reviews(self) -> "RoundQuerySet":
+        return self.live().filter(review_count__lt=_needed())
+
+    def disputed(self) -> "RoundQuerySet":
+        return self.live().filter(review_count__gte=_needed())
+
+
+def _needed() -> Coalesce:
+    return Coalesce(
+        "reviews_needed", settings.ADR_REVIEWS_PER_TASK, output_field=models.IntegerField()
+    )
+
+
+class Round(models.Model):
+    """The reviews of one task as it stood at one time, and whether they have settled it.
+
+    Nothing has to tell a round that its task changed elsewhere: it just stops being live.
+    """
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="rounds")
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+")
+    # The id of the task's newest status change when the round began, or 0 if it had none.
+    last_change = models.BigIntegerField()
+    was_vouched = models.BooleanField()
+    # Null follows ADR_REVIEWS_PER_TASK, so that lowering the setting strands no round.
+    reviews_needed = models.PositiveSmallIntegerField(null=True)
+    review_count = models.PositiveSmallIntegerField(default=0)
+    settled_at = models.DateTimeField(null=True)
+    # The revision that settling left the task at. It can be undone only from there.
+    settled_revision = models.CharField(max_length=64, blank=True)
+    adjudicated_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+
+    objects = RoundQuerySet.as_manager()
+
+    class Meta:
+        indexes = [
+            models.Index(
+                name="unsettled_rounds", fields=["id"], condition=models.Q(settled_at=None)
+            ),
+            models.Index(name="rounds_by_reviews", fields=["review_count"]),
+        ]
+
+    def __str__(self) -> str:
+        return f"Review of {self.task} {self.version}"
+
+    @property
+    def needed(self) -> int:
+        return self.reviews_needed or settings.ADR_REVIEWS_PER_TASK
+
+
+class Review(models.Model):
+    round = models.ForeignKey(Round, models.CASCADE, related_name="reviews")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
+    decision = models.CharField(max_length=10, choices=Decision)
+    reason = models.TextField(blank=True)
+    # The task as the reviewer wants it (see review.merging), or null if they changed nothing.
+    edits = models.JSONField(null=True)
+    # What the reviewer was looking at, by which a repeated request is recognised.
+    revision = models.CharField(max_length=64)
+    created_at = models.DateTimeField(auto_now_add=True, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["round", "reviewer"], name="one_review_per_reviewer")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.reviewer}: {self.decision}"
+
+
+class Lease(models.Model):
+    """A task that was handed to a reviewer. It is theirs alone until `held_until`."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="leases")
+    reviewer = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.CASCADE, related_name="+", db_index=False
+    )
+    # The version that they were given, for callers that do not say which one they saw.
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+")
+    held_until = models.DateTimeField(db_index=True)
+    skipped_at = models.DateTimeField(null=True, db_index=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "reviewer"], name="one_lease_per_reviewer")
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.task} for {self.reviewer}"
+
+
+class Draft(models.Model):
+    """What a reviewer has typed and not yet sent. It need not be a valid task."""
+
+    task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
+    reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # The version that the edits started from.
+    version = models.ForeignKey(Version, models.CASCADE, related_name="+")
+    edits = models.JSONField()
+    reason = models.TextField(blank=True)
+    trial_answer = models.TextField(blank=True)
+    # By the browser's clock, which also dates the copy that the browser keeps.
+    written_at = models.DateTimeField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["task", "reviewer"], name="one_draft_per_reviewer")
+        ]
+
+    def __str__(self) -> str:
+        return f"Draft of {self.task} by {self.reviewer}"

@@ -1,0 +1,143 @@
+"""How far review has come, how fast it goes, and how well people agree."""
+
+from collections import Counter, defaultdict
+from dataclasses import dataclass
+from datetime import date, datetime, time, timedelta
+from itertools import pairwise
+from statistics import median
+
+from django.db.models import Count, Q
+from django.utils import timezone
+
+from adr_site.accounts.models import User
+from review.adjudication import disputed_rounds
+from review.agreement import krippendorff_alpha
+from review.models import Draft, Review, Round
+from review.queue import Filters
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import Status, Task
+
+PACE_DAYS = 14
+_REASONS_SHOWN = 8
+_RECENT_REVIEWS = 500
+# A longer gap between two of a person's reviews is a break, not time spent on a task.
+_BREAK = timedelta(minutes=30)
+
+
+@dataclass(frozen=True)
+class QueueCounts:
+    total: int
+    waiting: int
+    disputed: int
+    my_drafts: int
+
+
+@dataclass(frozen=True)
+class TypeProgress:
+    task_type: str
+    included: int
+    excluded: int
+    # Candidates, and included tasks with a proposed change.
+    waiting: int
+
+    @property
+    def decided(self) -> int:
+        return self.included + self.excluded
+
+    @property
+    def total(self) -> int:
+        return self.decided + self.waiting
+
+
+@dataclass(frozen=True)
+class Pace:
+    reviews_by_day: list[tuple[date, int]]
+    median_seconds: float | None
+
+
+@dataclass(frozen=True)
+class Agreement:
+    alpha: float | None
+    # The sample: tasks with two reviews or more, those reviews, and the tasks that were unanimous.
+    tasks: int
+    reviews: int
+    unanimous: int
+
+
+def queue_counts(user: User, filters: Filters) -> QueueCounts:
+    tasks = filters.tasks()
+    return QueueCounts(
+        total=tasks.count(),
+        waiting=tasks.awaiting_review().count(),
+        disputed=disputed_rounds().count(),
+        my_drafts=Draft.objects.filter(reviewer=user).count(),
+    )
+
+
+def progress_by_type() -> list[TypeProgress]:
+    tasks = Task.objects.shared()
+    rows = tasks.values_list("current__task_type", "status").annotate(Count("pk"))
+    counts = Counter({(task_type, status): count for task_type, status, count in rows})
+    proposed = tasks.awaiting_review().filter(status=Status.INCLUDED)
+    proposals = Counter(proposed.values_list("current__task_type", flat=True))
+    return [
+        TypeProgress(
+            task_type=name,
+            included=counts[name, Status.INCLUDED] - proposals[name],
+            excluded=counts[name, Status.EXCLUDED],
+            waiting=counts[name, Status.CANDIDATE] + proposals[name],
+        )
+        for name in TASK_TYPES
+    ]
+
+
+def pace() -> Pace:
+    today = timezone.localdate()
+    days = [today - timedelta(days=back) for back in reversed(range(PACE_DAYS))]
+    return Pace([(day, _reviews_on(day)) for day in days], _median_seconds())
+
+
+def exclusion_reasons() -> list[tuple[str, int]]:
+    """Commonest first. A task that two people excluded for different reasons counts under both."""
+    excluded = Task.objects.shared().filter(status=Status.EXCLUDED)
+    counts: Counter[str] = Counter()
+    spelling: dict[str, str] = {}
+    for text, count in excluded.values_list("exclusion_reason").annotate(Count("pk")):
+        for reason in [line for line in text.splitlines() if line.strip()] or ["No reason given"]:
+            folded = " ".join(reason.casefold().split()).rstrip(".")
+            counts[spelling.setdefault(folded, reason.strip())] += count
+    ranked = sorted(counts.items(), key=lambda item: (-item[1], item[0]))
+    others = sum(count for _, count in ranked[_REASONS_SHOWN:])
+    return ranked[:_REASONS_SHOWN] + ([("All other reasons", others)] if others else [])
+
+
+def agreement() -> Agreement:
+    """Rounds that still lack a review are left out: the figure would give their decisions away."""
+    complete = Q(settled_at__isnull=False) | Q(pk__in=Round.objects.disputed())
+    rounds = Round.objects.filter(complete, review_count__gt=1)
+    units = defaultdict(list)
+    for round_id, decision in Review.objects.filter(round__in=rounds).values_list(
+        "round", "decision"
+    ):
+        units[round_id].append(decision)
+    return Agreement(
+        alpha=krippendorff_alpha(units.values()),
+        tasks=len(units),
+        reviews=sum(map(len, units.values())),
+        unanimous=sum(len(set(labels)) == 1 for labels in units.values()),
+    )
+
+
+def _reviews_on(day: date) -> int:
+    start = datetime.combine(day, time.min, timezone.get_current_timezone())
+    return Review.objects.filter(created_at__gte=start, created_at__lt=start + timedelta(1)).count()
+
+
+def _median_seconds() -> float | None:
+    recent = Review.objects.order_by("-pk").values_list("reviewer", "created_at")[:_RECENT_REVIEWS]
+    gaps = [
+        (end - start).total_seconds()
+        for (one, start), (other, end) in pairwise(sorted(recent))
+        if one == other and end - start <= _BREAK
+    ]
+    return median(gaps) if gaps else None

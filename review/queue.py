@@ -1,0 +1,96 @@
+"""Which task a reviewer gets next."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from django.db.models import Exists, OuterRef, QuerySet
+from django.utils import timezone
+
+from adr_site.accounts.models import User
+from review import leases
+from review.models import Draft, Lease, Review, Round
+from review.standing import Standing
+from tasks_app.models import Flag, Task, TaskQuerySet
+
+ANY_FLAG = "any"
+# Near the end of the queue nothing is set aside, or one person would sit on another's last task.
+_LEFT_FOR_OTHERS = 8
+
+
+@dataclass(frozen=True)
+class Filters:
+    task_type: str = ""
+    flag: str = ""
+    batch: int | None = None
+
+    def tasks(self) -> TaskQuerySet:
+        tasks = Task.objects.shared()
+        if self.task_type:
+            tasks = tasks.filter(current__task_type=self.task_type)
+        if self.flag:
+            flags = Flag.objects.open()
+            flags = flags if self.flag == ANY_FLAG else flags.filter(kind=self.flag)
+            tasks = tasks.filter(current__in=flags.values("version"))
+        return tasks if self.batch is None else tasks.filter(batch=self.batch)
+
+
+def take_next(user: User, filters: Filters, *, after: Task | None = None) -> Standing | None:
+    """Lease the next task. Asking again before deciding or skipping gives the same one.
+
+    With `after`, the task on screen, set aside the one to follow it.
+    """
+    passed = [after.pk] if after else []
+    while True:
+        offers = _offers(user, filters.tasks().exclude(pk__in=passed), is_ahead=bool(after))
+        if (pk := next(offers, None)) is None:
+            return None
+        # The offer was read without a lock, so someone else may have been quicker.
+        standing, is_held = leases.hold(Task(pk=pk), user)
+        if is_held:
+            return standing
+        passed.append(pk)
+
+
+def _offers(user: User, tasks: TaskQuerySet, *, is_ahead: bool) -> Iterator[int]:
+    """The best task of each kind: begun, short of a second opinion, untouched, skipped."""
+    held = Lease.objects.filter(held_until__gt=timezone.now())
+    skipped = Lease.objects.filter(reviewer=user, skipped_at__isnull=False)
+    free = tasks.exclude(pk__in=held.exclude(reviewer=user).values("task"))
+    unskipped = free.exclude(pk__in=skipped.values("task"))
+
+    drafts = Draft.objects.filter(reviewer=user).order_by("-written_at")
+    yield from _wanting(user, unskipped, drafts)
+    yield from _wanting(user, free, held.filter(reviewer=user).order_by("pk"))
+
+    enough = _LEFT_FOR_OTHERS + 1 if is_ahead else 1
+    seconds = _open_to(user).filter(Exists(unskipped.filter(pk=OuterRef("task"))))
+    found = list(seconds.order_by("pk").values_list("task", flat=True)[:enough])
+    if len(found) < enough:
+        found += _untouched(unskipped).order_by("pk").values_list("pk", flat=True)[:enough]
+    if len(found) >= enough:
+        yield found[0]
+    if not is_ahead:
+        yield from _wanting(user, free, skipped.order_by("skipped_at"))
+
+
+def _wanting(
+    user: User, tasks: TaskQuerySet, rows: QuerySet[Draft] | QuerySet[Lease]
+) -> Iterator[int]:
+    """Those of the rows' tasks that are among `tasks` and want this person's review, in order."""
+    pks = list(rows.values_list("task", flat=True))
+    if not pks:
+        return
+    tasks = tasks.filter(pk__in=rows.values("task"))
+    wanted = set(_untouched(tasks).values_list("pk", flat=True))
+    wanted.update(_open_to(user).filter(task__in=tasks).values_list("task", flat=True))
+    yield from (pk for pk in pks if pk in wanted)
+
+
+def _untouched(tasks: TaskQuerySet) -> TaskQuerySet:
+    begun = Round.objects.live().filter(task=OuterRef("pk"))
+    return tasks.awaiting_review().filter(~Exists(begun))
+
+
+def _open_to(user: User) -> QuerySet[Round]:
+    mine = Review.objects.filter(round=OuterRef("pk"), reviewer=user)
+    return Round.objects.short_of_reviews().filter(~Exists(mine))

@@ -1,0 +1,39 @@
+"""Trying a rubric on an answer before deciding. Nothing is stored."""
+
+from collections.abc import Mapping
+
+from adr_site.errors import ConflictError, InputError
+from adr_site.loops import run_async
+from adr_site.retries import Patience
+from grading.judges import OFFLINE, Finding, server_judge
+from grading.judging import Judgement, judge_answer
+from review.edits import edited
+from review.merging import Edits
+from review.standing import Standing
+from tasks_app.models import Task
+
+# Someone is waiting at the screen, and can ask again for the verdicts that are missing.
+_PATIENCE = Patience(failures=2, throttles=3, longest_wait=10)
+
+
+def try_rubric(
+    task: Task,
+    answer: str,
+    *,
+    edits: Edits | None = None,
+    revision: str = "",
+    known: Mapping[str, Finding] | None = None,
+) -> Judgement:
+    """`known` holds verdicts on this answer from an earlier try, by wording, to use again."""
+    if revision:
+        Standing(task).require_revision(revision)
+    content = edited(task.latest.content, edits)
+    if not content.rubric:
+        raise InputError("There is no rubric to try yet. Add a criterion first.")
+    judge = server_judge(patience=_PATIENCE)
+    if judge.name != OFFLINE and not task.latest.may_go_to_model():
+        raise ConflictError(
+            f"This task may hold personal data, so it is not sent to {judge.name}. "
+            "Redact the data or dismiss the flag first."
+        )
+    return run_async(judge_answer(judge, content.question, answer, content.rubric, known))

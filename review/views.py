@@ -1,0 +1,140 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import ConflictError, InputError
+from adr_site.paging import page_of
+from adr_site.text import shorten
+from review import charts, progress
+from review.adjudication import adjudicate, disputed_rounds, get_dispute
+from review.forms import FiltersForm, picks_in
+from review.models import Decision, Draft
+from review.screen import proposed_change
+from review.standing import Standing
+from tasks_app.changes import get_task
+from tasks_app.content import TASK_TYPES, USUAL_RUBRIC_SIZE
+
+EXCLUSION_REASONS = (
+    "Not a research question",
+    "Ambiguous or opinion-based",
+    "Answer changes with time",
+    "Needs a file or earlier context",
+    "Personal data",
+    "Duplicate",
+    "Reference answer is wrong",
+    "Rubric is beyond repair",
+    "Too easy",
+)
+_SETTLED_AS: dict[str, str] = {
+    Decision.INCLUDE: "Included",
+    Decision.EXCLUDE: "Excluded",
+    Decision.REJECT: "Rejected the change to",
+}
+
+
+@requires(Area.TASKS)
+@never_cache
+def queue(request: HttpRequest) -> HttpResponse:
+    form = FiltersForm(request.GET)
+    if not form.is_valid():
+        raise InputError(f"The queue cannot be filtered by that {', '.join(form.errors)}.")
+    return _editor(request, {"form": form}, filters=form.query())
+
+
+@requires(Area.TASKS)
+@never_cache
+def one_task(request: HttpRequest, key: str) -> HttpResponse:
+    task = get_task(key)
+    return _editor(request, {"task": task}, only=task.key)
+
+
+def _editor(request: HttpRequest, context: dict[str, Any], **options: Any) -> HttpResponse:
+    options |= {
+        "user": request.user.pk,
+        "leaseSeconds": settings.ADR_REVIEW_LEASE_SECONDS,
+        "usualSizes": USUAL_RUBRIC_SIZE,
+    }
+    context |= {
+        "options": options,
+        "task_types": TASK_TYPES,
+        "reasons": EXCLUSION_REASONS,
+        "judge": settings.ADR_JUDGE_MODEL,
+    }
+    return render(request, "review/editor.html", context)
+
+
+@requires(Area.TASKS)
+def drafts(request: HttpRequest) -> HttpResponse:
+    mine = Draft.objects.filter(reviewer=user_of(request)).select_related("task")
+    page = page_of(mine.order_by("-written_at"), request)
+    return render(request, "review/drafts.html", {"page": page})
+
+
+@requires(Area.TASKS)
+def disputes(request: HttpRequest) -> HttpResponse:
+    rounds = disputed_rounds().prefetch_related("reviews__reviewer")
+    context = {"page": page_of(rounds, request), "needed": settings.ADR_REVIEWS_PER_TASK}
+    return render(request, "review/disputes.html", context)
+
+
+@requires(Area.TASKS)
+@never_cache
+def adjudication(request: HttpRequest, key: str) -> HttpResponse:
+    task, problem, status = get_task(key), "", 200
+    if request.method == "POST":
+        revision = request.POST.get("revision", "")
+        try:
+            decision = adjudicate(task, user_of(request), picks_in(request.POST), revision)
+        except (InputError, ConflictError) as error:
+            problem, status = str(error), error.status
+        else:
+            messages.success(
+                request, f"{_SETTLED_AS[decision]} “{shorten(task.latest.question, 80)}”"
+            )
+            return _next_dispute()
+    try:
+        dispute = get_dispute(Standing(task))
+    except ConflictError as error:
+        messages.warning(request, f"{task.key}: {error}")
+        return redirect("review-disputes")
+    context = {
+        "dispute": dispute,
+        "task": task,
+        "diff": proposed_change(task),
+        "problem": problem,
+        "following": disputed_rounds().filter(pk__gt=dispute.round.pk).first(),
+    }
+    return render(request, "review/adjudication.html", context, status=status)
+
+
+def _next_dispute() -> HttpResponse:
+    if following := disputed_rounds().first():
+        return redirect("review-adjudication", following.task.key)
+    return redirect("review-disputes")
+
+
+@requires(Area.TASKS)
+def dashboard(request: HttpRequest) -> HttpResponse:
+    by_type, pace, agreement = progress.progress_by_type(), progress.pace(), progress.agreement()
+    waiting = sum(row.waiting for row in by_type)
+    context = {
+        "by_type": [(row, charts.stacked(row)) for row in by_type if row.total],
+        "total": sum(row.total for row in by_type),
+        "decided": sum(row.decided for row in by_type),
+        "waiting": waiting,
+        "disputed": disputed_rounds().count(),
+        "pace": pace,
+        "days": charts.columns(pace.reviews_by_day),
+        "hours_left": (pace.median_seconds or 0) * waiting * settings.ADR_REVIEWS_PER_TASK / 3600,
+        "reasons": charts.ranked(progress.exclusion_reasons()),
+        "agreement": agreement,
+        "alpha_at": charts.place_of_alpha(agreement.alpha or 0),
+        "needed": settings.ADR_REVIEWS_PER_TASK,
+    }
+    return render(request, "review/progress.html", context)

@@ -1,0 +1,77 @@
+// The page's options, and small helpers for its elements.
+
+export const byId = (id) => document.getElementById(id);
+export const options = JSON.parse(byId("review-options").textContent);
+
+export function element(tag, className, ...children) {
+  const made = Object.assign(document.createElement(tag), { className, dir: "auto" });
+  made.append(...children);
+  return made;
+}
+
+export function counted(number, noun, plural = `${noun}s`) {
+  return `${number.toLocaleString("en")} ${number === 1 ? noun : plural}`;
+}
+
+export function shownNumber(value) {
+  return String(Number(value.toPrecision(10))).replace("-", "−");
+}
+
+/** Sets a growing field's text. The element before the field is a copy of it. */
+export function setText(field, text) {
+  field.value = text;
+  field.previousElementSibling.textContent = field.value;
+}
+
+/** A field's text. A textarea changes line endings, which must not pass for an edit. */
+export function textOf(field, original = "") {
+  return field.value === original.replace(/\r\n?/g, "\n") ? original : field.value;
+}
+
+export function focusEnd(field) {
+  field.focus();
+  field.setSelectionRange(field.value.length, field.value.length);
+}
+
+/** Shows a dialog, and resolves to whether its main button closed it. */
+export function ask(dialog) {
+  dialog.returnValue = "";
+  dialog.showModal();
+  return new Promise((resolve) => {
+    dialog.addEventListener("close", () => resolve(dialog.returnValue === "go"), { once: true });
+  });
+}
+
+export function say(message) {
+  byId("last-action").textContent = byId("last-action").title = message;
+}
+
+/** With no message, clears the problem. `remedy` is a button's label and what it does. */
+export function showProblem(message = "", { remedy, signIn = false } = {}) {
+  byId("problem").hidden = !message;
+  byId("problem").firstElementChild.textContent = message.charAt(0).toUpperCase() + message.slice(1);
+  byId("sign-in-again").hidden = !signIn;
+  const [label, action] = remedy ?? [];
+  Object.assign(byId("remedy"), { hidden: !remedy, textContent: label, onclick: action });
+}
+
+/** Web storage may be full or switched off, and the page must work without it. */
+export function stored(area, name) {
+  const key = `adr-review:${options.user}:${name}`;
+  const attempt = (action) => {
+    try {
+      return action(window[area]);
+    } catch {
+      return null;
+    }
+  };
+  return {
+    get: () => attempt((storage) => JSON.parse(storage.getItem(key))),
+    set: (value) => attempt((storage) => storage.setItem(key, JSON.stringify(value)) ?? true),
+    remove: () => attempt((storage) => storage.removeItem(key)),
+  };
+}
+
+document.addEventListener("input", ({ target }) => {
+  if (target.matches(".text > textarea")) target.previousElementSibling.textContent = target.value;
+}, true);
