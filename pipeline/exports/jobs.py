@@ -7,6 +7,7 @@ from django.db import transaction
 
 from adr_site.accounts.roles import Area
 from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.files.options import reading_options
 from adr_site.jobs.kinds import JobKind
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job
@@ -54,10 +55,17 @@ def _export_context(job: Job) -> dict[str, Any]:
 
 def _read_task_file(job: Job, progress: Progress) -> dict[str, Any]:
     [path] = Upload.objects.get(job=job).paths
+    notes: list[str] = []
     outcomes = import_tasks(
-        path, include=job.parameters["include"], by=job.owner, progress=progress
+        path,
+        include=job.parameters["include"],
+        by=job.owner,
+        progress=progress,
+        options=reading_options(job.parameters, notes.append),
+        task_type=job.parameters["task_type"],
+        id_prefix=job.parameters["id_prefix"],
     )
-    return {"tasks": outcomes.total(), "outcomes": {str(k): n for k, n in outcomes.items() if n}}
+    return {"tasks": outcomes.total(), "outcomes": dict(outcomes), "notes": [*dict.fromkeys(notes)]}
 
 
 def _delete_upload(job: Job) -> None:

@@ -15,6 +15,8 @@ from adr_site.jobs.api import JobSerializer, job_started
 from pipeline.exports import uploads
 from pipeline.exports.jobs import start_reading
 from pipeline.exports.models import Upload, UploadKind
+from tasks_app.content import TASK_TYPES
+from tasks_app.task_rows import DEFAULT_TASK_TYPE
 
 
 class UploadFileSerializer(Serializer):
@@ -41,9 +43,19 @@ class PieceSerializer(Serializer):
 
 
 class TaskFileOptionsSerializer(Serializer):
+    """The options of `adr import_tasks`. An export takes none."""
+
     include = serializers.BooleanField(
         default=False, help_text="Vouch for the tasks, so that they skip review. For admins."
     )
+    task_type = serializers.ChoiceField(TASK_TYPES, default=DEFAULT_TASK_TYPE)
+    id_prefix = serializers.CharField(default="", allow_blank=True)
+    column = serializers.ListField(
+        child=serializers.CharField(), default=list, help_text="NAME=HEADER pairs."
+    )
+    date_order = serializers.ChoiceField(("dmy", "mdy"), default="", allow_blank=True)
+    encoding = serializers.CharField(default="", allow_blank=True)
+    delimiter = serializers.CharField(default="", allow_blank=True, trim_whitespace=False)
 
 
 class UploadListView(APIView):

@@ -13,7 +13,9 @@ from adr_site.jobs.queue import jobs_for
 from adr_site.text import count_of
 from pipeline.exports import screening
 from pipeline.exports.jobs import READ_EXPORT, READ_TASK_FILE
+from tasks_app.content import TASK_TYPES
 from tasks_app.models import Flag, FlagKind, Task
+from tasks_app.task_rows import DEFAULT_TASK_TYPE
 
 _JOBS_SHOWN = 10
 _ROWS_SHOWN = 50
@@ -26,6 +28,8 @@ def imports(request: HttpRequest) -> HttpResponse:
     context = {
         "screenings": screening.screenings_of(user),
         "jobs": jobs[:_JOBS_SHOWN],
+        "task_types": TASK_TYPES,
+        "default_task_type": DEFAULT_TASK_TYPE,
         "may_include": user.can_use(Area.ADMIN),
     }
     return render(request, "imports/imports.html", context)
@@ -73,7 +77,7 @@ def _around(tasks: QuerySet[Task], wanted: str) -> dict[str, Any]:
 def share(request: HttpRequest, import_id: int) -> HttpResponse:
     shared = screening.share_candidates(screening.get_screening(import_id, user_of(request)))
     messages.success(request, f"Shared {count_of(shared, 'candidate')} with the team.")
-    return redirect("imports")
+    return redirect("rubrics")
 
 
 @require_POST

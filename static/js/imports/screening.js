@@ -95,7 +95,8 @@ document.addEventListener("click", (event) => {
     const control = event.target.closest(selector);
     if (!control || (control.href && (event.ctrlKey || event.metaKey || event.shiftKey))) continue;
     if (control.href) event.preventDefault();
-    queue(() => action(control));
+    // The second click of a pair would fall on a candidate that nobody has seen.
+    if (action !== drop || event.detail < 2) queue(() => action(control));
   }
 });
 
