@@ -11,6 +11,7 @@ from review.edits import edited
 from review.merging import Edits
 from review.standing import Standing
 from tasks_app.models import Task
+from tasks_app.redaction import scrubber_for
 
 # Someone is waiting at the screen, and can ask again for the verdicts that are missing.
 _PATIENCE = Patience(failures=2, throttles=3, longest_wait=10)
@@ -27,7 +28,8 @@ def try_rubric(
     """`known` holds verdicts on this answer from an earlier try, by wording, to use again."""
     if revision:
         Standing(task).require_revision(revision)
-    content = edited(task.latest.content, edits)
+    scrub = scrubber_for(task)
+    content = scrub.content(edited(task.latest.content, edits))
     if not content.rubric:
         raise InputError("There is no rubric to try yet. Add a criterion first.")
     judge = server_judge(patience=_PATIENCE)
@@ -36,4 +38,4 @@ def try_rubric(
             f"This task may hold personal data, so it is not sent to {judge.name}. "
             "Redact the data or dismiss the flag first."
         )
-    return run_async(judge_answer(judge, content.question, answer, content.rubric, known))
+    return run_async(judge_answer(judge, content.question, scrub(answer), content.rubric, known))

@@ -1,0 +1,1 @@
+from tests.support.reviews import first, second, third  # noqa: F401

@@ -1,0 +1,90 @@
+"""Reviewers for tests to act as."""
+
+from urllib.parse import quote
+
+import pytest
+
+from review.edits import edited, edits_of
+from tasks_app import changes
+from tasks_app.models import Origin
+from tests.support.accounts import account
+
+
+class Reviewer:
+    """Someone who uses the review routes with a token."""
+
+    def __init__(self, api_as, name):
+        self.client = api_as("reviewer", name)
+        self.user = account("reviewer", name)
+
+    def call(self, method, key, action, body=None):
+        return getattr(self.client, method)(f"/api/v1/review/{quote(key)}/{action}", body)
+
+    def next(self, **query):
+        response = self.client.post("/api/v1/review/next", query_params=query)
+        assert response.status_code in (200, 204), response.content
+        return response.json() if response.status_code == 200 else None
+
+    def next_id(self, **query):
+        return (self.next(**query) or {}).get("id")
+
+    def look(self, key):
+        return self.call("get", key, "task").json()
+
+    def decide(self, key, decision="include", *, expect=200, **fields):
+        response = self.call("post", key, "decision", {"decision": decision, **fields})
+        assert response.status_code == expect, response.content
+        return response.json()
+
+    def undo(self, key, *, expect=200):
+        response = self.call("delete", key, "decision")
+        assert response.status_code == expect, response.content
+        return response.json()
+
+    def save_draft(self, key, edits, version=1, **fields):
+        body = {"version": version, "edits": edits, "written_at": "2026-01-01T00:00Z", **fields}
+        response = self.call("put", key, "draft", body)
+        assert response.status_code == 204, response.content
+
+
+@pytest.fixture
+def first(api_as):
+    return Reviewer(api_as, "test-reviewer-1")
+
+
+@pytest.fixture
+def second(api_as):
+    return Reviewer(api_as, "test-reviewer-2")
+
+
+@pytest.fixture
+def third(api_as):
+    return Reviewer(api_as, "test-reviewer-3")
+
+
+def edits_to(key="bridge", **changed):
+    """The task's edits with `question="…"` replaced, or `c1={"points": 9}` or `c2=None` applied."""
+    edits = edits_of(changes.get_task(key).latest.content)
+    rubric = [
+        item | changed.get(item["id"], {})
+        for item in edits["rubric"]
+        if changed.get(item["id"], {}) is not None
+    ]
+    return edits | {"rubric": rubric} | {name: changed[name] for name in edits if name in changed}
+
+
+def change_elsewhere(key="bridge", *, note="", **changed):
+    """A new version from outside the queue, as an import or a researcher would make."""
+    task = changes.get_task(key)
+    content = edited(task.latest.content, edits_to(key, **changed))
+    return changes.add_version(
+        task, content, origin=Origin.EDIT, by=account("researcher"), note=note
+    )
+
+
+def rubric_of(key="bridge"):
+    return [(item.wording, item.points) for item in changes.get_task(key).latest.rubric]
+
+
+def status_of(key="bridge"):
+    return changes.get_task(key).status
