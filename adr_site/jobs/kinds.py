@@ -41,7 +41,7 @@ class JobKind:
 
 
 def all_kinds() -> list[JobKind]:
-    return [import_string(path) for app in our_apps() for path in getattr(app, "job_kinds", ())]
+    return [import_string(path) for app in our_apps() for path in app.job_kinds]
 
 
 def find_kind(name: str) -> JobKind | None:

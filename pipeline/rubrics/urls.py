@@ -1,3 +1,10 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from pipeline.rubrics import views
+
+urlpatterns = [path("rubrics/", views.overview, name="rubrics")]
+for name in ("generate", "check"):
+    urlpatterns += [
+        path(f"rubrics/{name}/", views.start, {"name": name}, name=f"rubrics-{name}"),
+        path(f"rubrics/{name}/estimate/", views.estimate, {"name": name}),
+    ]

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.django_db
 
 @pytest.fixture(autouse=True)
 def _kinds(monkeypatch):
-    monkeypatch.setattr(JobsConfig, "job_kinds", jobs.TEST_KINDS, raising=False)
+    monkeypatch.setattr(JobsConfig, "job_kinds", jobs.TEST_KINDS)
 
 
 @pytest.fixture

@@ -25,7 +25,7 @@ QUICK_HOUSEKEEPING = {"ADR_SESSION_IDLE_SECONDS": 1}
 
 @pytest.fixture(autouse=True)
 def _kinds(monkeypatch, tmp_path, settings, transactional_db):
-    monkeypatch.setattr(JobsConfig, "job_kinds", TEST_KINDS, raising=False)
+    monkeypatch.setattr(JobsConfig, "job_kinds", TEST_KINDS)
     monkeypatch.setattr(servers, "ADR", adr_with_test_kinds(tmp_path))
     celery_app.cache_clear()
     shutil.rmtree(settings.ADR_QUEUE_DIR, ignore_errors=True)

@@ -1,0 +1,48 @@
+"""The answers that a task's rubrics are tried on. `model` is "" for the reference answer."""
+
+from typing import Any
+
+from django.db.models import F, QuerySet
+
+from grading.models import Answer, Verdict
+from pipeline.models import CheckAnswer, RubricWork
+from tasks_app.models import Task, Version
+
+
+def reusable_answers(model: str) -> QuerySet[CheckAnswer]:
+    """The stored answers that still fit their task's newest version."""
+    answers = CheckAnswer.objects.filter(model=model)
+    if model:
+        return answers.filter(version__question=F("version__task__current__question"))
+    return answers.filter(answer__text=F("version__task__current__reference_answer"))
+
+
+def find_answer(version: Version, model: str) -> Answer | None:
+    stored = reusable_answers(model).filter(version__task=version.task_id)
+    return Answer.objects.filter(pk__in=stored.values("answer")).first()
+
+
+def keep_answer(version: Version, model: str, text: str) -> Answer:
+    answer = Answer.objects.create(text=text)
+    CheckAnswer.objects.create(version=version, answer=answer, model=model)
+    return answer
+
+
+def judged_wordings(
+    answers: QuerySet[CheckAnswer], judge: str, prompt_version: str
+) -> set[tuple[int, str]]:
+    """The (task, wording) pairs for which these answers have a verdict that will be reused."""
+    verdicts = Verdict.objects.filter(
+        grade__answer__in=answers.values("answer"),
+        grade__version__question=F("grade__version__task__current__question"),
+        grade__judge=judge,
+        grade__prompt_version=prompt_version,
+    )
+    return set(verdicts.values_list("grade__version__task", "wording"))
+
+
+def forget_task(task: Task, **signal: Any) -> None:
+    """After a redaction. The answers are deleted whole, since a model may have reworded it."""
+    stored = CheckAnswer.objects.filter(version__task=task)
+    Answer.objects.filter(pk__in=list(stored.values_list("answer", flat=True))).delete()
+    RubricWork.objects.filter(task=task).update(error="")

@@ -1,0 +1,122 @@
+from typing import ClassVar
+
+from django.db.models import QuerySet
+from drf_spectacular.utils import extend_schema, extend_schema_view
+from rest_framework import serializers
+from rest_framework.generics import ListAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.jobs.api import JobSerializer, job_started
+from pipeline.rubrics.checking import Checking
+from pipeline.rubrics.generating import Generation
+from pipeline.rubrics.jobs import start_step
+from pipeline.rubrics.options import RUBRIC_TYPES, Options
+from pipeline.rubrics.problems import Kind
+from pipeline.rubrics.results import current_checks
+from pipeline.rubrics.steps import Step
+from tasks_app.models import RubricCheck
+
+_PRICE_HELP = "Dollars for a million tokens, as `IN/OUT` or `IN/CACHED/OUT`."
+
+
+class RubricOptionsSerializer(Serializer):
+    task_type = serializers.ChoiceField(RUBRIC_TYPES, required=False)
+    limit = serializers.IntegerField(required=False, allow_null=True)
+    model = serializers.CharField(required=False)
+    price = serializers.CharField(required=False, help_text=_PRICE_HELP)
+
+
+class GenerateRubricsSerializer(RubricOptionsSerializer):
+    replace = serializers.BooleanField(
+        required=False, help_text="Also redo another model's untouched rubrics, and emptied ones."
+    )
+
+
+class CheckRubricsSerializer(RubricOptionsSerializer):
+    judge = serializers.CharField(required=False)
+    judge_price = serializers.CharField(required=False, help_text=_PRICE_HELP)
+
+
+class RubricCostSerializer(Serializer):
+    dollars = serializers.FloatField(allow_null=True, help_text="Null when it is not known.")
+    amount = serializers.CharField()
+    detail = serializers.CharField()
+    unpriced_models = serializers.ListField(child=serializers.CharField())
+    models = serializers.DictField(help_text="Calls and tokens, by model.")
+
+
+class RubricPlanSerializer(Serializer):
+    tasks = serializers.IntegerField()
+    skipped = serializers.DictField(child=serializers.IntegerField(), help_text="By reason.")
+    cost = RubricCostSerializer()
+    notes = serializers.ListField(child=serializers.CharField())
+
+
+class CheckProblemSerializer(Serializer):
+    criterion_id = serializers.CharField()
+    kind = serializers.ChoiceField([kind.value for kind in Kind])
+    message = serializers.CharField()
+
+
+class CheckResultSerializer(Serializer):
+    task_id = serializers.CharField(source="version.task.key")
+    version = serializers.IntegerField(source="version.number")
+    judge = serializers.CharField(help_text="Empty when only the wordings were checked.")
+    reference_reward = serializers.FloatField(allow_null=True)
+    closed_book_reward = serializers.FloatField(allow_null=True)
+    problems = CheckProblemSerializer(many=True)
+
+
+class StepView(APIView):
+    area = Area.TASKS
+    step_class: ClassVar[type[Step]]
+    serializer_class: ClassVar[type[Serializer]]
+
+    def get(self, request: Request) -> Response:
+        query = self.serializer_class(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        return Response(self.step_class(Options(**query.validated_data)).plan().as_record())
+
+    def post(self, request: Request) -> Response:
+        options = Options(**validated(self.serializer_class, request))
+        return job_started(start_step(self.step_class(options), user_of(request)))
+
+
+@extend_schema_view(
+    get=extend_schema(
+        parameters=[GenerateRubricsSerializer],
+        responses=RubricPlanSerializer,
+        summary="Estimate the cost of writing rubrics",
+    ),
+    post=extend_schema(responses={202: JobSerializer}, summary="Start a job that writes rubrics"),
+)
+class GenerateView(StepView):
+    step_class = Generation
+    serializer_class = GenerateRubricsSerializer
+
+
+@extend_schema_view(
+    get=extend_schema(
+        parameters=[CheckRubricsSerializer],
+        responses=RubricPlanSerializer,
+        summary="Estimate the cost of checking rubrics",
+    ),
+    post=extend_schema(responses={202: JobSerializer}, summary="Start a job that checks rubrics"),
+)
+class CheckView(StepView):
+    step_class = Checking
+    serializer_class = CheckRubricsSerializer
+
+
+@extend_schema(summary="The checks of tasks' newest rubrics, weakest first")
+class ResultsView(ListAPIView[RubricCheck]):
+    area = Area.TASKS
+    serializer_class = CheckResultSerializer
+
+    def get_queryset(self) -> QuerySet[RubricCheck]:
+        return current_checks()

@@ -1,0 +1,157 @@
+"""Trying each rubric on the reference answer and on an answer from memory."""
+
+from collections import Counter
+from dataclasses import asdict
+from itertools import product
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Length
+
+from adr_site.database import in_db
+from grading.bills import Bill
+from grading.grades import grade_answer
+from grading.judges import OFFLINE
+from grading.judges.model import ModelJudge
+from grading.judging import Judgement
+from grading.models import Answer
+from pipeline.rubrics import problems
+from pipeline.rubrics.answers import find_answer, judged_wordings, keep_answer, reusable_answers
+from pipeline.rubrics.calls import Caller
+from pipeline.rubrics.options import Options
+from pipeline.rubrics.prompts import CLOSED_BOOK_INSTRUCTIONS, closed_book_request
+from pipeline.rubrics.steps import CHANGED, Rule, SkippedError, Step
+from tasks_app.models import RubricCheck, TaskQuerySet, Version
+
+# The least that a sound rubric gives the reference, and the most that it gives a closed book.
+GOOD_REFERENCE = 0.9
+GOOD_CLOSED_BOOK = 0.5
+# For the estimate.
+_JUDGE_INSTRUCTION_CHARACTERS = 1400
+_VERDICT_TOKENS = 200
+# An answer's characters, and its output tokens with the reasoning.
+_CLOSED_BOOK_SIZE = {"search": (2000, 800), "research": (8000, 2500)}
+
+
+class Checking(Step):
+    name = "check_rubrics"
+    past_tense = "Checked"
+
+    def __init__(self, options: Options) -> None:
+        super().__init__(options)
+        # Empty when there is no judge to ask.
+        self._judge = options.judge if self.uses_model or options.judge == OFFLINE else ""
+
+    @property
+    def uses_model(self) -> bool:
+        return bool(settings.OPENAI_API_KEY)
+
+    def notes(self) -> list[str]:
+        notes = []
+        if not self.uses_model:
+            missing = (
+                "no closed-book answer is tried" if self._judge else "only wordings are checked"
+            )
+            notes.append(f"OPENAI_API_KEY is not set, so {missing}.")
+        if self._judge == OFFLINE:
+            notes.append("The offline judge only matches words, so its scores are rough.")
+        return notes
+
+    def rules(self) -> list[Rule]:
+        checks = RubricCheck.objects.filter(version=OuterRef("current"))
+        if not self._judge:
+            checked = Q(Exists(checks))
+        elif self.uses_model:
+            complete = checks.filter(judge=self._judge, closed_book_reward__isnull=False)
+            answered = reusable_answers(self.options.model).filter(version__task=OuterRef("pk"))
+            checked = Q(Exists(complete), Exists(answered))
+        else:
+            checked = Q(Exists(checks.filter(judge=self._judge)))
+        if self._judge == OFFLINE:
+            # Matching words never replaces a model's verdicts.
+            checked |= Q(Exists(checks.exclude(judge__in=["", OFFLINE])))
+        return [("with no rubric", Q(current__criteria=[])), ("checked already", checked)]
+
+    def estimate(self, tasks: TaskQuerySet, bill: Bill) -> None:
+        if not self.uses_model:
+            return
+        model = self.options.model
+        answers = {
+            name: reusable_answers(name).filter(version__task__in=tasks) for name in ("", model)
+        }
+        answered = set(answers[model].values_list("version__task", flat=True))
+        judged = {
+            name: judged_wordings(stored, self._judge, ModelJudge.prompt_version)
+            for name, stored in answers.items()
+        }
+        sizes = Length("current__question"), Length("current__reference_answer")
+        rows = tasks.values_list("pk", "current__task_type", "current__criteria", *sizes)
+        for task_id, task_type, criteria, question, reference in rows:
+            characters, tokens = _CLOSED_BOOK_SIZE[task_type]
+            if task_id not in answered:
+                bill.expect(model, len(CLOSED_BOOK_INSTRUCTIONS) + question, tokens)
+            wordings = {item["criterion"] for item in criteria if self._judge != OFFLINE}
+            for (name, size), wording in product([("", reference), (model, characters)], wordings):
+                if size and (task_id, wording) not in judged[name]:
+                    prompt = _JUDGE_INSTRUCTION_CHARACTERS + question + size + len(wording)
+                    bill.expect(self._judge, prompt, _VERDICT_TOKENS)
+
+    async def work(self, version: Version, caller: Caller) -> Counter[str]:
+        found = list(problems.wording_problems(version.content))
+        check = RubricCheck(version=version, judge=self._judge)
+        if self._judge:
+            # These stand even if the judge fails, which leaves the task to be checked again.
+            await in_db(self._store, RubricCheck(version=version), found, replacing=False)
+        if self._judge and version.reference_answer.strip():
+            judgement = await self._try(version, caller, model="")
+            check.reference_reward = judgement.reward
+            found += problems.reference_problems(version.rubric, judgement.findings)
+        if self.uses_model:
+            judgement = await self._try(version, caller, self.options.model)
+            check.closed_book_reward = judgement.reward
+            found += problems.closed_book_problems(version.rubric, judgement.findings)
+        await in_db(self._store, check, found, replacing=True)
+        return _counts(check, found)
+
+    async def _try(self, version: Version, caller: Caller, model: str) -> Judgement:
+        """Judge the reference, or with `model`, what that model answers from memory."""
+        answer = await in_db(find_answer, version, model)
+        if answer is None:
+            text = version.reference_answer
+            if model:
+                request = closed_book_request(model, version.question)
+                text, _ = await caller.client(model).chat(request, str.strip)
+            answer = await in_db(self._keep_answer, version, model, text)
+        try:
+            _, judgement = await grade_answer(answer, version, caller.judge(self._judge))
+        except IntegrityError:
+            raise SkippedError(CHANGED) from None  # A redaction has deleted the answer.
+        if judgement.error:
+            raise judgement.error
+        return judgement
+
+    @transaction.atomic
+    def _keep_answer(self, version: Version, model: str, text: str) -> Answer:
+        self.hold(version)
+        return keep_answer(version, model, text)
+
+    @transaction.atomic
+    def _store(self, check: RubricCheck, found: list[problems.Problem], *, replacing: bool) -> None:
+        self.hold(check.version)
+        earlier = RubricCheck.objects.filter(version=check.version)
+        if replacing or not earlier.exists():
+            earlier.delete()
+            check.problems = [asdict(problem) for problem in found]
+            check.save()
+
+
+def _counts(check: RubricCheck, found: list[problems.Problem]) -> Counter[str]:
+    counts = Counter(f"Criteria {problems.LABELS[problem.kind]}" for problem in found)
+    reference, closed_book = check.reference_reward, check.closed_book_reward
+    if reference is not None and reference < GOOD_REFERENCE:
+        counts[f"Reference answers that score under {GOOD_REFERENCE}"] += 1
+    if closed_book is not None and closed_book > GOOD_CLOSED_BOOK:
+        counts[f"Closed-book answers that score over {GOOD_CLOSED_BOOK}"] += 1
+    counts["Rubrics with no problem found"] += not found
+    return counts

@@ -1,0 +1,77 @@
+"""What the two commands share."""
+
+from argparse import ArgumentParser
+from dataclasses import fields
+from typing import Any, ClassVar
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import UnavailableError
+from adr_site.text import count_of
+from pipeline.rubrics.batch import run_step
+from pipeline.rubrics.options import RUBRIC_TYPES, Options
+from pipeline.rubrics.reports import Plan, Report
+from pipeline.rubrics.results import failures_of
+from pipeline.rubrics.steps import Step
+
+_FAILURES_SHOWN = 20
+
+
+class StepCommand(AdrCommand):
+    step_class: ClassVar[type[Step]]
+    model_help: ClassVar[str]
+    next_step: ClassVar[str]
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("--limit", type=int, help="take at most this many tasks")
+        parser.add_argument("--task-type", choices=RUBRIC_TYPES)
+        parser.add_argument("--model", help=f"{self.model_help} (default: ADR_RUBRIC_MODEL)")
+        parser.add_argument("--price", metavar="IN/OUT", help="its dollars for a million tokens")
+        parser.add_argument("--dry-run", action="store_true", help="stop after the estimate")
+
+    def run(self, **options: Any) -> None:
+        given = {one.name: options.get(one.name) for one in fields(Options)}
+        step = self.step_class(Options(**{k: v for k, v in given.items() if v is not None}))
+        plan = step.plan()
+        if plan.task_ids and not options["dry_run"]:
+            step.require_key()
+        self._describe(plan, step.options)
+        if options["dry_run"] or not plan.task_ids:
+            return
+        report = Report.following(plan)
+        try:
+            with progress_bar("Tasks") as progress:
+                run_step(step, plan, report, by=None, progress=progress)
+        finally:
+            self._sum_up(report, plan)
+        if report.failed_ids:
+            failed = count_of(len(report.failed_ids), "task")
+            raise UnavailableError(f"{failed} failed. Run this again to retry what is missing.")
+        self.stdout.write(self.next_step)
+
+    def _describe(self, plan: Plan, options: Options) -> None:
+        lines = [f"{count_of(len(plan.task_ids), 'task')} to do."]
+        lines += [f"  Skipping {count:,} {reason}" for reason, count in (+plan.skipped).items()]
+        if plan.task_ids:
+            lines += [*plan.notes, _cost("Estimated cost", plan.bill.as_record())]
+            for model in plan.bill.unpriced_models:
+                flag = "--price" if model == options.model else "--judge-price"
+                lines.append(f"  Give it with {flag} IN/OUT, in dollars for a million tokens.")
+        elif not plan.skipped.total():
+            kind = f"{options.task_type} tasks" if options.task_type else "tasks"
+            lines.append(
+                f"There are no {kind}. Bring some in with prepare_candidates or import_tasks."
+            )
+        self.stdout.write("\n".join(lines))
+        self.stdout.flush()
+
+    def _sum_up(self, report: Report, plan: Plan) -> None:
+        lines = [f"{self.step_class.past_tense} {count_of(report.done, 'rubric')}."]
+        lines += [f"  {label}: {count:,}" for label, count in (+report.counts).items()]
+        lines += [f"  Skipped {n:,} {why}" for why, n in (report.skipped - plan.skipped).items()]
+        self.stdout.write("\n".join([*lines, _cost("Real cost", report.bill.as_record())]))
+        for failure in failures_of(report.failed_ids[:_FAILURES_SHOWN]):
+            self.stderr.write(f"{failure.task}: {failure.error}")
+
+
+def _cost(label: str, cost: dict[str, Any]) -> str:
+    return f"{label}: {cost['amount']}. {cost['detail']}"

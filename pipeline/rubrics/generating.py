@@ -1,0 +1,87 @@
+"""Writing a rubric from each task's reference answer."""
+
+from collections import Counter
+from dataclasses import replace
+from functools import partial
+
+from django.conf import settings
+from django.db import transaction
+from django.db.models import Exists, OuterRef, Q
+from django.db.models.functions import Length
+
+from adr_site.accounts.models import User
+from adr_site.database import in_db
+from adr_site.errors import InputError
+from grading.bills import Bill
+from pipeline.rubrics.calls import Caller
+from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, Draft, read_rubric, rubric_request
+from pipeline.rubrics.steps import Rule, Step
+from tasks_app.changes import add_version
+from tasks_app.content import USUAL_RUBRIC_SIZE
+from tasks_app.models import Origin, Status, TaskQuerySet, Version
+
+_NO_KEY = "Writing rubrics needs a model: set OPENAI_API_KEY, and OPENAI_BASE_URL if not OpenAI's."
+# For the estimate. Reasoning is billed as output.
+_TOKENS_A_CRITERION = 80
+_REASONING_TOKENS = 600
+
+
+class Generation(Step):
+    name = "generate_rubrics"
+    past_tense = "Wrote"
+
+    @property
+    def obstacle(self) -> str:
+        return "" if settings.OPENAI_API_KEY else _NO_KEY
+
+    def rules(self) -> list[Rule]:
+        has_rubric = ~Q(current__criteria=[])
+        no_reference = ("with no reference answer", Q(current__reference_answer__regex=r"^\s*$"))
+        if self.options.replace:
+            untouched = Q(status=Status.CANDIDATE, current__origin=Origin.GENERATED)
+            return [
+                ("with a rubric that a person gave, edited or included", has_rubric & ~untouched),
+                ("with a rubric by this model", has_rubric & Q(current__note=self._note)),
+                no_reference,
+            ]
+        had_rubric = Exists(Version.objects.filter(task=OuterRef("pk")).exclude(criteria=[]))
+        emptied = Q(had_rubric, current__origin__in=[Origin.EDIT, Origin.RESTORE])
+        return [
+            ("with a rubric already", has_rubric),
+            ("whose rubric a person removed", emptied),
+            no_reference,
+        ]
+
+    def estimate(self, tasks: TaskQuerySet, bill: Bill) -> None:
+        size = Length("current__question") + Length("current__reference_answer")
+        for task_type, characters in tasks.values_list("current__task_type", size):
+            criteria = sum(USUAL_RUBRIC_SIZE[task_type]) // 2
+            output = _REASONING_TOKENS + criteria * _TOKENS_A_CRITERION
+            bill.expect(self.options.model, len(RUBRIC_INSTRUCTIONS) + characters, output)
+
+    async def work(self, version: Version, caller: Caller) -> Counter[str]:
+        model = self.options.model
+        read = partial(read_rubric, reference=version.reference_answer)
+        draft, _ = await caller.client(model).chat(rubric_request(model, version.content), read)
+        if not draft.rubric:
+            raise InputError(f"{model} found nothing in the reference answer to grade by.")
+        await in_db(self._store, version, draft, caller.by)
+        fewest, most = USUAL_RUBRIC_SIZE[version.task_type]
+        counts = {
+            "Criteria written": len(draft.rubric),
+            "Criteria dropped as unsupported or repeated": draft.dropped,
+            "Rubrics shorter than usual": int(len(draft.rubric) < fewest),
+            "Rubrics longer than usual": int(len(draft.rubric) > most),
+        }
+        return Counter(counts)
+
+    @transaction.atomic
+    def _store(self, version: Version, draft: Draft, by: User | None) -> None:
+        self.hold(version)
+        content = replace(version.content, rubric=draft.rubric)
+        origin, number = Origin.GENERATED, version.number
+        add_version(version.task, content, origin=origin, by=by, based_on=number, note=self._note)
+
+    @property
+    def _note(self) -> str:
+        return f"Written by {self.options.model}"

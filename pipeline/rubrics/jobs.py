@@ -1,0 +1,64 @@
+"""The two steps as background jobs."""
+
+from dataclasses import asdict
+from functools import partial
+from typing import Any
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.errors import UnavailableError
+from adr_site.jobs.kinds import JobKind, kind_named
+from adr_site.jobs.models import Job
+from adr_site.jobs.queue import save_result, start_job
+from adr_site.progress import Progress
+from pipeline.rubrics.batch import run_step
+from pipeline.rubrics.checking import Checking
+from pipeline.rubrics.generating import Generation
+from pipeline.rubrics.options import Options
+from pipeline.rubrics.reports import Report
+from pipeline.rubrics.results import failures_of
+from pipeline.rubrics.steps import Step
+
+_FAILURES_SHOWN = 50
+
+
+def start_step(step: Step, owner: User) -> Job:
+    step.require_key()
+    plan = step.plan()
+    # A job that is resumed must not count its limit afresh.
+    among = plan.task_ids if step.options.limit else None
+    parameters = {"options": asdict(step.options), "among": among}
+    return start_job(kind_named(step.name), owner, parameters)
+
+
+def _run(step_class: type[Step], job: Job, progress: Progress) -> dict[str, Any]:
+    step = step_class(Options(**job.parameters["options"]))
+    plan = step.plan(job.parameters["among"])
+    report = Report.following(plan, job.result)
+    run_step(step, plan, report, by=job.owner, progress=progress, save=partial(save_result, job))
+    if report.failed_ids and not report.done:
+        raise UnavailableError("Every task that was tried failed.")
+    return report.as_record()
+
+
+def _result_context(step_class: type[Step], job: Job) -> dict[str, Any]:
+    failures = failures_of(job.result["failed_ids"][:_FAILURES_SHOWN])
+    counts = sorted(job.result["counts"].items())
+    return {"past_tense": step_class.past_tense, "failures": failures, "counts": counts}
+
+
+def _kind(step_class: type[Step], title: str) -> JobKind:
+    return JobKind(
+        name=step_class.name,
+        title=title,
+        area=Area.TASKS,
+        run=partial(_run, step_class),
+        result_template="rubrics/result.html",
+        result_context=partial(_result_context, step_class),
+        unit="tasks",
+        is_resumable=True,
+    )
+
+
+GENERATE = _kind(Generation, "Write rubrics")
+CHECK = _kind(Checking, "Check rubrics")

@@ -1,0 +1,79 @@
+from typing import Any
+
+from django.http import HttpRequest, HttpResponse, QueryDict
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import InputError
+from adr_site.jobs.queue import jobs_for
+from adr_site.paging import page_of
+from pipeline.rubrics.checking import GOOD_CLOSED_BOOK, GOOD_REFERENCE, Checking
+from pipeline.rubrics.forms import CheckingForm, GenerationForm, StepForm
+from pipeline.rubrics.generating import Generation
+from pipeline.rubrics.jobs import start_step
+from pipeline.rubrics.options import Options
+from pipeline.rubrics.results import current_checks, problem_counts
+from pipeline.rubrics.steps import Step
+from tasks_app.models import Task
+
+_STEPS: dict[str, tuple[type[Step], type[StepForm]]] = {
+    "generate": (Generation, GenerationForm),
+    "check": (Checking, CheckingForm),
+}
+
+
+@requires(Area.TASKS)
+def overview(request: HttpRequest) -> HttpResponse:
+    return _overview(request, request.GET)
+
+
+@requires(Area.TASKS)
+def estimate(request: HttpRequest, name: str) -> HttpResponse:
+    return render(request, "rubrics/estimate.html", {"panel": _panel(name, request.GET)})
+
+
+@requires(Area.TASKS)
+@require_POST
+def start(request: HttpRequest, name: str) -> HttpResponse:
+    try:
+        return redirect(start_step(_step(name, _form(name, request.POST)), user_of(request)))
+    except InputError:
+        return _overview(request, request.POST, status=400)  # Its panel names the cause.
+
+
+def _overview(request: HttpRequest, data: QueryDict, status: int = 200) -> HttpResponse:
+    page = page_of(current_checks(), request, size=25)
+    context = {
+        "has_tasks": Task.objects.visible_to(user_of(request)).exists(),
+        "panels": [_panel(name, data) for name in _STEPS],
+        "jobs": jobs_for(user_of(request)).filter(kind__in=[Generation.name, Checking.name])[:5],
+        "page": page,
+        "checks": [(check, problem_counts(check)) for check in page],
+        "good_reference": GOOD_REFERENCE,
+        "good_closed_book": GOOD_CLOSED_BOOK,
+    }
+    return render(request, "rubrics/overview.html", context, status=status)
+
+
+def _panel(name: str, data: QueryDict) -> dict[str, Any]:
+    form = _form(name, data)
+    panel = {"name": name, "form": form}
+    try:
+        step = _step(name, form)
+        plan = step.plan()
+    except InputError as error:
+        return panel | {"error": str(error)}
+    return panel | {"plan": plan.as_record(), "can_start": plan.task_ids and not step.obstacle}
+
+
+def _form(name: str, data: QueryDict) -> StepForm:
+    return _STEPS[name][1](data, prefix=name)
+
+
+def _step(name: str, form: StepForm) -> Step:
+    if not form.is_valid():
+        faults = (f"{form[field].label}: {errors[0]}" for field, errors in form.errors.items())
+        raise InputError(" ".join(faults))
+    return _STEPS[name][0](Options(**form.cleaned_data))
