@@ -13,9 +13,10 @@ from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import Content, check_id, with_criterion_ids
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
-from tasks_app.flags.flagging import flag_next_version, flags_for
+from tasks_app.flags.flagging import flag_next_version, flags_for, refresh_duplicates
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import scrubber_for
+from tasks_app.search import index_words, reindex_words, searchable_words
 
 _NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
 
@@ -53,13 +54,15 @@ class NewTask:
     version: Version
     findings: list[Finding]
     question: Question
+    words: str
 
     @classmethod
     def of(cls, key: str, content: Content) -> "NewTask":
         check_id(key)
         version = Version(number=1, origin=Origin.IMPORT)
         version.content = with_criterion_ids(content, [])
-        return cls(key, version, findings_in(content), Question.of(content.question))
+        question, words = Question.of(content.question), searchable_words(key, content)
+        return cls(key, version, findings_in(content), question, words)
 
 
 def create_tasks(contents: Sequence[tuple[str, Content]], batch: Import) -> list[Task]:
@@ -69,7 +72,8 @@ def create_tasks(contents: Sequence[tuple[str, Content]], batch: Import) -> list
 
 @transaction.atomic
 def save_tasks(new: Sequence[NewTask], batch: Import) -> list[Task]:
-    tasks = Task.objects.bulk_create((Task(key=one.key, batch=batch) for one in new), ROWS_A_QUERY)
+    rows = (Task(key=one.key, batch=batch, **_copied_from(one.version)) for one in new)
+    tasks = Task.objects.bulk_create(rows, ROWS_A_QUERY)
     for task, one in zip(tasks, new, strict=True):
         one.version.task, one.version.created_by = task, batch.created_by
     Version.objects.bulk_create((one.version for one in new), ROWS_A_QUERY)
@@ -80,7 +84,20 @@ def save_tasks(new: Sequence[NewTask], batch: Import) -> list[Task]:
     flags = [flag for one in new for flag in flags_for(one.version, one.findings)]
     flags += index_questions([(one.version, one.question) for one in new], batch.pk)
     Flag.objects.bulk_create(flags, ROWS_A_QUERY)
+    if not batch.is_private:
+        index_words((one.version.task_id, one.words) for one in new)
     return tasks
+
+
+@transaction.atomic
+def share_import(batch: Import) -> int:
+    """Give a private import's tasks to the team, and return how many they are."""
+    if Import.objects.filter(pk=batch.pk, is_private=True).update(is_private=False):
+        tasks = batch.tasks.select_related("current").iterator(ROWS_A_QUERY)
+        words = [(task.pk, searchable_words(task.key, task.latest.content)) for task in tasks]
+        index_words(words)
+        refresh_duplicates(batch.tasks.all())
+    return batch.tasks.count()
 
 
 @transaction.atomic
@@ -112,8 +129,8 @@ def add_version(
     )
     version.content = content
     version.save()
-    task.current = version
-    task.save(update_fields=["current"])
+    Task.objects.filter(pk=task.pk).update(current=version, **_copied_from(version))
+    reindex_words(version)
     flag_next_version(version, previous)
     return version
 
@@ -163,6 +180,10 @@ def decide(decisions: Iterable[Decision], *, by: User | None, vouched: bool = Fa
 def require_rubric(content: Content) -> None:
     if not content.rubric:
         raise InputError(_NO_RUBRIC)
+
+
+def _copied_from(version: Version) -> dict[str, str | int]:
+    return {"task_type": version.task_type, "rubric_size": len(version.criteria)}
 
 
 def _status_change(decision: Decision, by: User | None, is_redacted: bool) -> StatusChange:

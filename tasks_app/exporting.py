@@ -6,7 +6,9 @@ from typing import IO, Any
 
 from adr_site.files import writing
 from adr_site.files.writing import Record, check_extension, replacing
-from tasks_app.models import Release, Task
+from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
+from tasks_app.models import Release, Task, TaskQuerySet, Version
+from tasks_app.release_plan import Entry, entries_of
 
 EXTENSIONS = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 
@@ -16,11 +18,20 @@ _COLUMNS = ("id", "task_type", "question", "rubric", "reference_answer", "source
 def export_tasks(path: Path) -> int:
     extension = check_extension(path, EXTENSIONS)
     with replacing(path) as file:
-        return _write(file, extension, _task_records(), ["status", "exclusion_reason"])
+        return write_tasks(Task.objects.shared().order_by("pk"), file, extension)
+
+
+def write_tasks(tasks: TaskQuerySet, file: IO[bytes], extension: str) -> int:
+    records = map(task_record, tasks.select_related("current", "accepted").iterator(ROWS_A_QUERY))
+    return _write(file, extension, records, ["status", "exclusion_reason"])
 
 
 def write_release(release: Release, file: IO[bytes], extension: str = ".parquet") -> int:
-    return _write(file, extension, _release_records(release), ["release", "cutoff"])
+    return write_entries(entries_of(release), release.name, file, extension)
+
+
+def write_entries(entries: Iterable[Entry], name: str, file: IO[bytes], extension: str) -> int:
+    return _write(file, extension, _release_records(entries, name), ["release", "cutoff"])
 
 
 def task_record(task: Task) -> Record:
@@ -30,16 +41,12 @@ def task_record(task: Task) -> Record:
     return version.as_record() | {"status": task.status} | reason
 
 
-def _task_records() -> Iterator[Record]:
-    tasks = Task.objects.shared().select_related("current", "accepted").order_by("pk")
-    return map(task_record, tasks.iterator(500))
-
-
-def _release_records(release: Release) -> Iterator[Record]:
-    items = release.items.select_related("version__task").order_by("position")
-    for item in items.iterator(500):
-        cutoff = item.cutoff.isoformat() if item.cutoff else None
-        yield item.version.as_record() | {"release": release.name, "cutoff": cutoff}
+def _release_records(entries: Iterable[Entry], name: str) -> Iterator[Record]:
+    for chunk in in_chunks(entries):
+        versions = Version.objects.select_related("task").in_bulk([x.version_id for x in chunk])
+        for entry in chunk:
+            cutoff = entry.cutoff.isoformat() if entry.cutoff else None
+            yield versions[entry.version_id].as_record() | {"release": name, "cutoff": cutoff}
 
 
 def _write(file: IO[bytes], extension: str, records: Iterable[Record], extra: list[str]) -> int:

@@ -48,7 +48,8 @@ _AWAITS_REVIEW = models.Q(status=Status.CANDIDATE) | (
 class TaskQuerySet(models.QuerySet["Task"]):
     def shared(self) -> "TaskQuerySet":
         """The tasks that the whole team may see. Every list, queue and file starts from these."""
-        return self.filter(batch__is_private=False)
+        # Without a join, a count needs no more than an index.
+        return self.exclude(batch__in=Import.objects.filter(is_private=True))
 
     def visible_to(self, user: User) -> "TaskQuerySet":
         """The shared tasks, and those that the user has yet to screen."""
@@ -75,6 +76,9 @@ class Task(models.Model):
     accepted = models.ForeignKey("Version", models.RESTRICT, null=True, related_name="+")
     # The accepted version came in with --include, so no flag holds it back.
     is_vouched = models.BooleanField(default=False)
+    # Copied from the newest version, so that a list is filtered without reading every version.
+    task_type = models.CharField(max_length=20, default="")
+    rubric_size = models.PositiveIntegerField(default=0)
 
     objects = TaskQuerySet.as_manager()
 
@@ -248,6 +252,16 @@ class QuestionKey(models.Model):
         return str(self.key)
 
 
+class TaskWords(models.Model):
+    """What a search finds a shared task by. A migration adds each database's index of it."""
+
+    task = models.OneToOneField(Task, models.CASCADE, primary_key=True, related_name="+")
+    words = models.TextField()
+
+    def __str__(self) -> str:
+        return f"Words of {self.task}"
+
+
 class Redaction(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="redactions")
     # Keyed hashes of the passages, by which they are kept out. See tasks_app.scrubbing.
@@ -285,6 +299,8 @@ class Release(models.Model):
     # The start of the digest. Task specs and splits name a release by it.
     name = models.CharField(max_length=12, unique=True)
     size = models.PositiveIntegerField()
+    # Counts for its page and its data card. See tasks_app.release_plan.
+    summary = models.JSONField(default=dict)
     # When a task in it was last redacted. The digest is of the text before that.
     redacted_at = models.DateTimeField(null=True)
     created_by = models.ForeignKey(
@@ -294,6 +310,13 @@ class Release(models.Model):
 
     def __str__(self) -> str:
         return f"release {self.number} ({self.name})"
+
+    def get_absolute_url(self) -> str:
+        return reverse("release", args=[self.name])
+
+    @property
+    def is_pinned(self) -> bool:
+        return bool(self.summary.get("pinned"))
 
 
 class ReleaseItem(models.Model):
@@ -310,6 +333,20 @@ class ReleaseItem(models.Model):
 
     def __str__(self) -> str:
         return f"Item {self.position} of {self.release}"
+
+
+class HeldBack(models.Model):
+    """An included task that was left out when the release was last cut."""
+
+    release = models.ForeignKey(Release, models.CASCADE, related_name="held_back")
+    task = models.ForeignKey(Task, models.CASCADE, related_name="+")
+    reason = models.TextField()
+
+    class Meta:
+        ordering = ["pk"]
+
+    def __str__(self) -> str:
+        return f"{self.task}: {self.reason}"
 
 
 class ServedRelease(models.Model):

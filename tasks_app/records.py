@@ -36,7 +36,7 @@ def rubric_from_records(records: Sequence[Any]) -> tuple[Criterion, ...]:
     rubric = []
     for number, record in enumerate(records, 1):
         try:
-            rubric.append(_criterion(record))
+            rubric.append(read_criterion(record))
         except InputError as error:
             raise InputError(f"criterion {number}: {error}") from error
     return tuple(rubric)
@@ -58,7 +58,7 @@ def read_id(record: Mapping[str, Any]) -> str:
     return read_text(record, "id").strip()
 
 
-def _criterion(record: Any) -> Criterion:
+def read_criterion(record: Any) -> Criterion:
     if not isinstance(record, Mapping):
         raise InputError(f"it must have a criterion and points, not be {shown(record)}.")
     return Criterion(

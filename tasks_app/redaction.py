@@ -2,16 +2,18 @@
 
 from collections.abc import Iterable, Sequence
 
-from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
 from adr_site.errors import InputError
 from adr_site.text import shorten
 from tasks_app.flags.flagging import flag_rewritten
 from tasks_app.models import Flag, Redaction, Release, RubricCheck, Task, Version
+from tasks_app.releases import RELEASE_LOCK
 from tasks_app.scrubbing import Scrubber, Trace, trace_of
+from tasks_app.search import reindex_words
 from tasks_app.signals import task_redacted
 
 
@@ -21,7 +23,7 @@ def scrubber_for(task: Task) -> Scrubber:
     return Scrubber(([Trace(*trace) for trace in step] for step in steps), _key())
 
 
-@transaction.atomic
+@one_at_a_time(RELEASE_LOCK)
 def redact_task(
     task: Task, *, by: User | None, extra: Iterable[str] = (), marked: bool = True
 ) -> Redaction:
@@ -42,6 +44,7 @@ def redact_task(
     rewritten = [version for version in versions if _rewrite(version, scrub)]
     _scrub_history(task, scrub)
     flag_rewritten(task, versions)
+    reindex_words(versions[-1], purge=True)
     Release.objects.filter(items__version__in=rewritten).update(redacted_at=timezone.now())
     redaction = task.redactions.create(traces=sorted(traces), created_by=by)
     task_redacted.send(Task, task=task, scrub=scrub)

@@ -1,20 +1,21 @@
 """Cutting releases and choosing the one that is served."""
 
-import json
 from pathlib import Path
 
-from django.db import transaction
 from django.db.models import Max
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
-from adr_site.errors import InputError, NotFoundError
+from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.files.writing import check_extension, replacing
-from adr_site.text import digest, storable
-from tasks_app.exporting import EXTENSIONS, write_release
-from tasks_app.models import Release, ReleaseItem, ServedRelease, Status, Task
+from adr_site.text import count_of, storable
+from tasks_app.bulk_rows import ROWS_A_QUERY, insert_rows
+from tasks_app.exporting import EXTENSIONS, write_entries
+from tasks_app.models import HeldBack, Redaction, Release, ReleaseItem, ServedRelease
+from tasks_app.release_plan import Plan, plan_release
 
-_NAME_LENGTH = 12
+RELEASE_LOCK = "releases"
+_REASONS_SHOWN = 10
 
 
 def served_release() -> Release | None:
@@ -32,56 +33,74 @@ def serve_release(release: Release) -> None:
     ServedRelease.objects.update_or_create(pk=1, defaults={"release": release})
 
 
-def cut_release(*, by: User | None = None, pin_cutoffs: bool = False) -> Release:
+def cut_release(
+    *, by: User | None = None, pin_cutoffs: bool = False, expected: str = ""
+) -> Release:
     """Serve each included task's accepted version. The same contents give the same release.
 
-    With `pin_cutoffs`, a task that has a date shows agents the web as of the day it was asked.
+    `expected` is the `contents` of the plan that a person looked at, which must still hold.
     """
-    with one_at_a_time("cut release"):
-        items = _items(pin_cutoffs)
-        if not items:
-            raise InputError(
-                "No task is included, so there is nothing to release. "
-                "Review some candidates, or import a file with --include."
-            )
-        hashed = _digest(items)
-        release = Release.objects.filter(digest=hashed).first() or _create(items, hashed, by)
-        serve_release(release)
-    return release
+    plan = _checked_plan(pin_cutoffs)
+    if expected and expected != plan.contents:
+        raise ConflictError("The included tasks have changed since you looked. Look again.")
+    return _publish(plan, by)
 
 
 def build_dataset(path: Path, *, pin_cutoffs: bool = False) -> Release:
     """Cut a release and write its file. If the file cannot be written, nothing is released."""
     extension = check_extension(path, EXTENSIONS)
-    with transaction.atomic(), replacing(path) as file:
-        release = cut_release(pin_cutoffs=pin_cutoffs)
-        write_release(release, file, extension)
+    with replacing(path) as file:
+        plan = _checked_plan(pin_cutoffs)
+        write_entries(plan.entries, plan.name, file, extension)
+        file.flush()
+        return _publish(plan, None)
+
+
+def _checked_plan(pin_cutoffs: bool) -> Plan:
+    plan = plan_release(pin_cutoffs=pin_cutoffs)
+    if plan.entries:
+        return plan
+    if plan.held_back:
+        reasons = "".join(f"\n  {held}" for held in plan.held_back[:_REASONS_SHOWN])
+        count = count_of(len(plan.held_back), "task")
+        raise InputError(
+            f"Nothing can be released, as all that is included is held back ({count}):{reasons}"
+        )
+    raise InputError(
+        "No task is included, so there is nothing to release. "
+        "Review some candidates, or import a file with --include."
+    )
+
+
+def _publish(plan: Plan, by: User | None) -> Release:
+    """The only part that holds a lock."""
+    with one_at_a_time(RELEASE_LOCK):
+        if Redaction.objects.count() != plan.redactions:
+            raise ConflictError(
+                "A task was redacted meanwhile, so nothing was released. Try again."
+            )
+        release = Release.objects.filter(digest=plan.digest).first() or _create(plan, by)
+        release.held_back.all().delete()
+        for held in plan.held_back:
+            held.release = release
+        HeldBack.objects.bulk_create(plan.held_back, ROWS_A_QUERY)
+        serve_release(release)
     return release
 
 
-def _items(pin_cutoffs: bool) -> list[ReleaseItem]:
-    included = Task.objects.shared().filter(status=Status.INCLUDED)
-    items = []
-    for position, task in enumerate(included.select_related("accepted").order_by("pk")):
-        version = task.settled
-        version.task = task
-        cutoff = version.asked_at.date() if pin_cutoffs and version.asked_at else None
-        items.append(ReleaseItem(position=position, version=version, cutoff=cutoff))
-    return items
-
-
-def _digest(items: list[ReleaseItem]) -> str:
-    """Depends on contents alone, so the same tasks have the same hash in any installation."""
-    rows = [[item.version.as_record(), str(item.cutoff or "")] for item in items]
-    return digest(json.dumps(rows, sort_keys=True))
-
-
-def _create(items: list[ReleaseItem], hashed: str, by: User | None) -> Release:
+def _create(plan: Plan, by: User | None) -> Release:
     last = Release.objects.aggregate(last=Max("number"))["last"] or 0
     release = Release.objects.create(
-        number=last + 1, digest=hashed, name=hashed[:_NAME_LENGTH], size=len(items), created_by=by
+        number=last + 1,
+        digest=plan.digest,
+        name=plan.name,
+        size=len(plan.entries),
+        summary=plan.summary,
+        created_by=by,
     )
-    for item in items:
-        item.release = release
-    ReleaseItem.objects.bulk_create(items, 500)
+    rows = (
+        (release.pk, position, entry.version_id, entry.cutoff.isoformat() if entry.cutoff else None)
+        for position, entry in enumerate(plan.entries)
+    )
+    insert_rows(ReleaseItem, ("release_id", "position", "version_id", "cutoff"), rows)
     return release

@@ -1,6 +1,7 @@
 """The tasks in a file, under whatever names and shapes another team gave them."""
 
 import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.text import count_of, digest
 from tasks_app.content import TASK_TYPES, Content, check_id
 from tasks_app.models import Status
-from tasks_app.records import read_id
+from tasks_app.records import read_criterion, read_id
 from tasks_app.rubric_shapes import read_rubric
 
 DEFAULT_TASK_TYPE = "research"
@@ -121,18 +122,18 @@ def _one_row_a_task(path: Path, rows: Iterable[Row], names: Mapping[str, str]) -
                     values["rubric"] = read_rubric(values["rubric"], names, weights)
                 tasks.append(row)
                 continue
-            name = read_id(values) or _question(row).strip()
+            name = read_id(values) or _plain(_question(row))
             # Merged cells leave the id and the question empty on all but a task's first row.
             task = task_named.setdefault(name, row) if name or not tasks else tasks[-1]
             if task is row:
                 values["rubric"] = ()
                 tasks.append(row)
             _require_agreement(task, row)
-            task.values["rubric"] = task.values.get("rubric", ()) + read_rubric([criterion], {})
+            task.values["rubric"] = (*task.values.get("rubric", ()), criterion)
     return tasks
 
 
-def _lone_criterion(values: dict[str, Any]) -> dict[str, Any] | None:
+def _lone_criterion(values: dict[str, Any]) -> Criterion | None:
     rubric = values.get("rubric")
     is_wording = isinstance(rubric, str) and not rubric.lstrip().startswith(("[", "{"))
     if is_wording and not is_blank(values.get("points")) and "criterion" not in values:
@@ -141,17 +142,13 @@ def _lone_criterion(values: dict[str, Any]) -> dict[str, Any] | None:
         return None
     if is_blank(values["criterion"]) and is_blank(values.get("points")):
         return None
-    return {
-        "id": values.get("criterion_id"),
-        "criterion": values["criterion"],
-        "points": values.get("points"),
-    }
+    return read_criterion({**values, "id": values.get("criterion_id")})
 
 
 def _require_agreement(task: Row, row: Row) -> None:
     for name in {*_CONTENT_FIELDS, "status"} - {"rubric"}:
         value = row.values.get(name)
-        if not is_blank(value) and value != task.values.get(name):
+        if not is_blank(value) and _plain(value) != _plain(task.values.get(name)):
             raise InputError(f"its {name} differs from that of the same task on {task.place}.")
 
 
@@ -220,7 +217,12 @@ def _sources(value: Any) -> Iterator[str]:
         yield source
 
 
+def _plain(value: Any) -> str:
+    """The same however a program has spaced or composed the text."""
+    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
+
+
 def _stable_id(question: str, made: Counter[str]) -> str:
-    key = f"q-{digest(' '.join(question.split()))[:12]}"
+    key = f"q-{digest(_plain(question))[:12]}"
     made[key] += 1
     return key if made[key] == 1 else f"{key}-{made[key]}"

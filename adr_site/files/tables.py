@@ -109,5 +109,10 @@ def _values(header: list[str], cells: list[str], layout: _Layout) -> dict[str, s
             f"it has more cells than the header's {width}. "
             f"Put quotes around any cell that holds {layout.delimiter!r}."
         )
+    if len(cells) == 1 < width:
+        raise InputError(
+            f"it has one cell and the header has {width}. "
+            "Remove it if it is a footer. Otherwise the file may be cut short."
+        )
     texts = [*map(layout.text_of, cells), *[""] * (width - len(cells))]
     return dict(zip(header[:width], texts, strict=False))

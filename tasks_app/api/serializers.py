@@ -1,10 +1,14 @@
 """Tasks as the REST API shows them."""
 
-from drf_spectacular.utils import extend_schema_serializer
+from dataclasses import asdict, replace
+from typing import Any
+
+from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from adr_site.api import Serializer
 from tasks_app.content import TASK_TYPES
+from tasks_app.diff import Diff
 from tasks_app.models import FlagKind, Origin, Status
 
 
@@ -53,3 +57,39 @@ class TaskDetailSerializer(Serializer):
     has_proposal = serializers.BooleanField()
     current = VersionSerializer(help_text="The newest version.")
     accepted = VersionSerializer(allow_null=True, help_text="The last one that was included.")
+
+
+class TaskSummarySerializer(Serializer):
+    id = serializers.CharField(source="key")
+    task_type = serializers.ChoiceField(TASK_TYPES)
+    question = serializers.CharField(source="current.question")
+    version = serializers.IntegerField(source="current.number")
+    rubric_size = serializers.IntegerField()
+    status = serializers.ChoiceField(Status.choices)
+    has_proposal = serializers.BooleanField()
+    batch = serializers.IntegerField(source="batch_id", help_text="Its import's id.")
+    open_flags = serializers.SerializerMethodField()
+
+    def get_open_flags(self, task: Any) -> list[str]:
+        return [flag.kind for flag in task.current.open_flags]
+
+
+@extend_schema_field(
+    {
+        "type": "object",
+        "description": "The `fields` and `criteria` that differ, as pieces of {kind, text}.",
+    }
+)
+class DiffField(serializers.Field[Diff, Any, Any, Any]):
+    def to_representation(self, value: Diff) -> dict[str, Any]:
+        return asdict(replace(value, criteria=tuple(value.changed_criteria)))
+
+
+@extend_schema_serializer(component_name="TaskEvent")
+class EventSerializer(Serializer):
+    at = serializers.DateTimeField()
+    by = serializers.CharField(allow_null=True)
+    action = serializers.CharField()
+    version = serializers.IntegerField(allow_null=True)
+    note = serializers.CharField()
+    diff = DiffField(allow_null=True)

@@ -1,9 +1,12 @@
 from argparse import ArgumentParser
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand
+from adr_site.files.writing import replacing
 from adr_site.text import count_of
+from tasks_app.data_card import data_card
 from tasks_app.releases import build_dataset
 
 
@@ -14,6 +17,7 @@ class Command(AdrCommand):
         parser.add_argument(
             "--out", type=Path, default=Path("anotherdeepresearch.parquet"), metavar="FILE"
         )
+        parser.add_argument("--card", type=Path, metavar="FILE", help="also write the data card")
         parser.add_argument(
             "--pin-cutoffs",
             action="store_true",
@@ -21,7 +25,21 @@ class Command(AdrCommand):
         )
 
     def run(self, **options: Any) -> None:
-        release = build_dataset(options["out"], pin_cutoffs=options["pin_cutoffs"])
+        with ExitStack() as files:
+            card = files.enter_context(replacing(options["card"])) if options["card"] else None
+            release = build_dataset(options["out"], pin_cutoffs=options["pin_cutoffs"])
+            if card:
+                card.write(data_card(release).encode())
         self.stdout.write(
             f"Serving {release}, with {count_of(release.size, 'task')}. Wrote {options['out']}."
         )
+        if options["pin_cutoffs"]:
+            pinned = release.summary["pinned"]
+            self.stdout.write(
+                f"Pinned {count_of(pinned, 'cutoff')}. "
+                f"Left unpinned, for want of a date: {release.size - pinned:,}."
+            )
+        if held_back := list(release.held_back.select_related("task")):
+            self.stdout.write(f"Held back {count_of(len(held_back), 'task')}:")
+            for held in held_back:
+                self.stdout.write(f"  {held}")

@@ -1,0 +1,164 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.utils import OpenApiParameter, extend_schema
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.errors import NotFoundError
+from tasks_app.api.downloads import A_FILE, download
+from tasks_app.api.serializers import DiffField
+from tasks_app.data_card import data_card, write_bundle
+from tasks_app.exporting import EXTENSIONS, write_release
+from tasks_app.models import Release
+from tasks_app.release_changes import KINDS, changes_since, previous_release, with_details
+from tasks_app.release_plan import Entry, entries_of, plan_release
+from tasks_app.releases import cut_release, get_release, serve_release, served_release
+
+
+class HeldBackSerializer(Serializer):
+    task = serializers.CharField()
+    reason = serializers.CharField()
+
+
+class ReleaseSerializer(Serializer):
+    name = serializers.CharField()
+    number = serializers.IntegerField()
+    digest = serializers.CharField()
+    size = serializers.IntegerField()
+    is_served = serializers.SerializerMethodField()
+    summary = serializers.DictField(child=serializers.IntegerField())
+    created_by = serializers.CharField(allow_null=True)
+    created_at = serializers.DateTimeField()
+    redacted_at = serializers.DateTimeField(allow_null=True)
+
+    def get_is_served(self, release: Release) -> bool:
+        return hasattr(release, "serving")
+
+
+class ReleaseDetailSerializer(ReleaseSerializer):
+    held_back = HeldBackSerializer(many=True)
+
+
+class ReleasePlanSerializer(Serializer):
+    contents = serializers.CharField(help_text="Send it as `expected` to cut just these tasks.")
+    summary = serializers.DictField(child=serializers.IntegerField())
+    held_back = HeldBackSerializer(many=True)
+
+
+class CutSerializer(Serializer):
+    pin_cutoffs = serializers.BooleanField(
+        default=False, help_text="Show agents the web as of the day each task was asked."
+    )
+    expected = serializers.CharField(default="")
+
+
+class ReleaseChangeSerializer(Serializer):
+    task = serializers.CharField(source="version.task")
+    kind = serializers.ChoiceField(KINDS)
+    version = serializers.IntegerField(source="version.number")
+    cutoff = serializers.DateField(source="after.cutoff", allow_null=True)
+    diff = DiffField(allow_null=True)
+
+
+def _detail(name: str) -> Response:
+    releases = Release.objects.prefetch_related("held_back__task")
+    return Response(ReleaseDetailSerializer(releases.get(pk=get_release(name).pk)).data)
+
+
+class _PagedView(GenericAPIView[Any]):
+    area = Area.TASKS
+    queryset = Release.objects.none()
+
+
+class ReleaseListView(_PagedView):
+    @extend_schema(
+        responses=ReleaseSerializer(many=True),
+        summary="List releases, newest first",
+        operation_id="releases_list",
+    )
+    def get(self, request: Request) -> Response:
+        releases = Release.objects.select_related("created_by", "serving").order_by("-number")
+        page = self.paginate_queryset(releases)
+        return self.get_paginated_response(ReleaseSerializer(page, many=True).data)
+
+    @extend_schema(
+        request=CutSerializer,
+        responses=ReleaseDetailSerializer,
+        summary="Cut a release and serve it",
+    )
+    def post(self, request: Request) -> Response:
+        return _detail(cut_release(by=user_of(request), **validated(CutSerializer, request)).name)
+
+
+class NextReleaseView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=ReleasePlanSerializer, summary="What a release would hold now")
+    def get(self, request: Request) -> Response:
+        return Response(ReleasePlanSerializer(plan_release()).data)
+
+
+class ReleaseView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=ReleaseDetailSerializer, summary="A release, and what it held back")
+    def get(self, request: Request, name: str) -> Response:
+        return _detail(name)
+
+
+class ServeView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(request=None, responses=ReleaseDetailSerializer, summary="Serve this release")
+    def post(self, request: Request, name: str) -> Response:
+        serve_release(get_release(name))
+        return _detail(name)
+
+
+class ChangesView(_PagedView):
+    @extend_schema(
+        parameters=[OpenApiParameter("against", description="Default: the release before.")],
+        responses=ReleaseChangeSerializer(many=True),
+        summary="How a release differs from another. The name `next` compares with the served one",
+    )
+    def get(self, request: Request, name: str) -> Response:
+        entries: Sequence[Entry]
+        if name == "next":
+            base = served_release()
+            entries = plan_release(pin_cutoffs=bool(base and base.is_pinned)).entries
+        else:
+            release = get_release(name)
+            base, entries = previous_release(release), entries_of(release)
+        if against := request.query_params.get("against"):
+            base = get_release(against)
+        changes = with_details(self.paginate_queryset(changes_since(base, entries)) or [])
+        return self.get_paginated_response(ReleaseChangeSerializer(changes, many=True).data)
+
+
+class ReleaseFileView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        responses=A_FILE,
+        summary="Download a release",
+        description="`zip` is the parquet file with its data card, and `md` the card alone. "
+        f"The tasks alone come as {', '.join(EXTENSIONS)}.",
+    )
+    def get(self, request: Request, name: str, extension: str) -> HttpResponse:
+        release = get_release(name)
+        file_name = f"anotherdeepresearch-{release.name}.{extension}"
+        if extension == "zip":
+            return download(file_name, lambda file: write_bundle(release, file))
+        if extension == "md":
+            return download(file_name, lambda file: file.write(data_card(release).encode()))
+        if f".{extension}" in EXTENSIONS:
+            return download(file_name, lambda file: write_release(release, file, f".{extension}"))
+        raise NotFoundError(f"A release comes as .zip, .md, {', '.join(EXTENSIONS)}.")

@@ -1,0 +1,147 @@
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.http import HttpResponse
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.generics import GenericAPIView
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.errors import InputError
+from adr_site.files.writing import check_extension
+from tasks_app import bulk_actions
+from tasks_app.api.downloads import A_FILE, download
+from tasks_app.api.serializers import (
+    EventSerializer,
+    TaskDetailSerializer,
+    TaskSummarySerializer,
+    VersionSerializer,
+)
+from tasks_app.changes import get_task
+from tasks_app.exporting import EXTENSIONS, write_tasks
+from tasks_app.history import get_version, history_of, restore_version
+from tasks_app.listing import TaskFilter, for_display, task_filter
+from tasks_app.models import Task
+
+
+class RestorationSerializer(Serializer):
+    task = serializers.CharField(help_text="The task's id.")
+    version = serializers.IntegerField(help_text="The number of the version to restore.")
+    based_on = serializers.IntegerField(help_text="The number of the newest version that you saw.")
+
+
+class SelectedTaskSerializer(Serializer):
+    id = serializers.CharField()
+    version = serializers.IntegerField(
+        default=None, allow_null=True, help_text="If it has a newer version, the task is skipped."
+    )
+
+
+class BulkActionSerializer(Serializer):
+    action = serializers.ChoiceField(list(bulk_actions.STATUS_OF_ACTION))
+    reason = serializers.CharField(default="", allow_blank=True)
+    tasks = SelectedTaskSerializer(many=True, required=False)
+    filters = serializers.DictField(
+        child=serializers.CharField(), required=False, help_text="The task list's, for all matches."
+    )
+    expected = serializers.IntegerField(required=False, help_text="How many the filters match.")
+
+
+class BulkResultSerializer(Serializer):
+    changed = serializers.IntegerField()
+    skipped = serializers.DictField(child=serializers.IntegerField(), help_text="By the reason.")
+
+
+class _FilteredView(GenericAPIView[Any]):
+    area = Area.TASKS
+    queryset = Task.objects.none()
+    filterset_class = TaskFilter
+
+
+class TaskListView(_FilteredView):
+    @extend_schema(
+        responses=TaskSummarySerializer(many=True), summary="List tasks", operation_id="tasks_list"
+    )
+    def get(self, request: Request) -> Response:
+        pks = task_filter(request.query_params).qs.values_list("pk", flat=True)
+        tasks = for_display(self.paginate_queryset(pks) or [])
+        return self.get_paginated_response(TaskSummarySerializer(tasks, many=True).data)
+
+
+class TaskFileView(_FilteredView):
+    @extend_schema(responses=A_FILE, filters=True, summary="Download tasks, with their status")
+    def get(self, request: Request, extension: str) -> HttpResponse:
+        extension = check_extension(Path(f"tasks.{extension}"), EXTENSIONS)
+        tasks = task_filter(request.query_params).qs
+        return download(f"tasks{extension}", lambda file: write_tasks(tasks, file, extension))
+
+
+class TaskView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=TaskDetailSerializer, summary="One task, with its flags")
+    def get(self, request: Request, key: str) -> Response:
+        return Response(TaskDetailSerializer(get_task(key)).data)
+
+
+class HistoryView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=EventSerializer(many=True), summary="A task's history, newest first")
+    def get(self, request: Request, key: str) -> Response:
+        return Response(EventSerializer(history_of(get_task(key)), many=True).data)
+
+
+class VersionView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(responses=VersionSerializer, summary="One version of a task")
+    def get(self, request: Request, number: int, key: str) -> Response:
+        return Response(VersionSerializer(get_version(get_task(key), number)).data)
+
+
+class RestorationView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        request=RestorationSerializer,
+        responses=TaskDetailSerializer,
+        summary="Make an earlier version the newest again",
+    )
+    def post(self, request: Request) -> Response:
+        data = validated(RestorationSerializer, request)
+        task = get_task(data["task"])
+        restore_version(task, data["version"], by=user_of(request), based_on=data["based_on"])
+        return Response(TaskDetailSerializer(get_task(task.key)).data)
+
+
+class BulkActionView(APIView):
+    area = Area.TASKS
+
+    @extend_schema(
+        request=BulkActionSerializer,
+        responses=BulkResultSerializer,
+        summary="Include, exclude or reopen many tasks",
+    )
+    def post(self, request: Request) -> Response:
+        data, user = validated(BulkActionSerializer, request), user_of(request)
+        action, reason = data.pop("action"), data.pop("reason")
+        if data.keys() == {"tasks"}:
+            seen = {task["id"]: task["version"] for task in data["tasks"]}
+            result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
+        elif data.keys() == {"filters", "expected"}:
+            if unknown := data["filters"].keys() - TaskFilter.base_filters.keys():
+                raise InputError(f"There is no filter named {min(unknown)!r}.")
+            tasks = task_filter(data["filters"]).qs
+            result = bulk_actions.act_on_matching(
+                tasks, action, expected=data["expected"], by=user, reason=reason
+            )
+        else:
+            raise InputError("Give either tasks, or filters and expected.")
+        return Response(asdict(result))

@@ -1,0 +1,100 @@
+"""Setting the status of many tasks at once."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import transaction
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from adr_site.text import count_of, storable
+from tasks_app.bulk_rows import in_chunks
+from tasks_app.changes import Decision, decide
+from tasks_app.models import Status, Task, TaskQuerySet
+
+STATUS_OF_ACTION = {
+    "include": Status.INCLUDED,
+    "exclude": Status.EXCLUDED,
+    "reopen": Status.CANDIDATE,
+}
+
+
+@dataclass(frozen=True)
+class BulkResult:
+    changed: int
+    # How many tasks were left alone, by the reason.
+    skipped: dict[str, int]
+
+
+def may_act_in_bulk(user: User) -> bool:
+    """Where a task needs several opinions, one reviewer cannot settle it alone."""
+    return settings.ADR_REVIEWS_PER_TASK == 1 or user.can_use(Area.ADMIN)
+
+
+@transaction.atomic
+def act_on_selected(
+    seen: Mapping[str, int | None], action: str, *, by: User, reason: str = ""
+) -> BulkResult:
+    """`seen` has each task's id, with the number of the version that was on screen if known."""
+    if not seen:
+        raise InputError("No task is selected.")
+    pks: dict[str, int] = {}
+    for keys in in_chunks(map(storable, seen)):
+        pks |= dict(Task.objects.shared().filter(key__in=keys).values_list("key", "pk"))
+    if unknown := seen.keys() - pks.keys():
+        raise NotFoundError(f"There is no task with the id {min(unknown)!r}.")
+    return _act({pks[key]: number for key, number in seen.items()}, action, by, reason)
+
+
+@transaction.atomic
+def act_on_matching(
+    tasks: TaskQuerySet, action: str, *, expected: int, by: User, reason: str = ""
+) -> BulkResult:
+    """`expected` is how many matched on screen, so that newcomers are not swept in unseen."""
+    pks = list(tasks.values_list("pk", flat=True))
+    if len(pks) != expected:
+        raise ConflictError(
+            f"The filters now match {count_of(len(pks), 'task')}, not {expected:,}, "
+            "so nothing was changed."
+        )
+    return _act(dict.fromkeys(pks), action, by, reason)
+
+
+def _act(seen: Mapping[int, int | None], action: str, by: User, reason: str) -> BulkResult:
+    if not may_act_in_bulk(by):
+        raise ForbiddenError("Tasks need several reviews here, so only an admin can act in bulk.")
+    status, skipped = STATUS_OF_ACTION[action], Counter[str]()
+
+    def decisions() -> Iterator[Decision]:
+        for task in _locked(sorted(seen)):
+            if obstacle := _obstacle(task, status, seen[task.pk]):
+                skipped[obstacle] += 1
+            else:
+                yield Decision(task, task.latest, status, reason.strip())
+
+    decide(decisions(), by=by)
+    return BulkResult(len(seen) - skipped.total(), dict(skipped))
+
+
+def _locked(pks: list[int]) -> Iterator[Task]:
+    fields = ("status", "accepted", "current__number", "current__criteria")
+    for chunk in in_chunks(pks):
+        tasks = Task.objects.filter(pk__in=chunk).order_by("pk")
+        # On its own, since a join made before waiting for the lock would be out of date.
+        list(tasks.select_for_update().values("pk"))
+        yield from tasks.select_related("current").only(*fields)
+
+
+def _obstacle(task: Task, status: Status, seen: int | None) -> str:
+    if task.status == status == Status.INCLUDED and task.has_proposal:
+        return "with a proposed change, which needs a review"
+    if task.status == status:
+        return "already open" if status == Status.CANDIDATE else f"already {status}"
+    if seen is not None and seen != task.latest.number:
+        return "edited in the meantime"
+    if status == Status.INCLUDED and not task.latest.criteria:
+        return "with no rubric"
+    return ""

@@ -1,0 +1,61 @@
+"""How one release differs from another."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from tasks_app.diff import Diff, diff_contents
+from tasks_app.models import Release, Version
+from tasks_app.release_plan import Entry, entries_of
+
+KINDS = ("changed", "removed", "added", "new_cutoff")
+
+
+@dataclass(frozen=True)
+class Change:
+    kind: str
+    before: Entry | None
+    after: Entry | None
+
+
+@dataclass(frozen=True)
+class ShownChange(Change):
+    # The newer version, or for a removed task the only one.
+    version: Version
+    diff: Diff | None
+
+
+def previous_release(release: Release) -> Release | None:
+    return Release.objects.filter(number__lt=release.number).order_by("number").last()
+
+
+def changes_since(base: Release | None, entries: Sequence[Entry]) -> list[Change]:
+    old = {entry.task_id: entry for entry in entries_of(base)} if base else {}
+    changes = []
+    for entry in entries:
+        before = old.pop(entry.task_id, None)
+        if before is None:
+            changes.append(Change("added", None, entry))
+        elif before.fingerprint != entry.fingerprint:
+            changes.append(Change("changed", before, entry))
+        elif before.cutoff != entry.cutoff:
+            changes.append(Change("new_cutoff", before, entry))
+    changes += [Change("removed", entry, None) for entry in old.values()]
+    return sorted(changes, key=lambda change: KINDS.index(change.kind))
+
+
+def count_changes(changes: Sequence[Change]) -> dict[str, int]:
+    counts = Counter(change.kind for change in changes)
+    return {kind: counts[kind] for kind in KINDS}
+
+
+def with_details(changes: Sequence[Change]) -> list[ShownChange]:
+    """For one page of changes."""
+    sides = [[side.version_id for side in (one.before, one.after) if side] for one in changes]
+    versions = Version.objects.select_related("task").in_bulk([pk for pks in sides for pk in pks])
+    shown = []
+    for change, pks in zip(changes, sides, strict=True):
+        old, new = versions[pks[0]], versions[pks[-1]]
+        diff = diff_contents(old.content, new.content) if change.kind == "changed" else None
+        shown.append(ShownChange(change.kind, change.before, change.after, new, diff))
+    return shown

@@ -1,0 +1,110 @@
+"""What a release would hold if it were cut now. Working that out takes no lock."""
+
+import hashlib
+import json
+from collections import Counter
+from dataclasses import dataclass, field
+from datetime import date
+
+from django.db.models import Exists, OuterRef
+
+from adr_site.errors import InputError
+from adr_site.text import digest
+from tasks_app.models import Flag, FlagKind, HeldBack, Redaction, Release, Status, Task, Version
+from tasks_app.scrubbing import REDACTED
+from tasks_app.words import words_of
+
+_NAME_LENGTH = 12
+
+
+@dataclass(frozen=True)
+class Entry:
+    task_id: int
+    version_id: int
+    fingerprint: str
+    cutoff: date | None
+
+
+@dataclass
+class Plan:
+    # How many redactions there had been when the reading began.
+    redactions: int
+    entries: list[Entry] = field(default_factory=list)
+    held_back: list[HeldBack] = field(default_factory=list)
+    summary: Counter[str] = field(default_factory=Counter)
+    # Depends on contents alone, so the same tasks have the same hash in any installation.
+    digest: str = ""
+
+    @property
+    def name(self) -> str:
+        return self.digest[:_NAME_LENGTH]
+
+    @property
+    def contents(self) -> str:
+        """Changes with the choice of versions, whatever their cutoffs."""
+        return digest(" ".join(entry.fingerprint for entry in self.entries))
+
+
+def entries_of(release: Release) -> list[Entry]:
+    items = release.items.order_by("position")
+    rows = items.values_list("version__task", "version", "version__fingerprint", "cutoff")
+    return [Entry(*row) for row in rows]
+
+
+def plan_release(*, pin_cutoffs: bool = False) -> Plan:
+    """With `pin_cutoffs`, a task that has a date shows agents the web as of that day."""
+    plan, hashed = Plan(Redaction.objects.count()), hashlib.sha256()
+    flags = Flag.objects.open().filter(version=OuterRef("accepted"))
+    tasks = Task.objects.shared().filter(status=Status.INCLUDED).select_related("accepted")
+    flagged = tasks.annotate(
+        is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
+        is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
+    )
+    for task in flagged.order_by("pk").iterator(500):
+        version = task.settled
+        version.task = task
+        if reason := _reason_to_hold(version, task.is_personal and not task.is_vouched):
+            plan.held_back.append(HeldBack(task=Task(pk=task.pk, key=task.key), reason=reason))
+            continue
+        cutoff = version.asked_at.date() if pin_cutoffs and version.asked_at else None
+        plan.entries.append(Entry(task.pk, version.pk, version.fingerprint, cutoff))
+        hashed.update(json.dumps([version.as_record(), str(cutoff)], sort_keys=True).encode())
+        plan.summary.update(
+            {
+                version.task_type: 1,
+                "criteria": len(version.rubric),
+                "penalties": sum(item.points < 0 for item in version.rubric),
+                "with_reference": int(bool(version.reference_answer)),
+                "dated": int(bool(version.asked_at)),
+                "pinned": int(bool(cutoff)),
+                "may_go_stale": int(task.is_timely and not cutoff),
+                "vouched": int(task.is_vouched),
+            }
+        )
+    plan.digest = hashed.hexdigest()
+    return plan
+
+
+def _reason_to_hold(version: Version, has_personal_data: bool) -> str:
+    reasons = []
+    if fault := _rubric_fault(version):
+        reasons.append(f"Its rubric is invalid: {fault}")
+    if has_personal_data:
+        reasons.append("It has an open personal-data flag. Redact it, or dismiss the flag.")
+    return " ".join(reasons)
+
+
+def _rubric_fault(version: Version) -> str:
+    try:
+        rubric = version.content.rubric
+    except InputError as error:
+        return str(error)
+    if not rubric:
+        return "it has no criteria."
+    rewarded = {item.wording.casefold() for item in rubric if item.points > 0}
+    for number, item in enumerate(rubric, 1):
+        if item.points < 0 and item.wording.casefold() in rewarded:
+            return f"criterion {number} penalises what another rewards."
+        if REDACTED in item.wording and not words_of(item.wording.replace(REDACTED, "")):
+            return f"redaction left nothing of criterion {number}."
+    return ""

@@ -1,0 +1,53 @@
+"""Finding shared tasks by the words of their id, question and criteria.
+
+The words are split and folded here, so both databases match alike. Each only keeps the index.
+"""
+
+from collections.abc import Iterable
+
+from django.db import connection
+from django.db.models.expressions import RawSQL
+
+from tasks_app.bulk_rows import insert_rows
+from tasks_app.content import Content
+from tasks_app.models import TaskQuerySet, TaskWords, Version
+from tasks_app.words import words_of
+
+# PostgreSQL limits the size of a word, and of a row's index entry.
+_LETTERS_A_WORD, _WORDS_A_TASK, _WORDS_A_QUERY = 40, 5000, 30
+
+
+def searchable_words(key: str, content: Content) -> str:
+    text = " ".join([key, content.question, *(item.wording for item in content.rubric)])
+    return " ".join(_distinct_words(text)[:_WORDS_A_TASK])
+
+
+def index_words(words_of_tasks: Iterable[tuple[int, str]]) -> None:
+    insert_rows(TaskWords, ("task_id", "words"), words_of_tasks)
+
+
+def reindex_words(version: Version, *, purge: bool = False) -> None:
+    """SQLite's index only marks old words as deleted, until `purge` has it rebuilt."""
+    words = searchable_words(version.task.key, version.content)
+    is_indexed = TaskWords.objects.filter(task=version.task_id).update(words=words)
+    if purge and is_indexed and connection.vendor == "sqlite":
+        with connection.cursor() as cursor:
+            cursor.execute("INSERT INTO tasks_app_search (tasks_app_search) VALUES ('optimize')")
+
+
+def matching(tasks: TaskQuerySet, query: str) -> TaskQuerySet:
+    """The tasks that have, for each word of the query, a word that starts with it."""
+    words = _distinct_words(query)[:_WORDS_A_QUERY]
+    if not words:
+        return tasks.none()
+    if connection.vendor == "sqlite":
+        sql = "SELECT rowid FROM tasks_app_search WHERE tasks_app_search MATCH %s"
+        terms = " ".join(f'"{word}"*' for word in words)
+    else:
+        sql = "SELECT task_id FROM tasks_app_taskwords WHERE lexemes @@ %s::tsquery"
+        terms = " & ".join(f"'{word}':*" for word in words)
+    return tasks.filter(pk__in=RawSQL(sql, [terms]))
+
+
+def _distinct_words(text: str) -> list[str]:
+    return list(dict.fromkeys(word[:_LETTERS_A_WORD] for word in words_of(text)))

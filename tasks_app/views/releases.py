@@ -1,0 +1,76 @@
+from collections.abc import Sequence
+from typing import Any
+
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.paging import page_of
+from tasks_app.models import Release
+from tasks_app.release_changes import changes_since, count_changes, previous_release, with_details
+from tasks_app.release_plan import Entry, entries_of, plan_release
+from tasks_app.releases import cut_release, get_release, serve_release, served_release
+from tasks_app.views.forms import errors_as_messages
+
+_CHANGES_A_PAGE = 50
+
+
+@requires(Area.TASKS)
+def release_list(request: HttpRequest) -> HttpResponse:
+    releases = Release.objects.select_related("created_by").annotate(held=Count("held_back"))
+    context = {"page": page_of(releases.order_by("-number"), request), "served": served_release()}
+    return render(request, "tasks/releases.html", context)
+
+
+@requires(Area.TASKS)
+@require_http_methods(["GET", "HEAD", "POST"])
+def next_release(request: HttpRequest) -> HttpResponse:
+    if request.method == "POST":
+        with errors_as_messages(request):
+            release = cut_release(
+                by=user_of(request),
+                pin_cutoffs="pin_cutoffs" in request.POST,
+                expected=request.POST.get("expected", ""),
+            )
+            messages.success(request, f"Now serving {release}.")
+            return redirect(release)
+        return redirect("next-release")
+    served = served_release()
+    is_pinned = bool(served and served.is_pinned)
+    plan = plan_release(pin_cutoffs=is_pinned)
+    context = {"plan": plan, "is_pinned": is_pinned} | _difference(request, served, plan.entries)
+    return render(request, "tasks/next_release.html", context)
+
+
+@requires(Area.TASKS)
+@require_http_methods(["GET", "HEAD", "POST"])
+def release_page(request: HttpRequest, name: str) -> HttpResponse:
+    release = get_release(name)
+    if request.method == "POST":
+        serve_release(release)
+        messages.success(request, f"Now serving {release}.")
+        return redirect(release)
+    against = request.GET.get("against")
+    base = get_release(against) if against else previous_release(release)
+    context = {
+        "release": release,
+        "served": served_release(),
+        "others": Release.objects.exclude(pk=release.pk).order_by("-number"),
+        "held_back": release.held_back.select_related("task"),
+    }
+    difference = _difference(request, base, entries_of(release))
+    return render(request, "tasks/release.html", context | difference)
+
+
+def _difference(
+    request: HttpRequest, base: Release | None, entries: Sequence[Entry]
+) -> dict[str, Any]:
+    changes = changes_since(base, entries)
+    page = Paginator(changes, _CHANGES_A_PAGE).get_page(request.GET.get("page"))
+    shown = with_details(list(page))
+    return {"base": base, "counts": count_changes(changes), "page": page, "changes": shown}

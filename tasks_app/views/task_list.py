@@ -1,0 +1,66 @@
+from django import forms
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_http_methods
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.text import count_of
+from tasks_app import bulk_actions
+from tasks_app.listing import for_display, task_filter
+from tasks_app.models import Import, TaskQuerySet
+from tasks_app.views.forms import cleaned, errors_as_messages
+
+_PAGE_SIZE = 50
+_IMPORTS_OFFERED = 100
+_DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}
+
+
+class BulkForm(forms.Form):
+    action = forms.ChoiceField(choices=_DONE)
+    reason = forms.CharField(required=False)
+    # How many tasks matched the filters, if all of those are meant.
+    everything = forms.IntegerField(required=False)
+
+
+@requires(Area.TASKS)
+@require_http_methods(["GET", "HEAD", "POST"])
+def task_list(request: HttpRequest) -> HttpResponse:
+    found = task_filter(request.GET)
+    if request.method == "POST":
+        with errors_as_messages(request):
+            _act(request, found.qs)
+        return redirect(request.get_full_path())
+    pks = found.qs.values_list("pk", flat=True)
+    page = Paginator(pks, _PAGE_SIZE).get_page(request.GET.get("page"))
+    context = {
+        "form": found.form,
+        "is_filtered": any(
+            value for name, value in found.form.cleaned_data.items() if name != "order"
+        ),
+        "page": page,
+        "tasks": for_display(list(page)),
+        "imports": Import.objects.filter(is_private=False).order_by("-pk")[:_IMPORTS_OFFERED],
+        "may_act": bulk_actions.may_act_in_bulk(user_of(request)),
+    }
+    return render(request, "tasks/list.html", context)
+
+
+def _act(request: HttpRequest, matching: TaskQuerySet) -> None:
+    data, user = cleaned(BulkForm(request.POST)), user_of(request)
+    action, reason = data["action"], data["reason"]
+    if data["everything"] is None:
+        boxes = (box.partition(":") for box in request.POST.getlist("task"))
+        seen = {key: int(number) if number.isdecimal() else None for number, _, key in boxes}
+        result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
+    else:
+        result = bulk_actions.act_on_matching(
+            matching, action, expected=data["everything"], by=user, reason=reason
+        )
+    if result.changed:
+        messages.success(request, f"{_DONE[action]} {count_of(result.changed, 'task')}.")
+    if result.skipped:
+        reasons = "; ".join(f"{count:,} {why}" for why, count in result.skipped.items())
+        messages.warning(request, f"Left alone: {reasons}.")
