@@ -15,7 +15,7 @@ from adr_site.files.options import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.text import count_of, digest
-from tasks_app.content import TASK_TYPES, Content, check_id
+from tasks_app.content import TASK_TYPES, Content, Criterion, check_id
 from tasks_app.models import Status
 from tasks_app.records import read_criterion, read_id
 from tasks_app.rubric_shapes import read_rubric
