@@ -53,6 +53,8 @@ def record_review(
     task = standing.task
     scrub = scrubber_for(task)
     opinion = Opinion(decision, scrub(reason.strip()), edits and scrubbed(edits, scrub))
+    # A refusal brings the draft back with the rest of the transaction.
+    task.drafts.filter(reviewer=reviewer).delete()
     if earlier := _repeated(standing, reviewer, opinion, revision):
         return _outcome(earlier)
     _require_turn(standing, reviewer, revision)
@@ -70,7 +72,6 @@ def record_review(
     reviews = [*earlier_reviews, review]
     round_.review_count = len(reviews)
     round_.save(update_fields=["review_count"])
-    task.drafts.filter(reviewer=reviewer).delete()
     leases.release(task, reviewer)
 
     if len(reviews) >= round_.needed and _agree(reviews):

@@ -50,6 +50,8 @@ def version_of(task: Task, number: int) -> Version:
 
 def discard_draft(task: Task, user: User) -> None:
     task.drafts.filter(reviewer=user).delete()
+    overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
+    Review.objects.filter(round__in=overtaken, reviewer=user).update(is_discarded=True)
 
 
 def draft_of(standing: Standing, user: User) -> Draft | None:
@@ -60,7 +62,7 @@ def draft_of(standing: Standing, user: User) -> Draft | None:
     if standing.last_round is None or standing.review_by(user):
         return None
     review = Review.objects.filter(round__task=task, reviewer=user).order_by("pk").last()
-    if review is None or review.edits is None or review.round.settled_at:
+    if review is None or review.edits is None or review.is_discarded or review.round.settled_at:
         return None
     return Draft(
         version=review.round.version,

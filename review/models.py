@@ -80,6 +80,8 @@ class Review(models.Model):
     reason = models.TextField(blank=True)
     # The task as the reviewer wants it (see review.merging), or null if they changed nothing.
     edits = models.JSONField(null=True)
+    # Edits that a change from elsewhere overtook are offered back until their author drops them.
+    is_discarded = models.BooleanField(default=False)
     # What the reviewer was looking at, by which a repeated request is recognised.
     revision = models.CharField(max_length=64)
     created_at = models.DateTimeField(auto_now_add=True, db_index=True)

@@ -76,10 +76,10 @@ def queue_counts(user: User, filters: Filters) -> QueueCounts:
 
 def progress_by_type() -> list[TypeProgress]:
     tasks = Task.objects.shared()
-    rows = tasks.values_list("current__task_type", "status").annotate(Count("pk"))
+    rows = tasks.values_list("task_type", "status").annotate(Count("pk"))
     counts = Counter({(task_type, status): count for task_type, status, count in rows})
     proposed = tasks.awaiting_review().filter(status=Status.INCLUDED)
-    proposals = Counter(proposed.values_list("current__task_type", flat=True))
+    proposals = Counter(proposed.values_list("task_type", flat=True))
     return [
         TypeProgress(
             task_type=name,

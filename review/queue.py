@@ -15,6 +15,7 @@ from tasks_app.models import Flag, Task, TaskQuerySet
 ANY_FLAG = "any"
 # Near the end of the queue nothing is set aside, or one person would sit on another's last task.
 _LEFT_FOR_OTHERS = 8
+_OFFERED = 2 * _LEFT_FOR_OTHERS
 
 
 @dataclass(frozen=True)
@@ -26,7 +27,7 @@ class Filters:
     def tasks(self) -> TaskQuerySet:
         tasks = Task.objects.shared()
         if self.task_type:
-            tasks = tasks.filter(current__task_type=self.task_type)
+            tasks = tasks.filter(task_type=self.task_type)
         if self.flag:
             flags = Flag.objects.open()
             flags = flags if self.flag == ANY_FLAG else flags.filter(kind=self.flag)
@@ -41,18 +42,19 @@ def take_next(user: User, filters: Filters, *, after: Task | None = None) -> Sta
     """
     passed = [after.pk] if after else []
     while True:
-        offers = _offers(user, filters.tasks().exclude(pk__in=passed), is_ahead=bool(after))
-        if (pk := next(offers, None)) is None:
+        tried = len(passed)
+        for pk in _offers(user, filters.tasks().exclude(pk__in=passed[:]), is_ahead=bool(after)):
+            # Offers are read without a lock, so someone else may have been quicker.
+            standing, is_held = leases.hold(Task(pk=pk), user)
+            if is_held:
+                return standing
+            passed.append(pk)
+        if len(passed) == tried:
             return None
-        # The offer was read without a lock, so someone else may have been quicker.
-        standing, is_held = leases.hold(Task(pk=pk), user)
-        if is_held:
-            return standing
-        passed.append(pk)
 
 
 def _offers(user: User, tasks: TaskQuerySet, *, is_ahead: bool) -> Iterator[int]:
-    """The best task of each kind: begun, short of a second opinion, untouched, skipped."""
+    """The tasks to try, in order: begun, short of a second opinion, untouched, skipped."""
     held = Lease.objects.filter(held_until__gt=timezone.now())
     skipped = Lease.objects.filter(reviewer=user, skipped_at__isnull=False)
     free = tasks.exclude(pk__in=held.exclude(reviewer=user).values("task"))
@@ -62,15 +64,14 @@ def _offers(user: User, tasks: TaskQuerySet, *, is_ahead: bool) -> Iterator[int]
     yield from _wanting(user, unskipped, drafts)
     yield from _wanting(user, free, held.filter(reviewer=user).order_by("pk"))
 
-    enough = _LEFT_FOR_OTHERS + 1 if is_ahead else 1
     seconds = _open_to(user).filter(Exists(unskipped.filter(pk=OuterRef("task"))))
-    found = list(seconds.order_by("pk").values_list("task", flat=True)[:enough])
-    if len(found) < enough:
-        found += _untouched(unskipped).order_by("pk").values_list("pk", flat=True)[:enough]
-    if len(found) >= enough:
-        yield found[0]
-    if not is_ahead:
-        yield from _wanting(user, free, skipped.order_by("skipped_at"))
+    found = list(seconds.order_by("pk").values_list("task", flat=True)[:_OFFERED])
+    if len(found) < _OFFERED:
+        found += _untouched(unskipped).order_by("pk").values_list("pk", flat=True)[:_OFFERED]
+    if is_ahead:
+        yield from found[:-_LEFT_FOR_OTHERS]
+    else:
+        yield from found or _wanting(user, free, skipped.order_by("skipped_at"))
 
 
 def _wanting(

@@ -1,1 +1,1 @@
-from tests.support.reviews import first, second, third  # noqa: F401
+from tests.support.reviews import first, screen_at, second, third  # noqa: F401

@@ -34,16 +34,9 @@ def test_trying_other_points_asks_the_judge_nothing_new(first, fake_openai):
     assert len(fake_openai.requests) == len(RUBRIC)
 
 
-def test_a_judge_failure_is_not_graded_rather_than_zero(first, fake_openai, monkeypatch):
+def test_a_judge_failure_is_not_graded_rather_than_zero(first, fake_openai):
     make_task()
-    respond = fake_openai.respond
-    monkeypatch.setattr(
-        fake_openai,
-        "respond",
-        lambda request: (
-            error_reply(400) if "412" in judge_prompt(request)["criterion"] else respond(request)
-        ),
-    )
+    fake_openai.queued.append(error_reply(400))
     trial = try_out(first)
     assert (trial["reward"], trial["tally"], len(trial["verdicts"])) == (None, None, 3)
     assert trial["error"]

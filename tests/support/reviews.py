@@ -88,3 +88,47 @@ def rubric_of(key="bridge"):
 
 def status_of(key="bridge"):
     return changes.get_task(key).status
+
+
+class Screen:
+    """The review screen in a browser."""
+
+    def __init__(self, page):
+        self.page = page
+        self.question = page.get_by_label("Question", exact=True)
+        self.problem = page.get_by_role("alert")
+
+    def wording(self, number):
+        return self.page.get_by_label(f"Wording of criterion {number}", exact=True)
+
+    def points(self, number):
+        return self.page.get_by_label(f"Points of criterion {number}", exact=True)
+
+    def press(self, *keys):
+        for key in keys:
+            self.page.keyboard.press(key)
+
+    def type(self, text):
+        self.page.keyboard.type(text)
+
+    def sees(self, text):
+        self.page.get_by_text(text).locator("visible=true").first.wait_for()
+
+    def is_on(self, key):
+        self.page.locator("#editor[aria-busy=false] #task-id", has_text=key).wait_for()
+
+    def marked(self, name):
+        return self.page.evaluate("(name) => [...CSS.highlights.get(name)].map(String)", name)
+
+
+@pytest.fixture
+def screen_at(page_as):
+    """screen_at(server, "bridge") is the queue in a browser, once that task is showing."""
+
+    def opened(server, key, address="/review/", name="test-reviewer-1", **options):
+        screen = Screen(page_as(server, "reviewer", name, **options))
+        screen.page.goto(server.url + address)
+        screen.is_on(key)
+        return screen
+
+    return opened

@@ -28,8 +28,8 @@ function named({ question }) {
 async function send(what, attempt) {
   isSending = true;
   try {
-    await Promise.all([drafts.flush(), queue.leaseSettled()]);
-    return await persistently(what, attempt, { canStop: true });
+    await queue.leaseSettled();
+    return await persistently(what, () => drafts.afterDrafts(attempt), { canStop: true });
   } finally {
     isSending = false;
   }

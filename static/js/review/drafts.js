@@ -39,11 +39,18 @@ export function forget(task) {
   localCopy(task.id).remove();
 }
 
-/** Resolves once every draft has been offered to the server, so that none can arrive late. */
+/** Resolves once every draft has been offered to the server. */
 export function flush() {
   clearTimeout(timer);
   sending = sending.then(() => Promise.all([...unsent].map(([id, draft]) => send(id, draft))));
   return sending;
+}
+
+/** Makes a request with no draft on its way, which could otherwise outlive a decision. */
+export async function afterDrafts(request) {
+  await flush();
+  clearTimeout(timer);
+  return request().finally(() => sendIn(RETRY_MS));
 }
 
 function sendIn(milliseconds) {

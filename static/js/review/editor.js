@@ -31,8 +31,10 @@ export function isEdited() {
 
 /** All that a draft keeps, or null if nothing has been typed. */
 export function typed() {
-  if (!task || task.my_review || !(isEdited() || reason.value || answer.value)) return null;
-  return { edits: edits(), reason: reason.value, trial_answer: answer.value };
+  // A digit alone only points at one of the usual reasons.
+  const ownReason = reason.value.length > 1 ? reason.value : "";
+  if (!task || task.my_review || !(isEdited() || ownReason || answer.value)) return null;
+  return { edits: edits(), reason: ownReason, trial_answer: answer.value };
 }
 
 export function show(shown, draft) {
@@ -68,6 +70,7 @@ export function showFlags(newer) {
 export function lock(locked) {
   isLocked = locked || !canEdit();
   question.readOnly = taskType.disabled = isLocked;
+  answer.readOnly = locked;
   for (const button of document.querySelectorAll("#rubric-tools button, #discard")) button.disabled = isLocked;
   rubric.lock(isLocked);
 }
