@@ -1,0 +1,15 @@
+from adr_site.accounts.roles import Area
+from adr_site.apps import AdrAppConfig, NavigationLink
+
+
+class AuditConfig(AdrAppConfig):
+    default = True
+    name = "runs.audit"
+    navigation = [NavigationLink("Audit", "audit", Area.RUNS, order=50)]
+    job_kinds = ["runs.audit.labels.jobs.IMPORT", "runs.audit.labels.jobs.SCORE"]
+
+    def ready(self) -> None:
+        from runs.audit.labels.redaction import scrub_labels
+        from tasks_app.signals import task_redacted
+
+        task_redacted.connect(scrub_labels)

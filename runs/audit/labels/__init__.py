@@ -1,0 +1,1 @@
+"""Verdicts that people give blind, and how far each judge agrees with them."""

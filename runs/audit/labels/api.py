@@ -1,0 +1,165 @@
+import io
+from dataclasses import asdict
+
+from django.db.models import QuerySet
+from django.http import HttpResponse
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework.generics import GenericAPIView, ListAPIView
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import validated
+from adr_site.jobs.api import JobSerializer, job_started
+from runs.audit.labels import labelling
+from runs.audit.labels import serializers as shapes
+from runs.audit.labels.disagreements import disagreement_records, disagreements
+from runs.audit.labels.exporting import write_labels
+from runs.audit.labels.jobs import start_import, start_scoring
+from runs.audit.labels.report import agreement_report
+from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.sets import delete_label_set, get_label_set, label_sets
+from runs.audit.models import LabelSet
+from runs.audit.queries import NewSampleSerializer, read_query, scope_of
+
+
+class _View(APIView):
+    area = Area.RUNS
+
+
+@extend_schema(summary="The label sets, newest first")
+class LabelSetsView(_View, ListAPIView[LabelSet]):
+    serializer_class = shapes.LabelSetSerializer
+
+    def get_queryset(self) -> QuerySet[LabelSet]:
+        return label_sets()
+
+    @extend_schema(
+        request=NewSampleSerializer,
+        responses={201: shapes.LabelSetSerializer},
+        summary="Draw a random sample of verdicts to label",
+    )
+    def post(self, request: Request) -> Response:
+        given, user = validated(NewSampleSerializer, request), user_of(request)
+        drawn = draw_sample(given["name"], scope_of(given), given["size"], given["seed"], by=user)
+        return Response(shapes.LabelSetSerializer(get_label_set(drawn.pk)).data, status=201)
+
+
+class ImportView(_View):
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        request=shapes.LabelImportSerializer,
+        responses={202: JobSerializer},
+        summary="Start a job that reads a file of labels",
+    )
+    def post(self, request: Request) -> Response:
+        given = validated(shapes.LabelImportSerializer, request)
+        return job_started(start_import(given.pop("file"), user_of(request), given))
+
+
+class LabelSetView(_View):
+    @extend_schema(responses=shapes.LabelSetSerializer, summary="A label set")
+    def get(self, request: Request, set_id: int) -> Response:
+        return Response(shapes.LabelSetSerializer(get_label_set(set_id)).data)
+
+    @extend_schema(responses={204: None}, summary="Delete a set and its labels")
+    def delete(self, request: Request, set_id: int) -> Response:
+        delete_label_set(get_label_set(set_id), user_of(request))
+        return Response(status=204)
+
+
+class NextItemView(_View):
+    @extend_schema(
+        responses={200: shapes.BlindItemSerializer, 204: None},
+        summary="The first item that you have not labelled",
+    )
+    def get(self, request: Request, set_id: int) -> Response:
+        label_set, user = get_label_set(set_id), user_of(request)
+        number = labelling.next_number(label_set, user)
+        if number is None:
+            return Response(status=204)
+        return Response(asdict(labelling.blind_item(label_set, number, user)))
+
+
+class ItemView(_View):
+    @extend_schema(responses=shapes.BlindItemSerializer, summary="An item, with no verdict")
+    def get(self, request: Request, set_id: int, number: int) -> Response:
+        item = labelling.blind_item(get_label_set(set_id), number, user_of(request))
+        return Response(asdict(item))
+
+    @extend_schema(
+        request=shapes.LabelChoiceSerializer,
+        responses=shapes.BlindItemSerializer,
+        summary="Give or change your label",
+    )
+    def put(self, request: Request, set_id: int, number: int) -> Response:
+        choice = validated(shapes.LabelChoiceSerializer, request)["label"]
+        labelling.set_label(get_label_set(set_id), number, user_of(request), choice)
+        return self.get(request, set_id, number)
+
+
+class FinishView(_View):
+    @extend_schema(
+        request=None, responses={204: None}, summary="Fix your labels, and open the results to you"
+    )
+    def post(self, request: Request, set_id: int) -> Response:
+        labelling.finish_labelling(get_label_set(set_id), user_of(request))
+        return Response(status=204)
+
+
+class AgreementView(_View):
+    @extend_schema(
+        responses=shapes.AgreementReportSerializer,
+        summary="Each judge's agreement with the labels; 409 while you are labelling",
+    )
+    def get(self, request: Request, set_id: int) -> Response:
+        label_set = get_label_set(set_id)
+        labelling.require_figures(label_set, user_of(request))
+        return Response(asdict(agreement_report(label_set)))
+
+
+class DisagreementsView(_View, GenericAPIView[LabelSet]):
+    filter_backends = []
+
+    @extend_schema(
+        parameters=[shapes.JudgeChoiceSerializer],
+        responses=shapes.JudgeDisagreementSerializer(many=True),
+        summary="Where a judge and the majority differ; 409 until you have finished a sample",
+    )
+    def get(self, request: Request, set_id: int) -> Response:
+        label_set = get_label_set(set_id)
+        labelling.require_finished(label_set, user_of(request))
+        judge = read_query(shapes.JudgeChoiceSerializer, request.query_params)["judge"]
+        page = self.paginate_queryset(disagreements(label_set, judge))
+        return self.get_paginated_response(disagreement_records(page or []))
+
+
+class ScoreView(_View):
+    @extend_schema(
+        request=shapes.JudgeChoiceSerializer,
+        responses={202: JobSerializer},
+        summary="Start a job that puts the labelled items to a judge",
+    )
+    def post(self, request: Request, set_id: int) -> Response:
+        judge = validated(shapes.JudgeChoiceSerializer, request)["judge"]
+        return job_started(start_scoring(get_label_set(set_id), judge, user_of(request)))
+
+
+class ExportView(_View):
+    @extend_schema(
+        parameters=[shapes.LabelExportSerializer],
+        responses={(200, "application/octet-stream"): OpenApiTypes.BINARY},
+        summary="The labels as a file; 409 until you have finished a sample",
+    )
+    def get(self, request: Request, set_id: int) -> HttpResponse:
+        extension = read_query(shapes.LabelExportSerializer, request.query_params)["extension"]
+        label_set, file = get_label_set(set_id), io.BytesIO()
+        labelling.require_finished(label_set, user_of(request))
+        write_labels(label_set, file, f".{extension}")
+        headers = {"Content-Disposition": f'attachment; filename="labels-{set_id}.{extension}"'}
+        return HttpResponse(file.getvalue(), "application/octet-stream", headers=headers)

@@ -1,0 +1,57 @@
+"""A set's labels as a file that import_labels reads back. It holds no judge's verdict."""
+
+from collections.abc import Iterator
+from pathlib import Path
+from typing import IO
+
+from adr_site.files import writing
+from runs.audit.models import LabelSet
+
+EXTENSIONS = (".jsonl", ".json", ".csv", ".tsv", ".parquet")
+
+_COLUMNS = (
+    *("item_number", "task_id", "question", "answer", "criterion", "is_penalty"),
+    *("labeller", "label", "credit"),
+)
+
+
+def export_labels(label_set: LabelSet, path: Path) -> int:
+    extension = writing.check_extension(path, EXTENSIONS)
+    with writing.replacing(path) as file:
+        return write_labels(label_set, file, extension)
+
+
+def write_labels(label_set: LabelSet, file: IO[bytes], extension: str) -> int:
+    records = _records(label_set)
+    match extension:
+        case ".parquet":
+            import pyarrow as pa
+
+            types = {"item_number": pa.int64(), "is_penalty": pa.bool_()}
+            schema = pa.schema({name: types.get(name, pa.string()) for name in _COLUMNS})
+            return writing.write_parquet(file, records, schema)
+        case ".csv" | ".tsv":
+            delimiter = "," if extension == ".csv" else "\t"
+            return writing.write_table(file, records, _COLUMNS, delimiter)
+        case ".json":
+            return writing.write_json(file, records)
+    return writing.write_jsonl(file, records)
+
+
+def _records(label_set: LabelSet) -> Iterator[writing.Record]:
+    """One for each label. An item with none gets one with no label, to be filled in elsewhere."""
+    items = label_set.items.select_related("answer", "task").prefetch_related("labels__labeller")
+    for item in items.order_by("number").iterator(200):
+        labels = sorted((label.labeller.name, label.choice) for label in item.labels.all())
+        for labeller, choice in labels or [("", "")]:
+            yield {
+                "item_number": item.number,
+                "task_id": item.task.key if item.task else "",
+                "question": item.question,
+                "answer": item.answer.text,
+                "criterion": item.wording,
+                "is_penalty": item.is_penalty,
+                "labeller": labeller,
+                "label": choice,
+                "credit": label_set.credit,
+            }

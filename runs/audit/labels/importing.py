@@ -1,0 +1,185 @@
+"""Storing a file's labels: all of them, or none."""
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
+from pathlib import Path
+
+from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
+from adr_site.errors import InputError
+from adr_site.files.options import ReadOptions
+from adr_site.files.reading import blamed_on
+from adr_site.progress import Progress, no_progress, tracked
+from adr_site.text import count_of, storable
+from grading.models import Answer
+from runs.audit.labels.rows import LabelRow, read_label_rows
+from runs.audit.labels.sets import SETS_LOCK, clean_name
+from runs.audit.models import Choice, Item, Label, LabelSet
+from tasks_app.models import Task, Version
+from tasks_app.redaction import scrubber_for
+
+_BATCH = 500
+
+# A question, an answer and a criterion, apart from how each is spaced.
+_Texts = tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class Imported:
+    label_set_id: int
+    summary: str
+
+
+@dataclass
+class _Entry:
+    """What the file says about one item, over all of its rows."""
+
+    row: LabelRow
+    task: Task | None
+    # By labeller: the label, and where it stands.
+    labels: dict[str, tuple[Choice, str]] = field(default_factory=dict)
+
+
+def import_labels(
+    path: Path,
+    name: str = "",
+    *,
+    credit: str = "",
+    labellers: Sequence[str] = (),
+    options: ReadOptions | None = None,
+    by: User | None = None,
+    progress: Progress = no_progress,
+) -> Imported:
+    """Make a set, named after the file unless `name` says otherwise, or add to one of that name."""
+    name = clean_name(name or path.stem, "a label set")
+    options = options or ReadOptions()
+    entries = _gather(path, tracked(read_label_rows(path, options, labellers), progress))
+    if not any(entry.labels for entry in entries):
+        raise InputError(f"{path.name} holds no labels.")
+    if empty := [entry.row.place for entry in entries if not entry.row.answer.strip()]:
+        options.note(f"The answer is empty in {count_of(len(empty), 'item')}, first in {empty[0]}.")
+
+    with one_at_a_time(SETS_LOCK):
+        label_set, _ = LabelSet.objects.get_or_create(name=name, defaults={"created_by": by})
+        _add_credits(label_set, [storable(credit), *(entry.row.credit for entry in entries)])
+        added, changed = _store_labels(path, label_set, entries, _items(path, label_set, entries))
+    count = sum(len(entry.labels) for entry in entries)
+    people = len({labeller for entry in entries for labeller in entry.labels})
+    return Imported(
+        label_set.pk,
+        f"Read {count_of(count, 'label')} by {count_of(people, 'labeller')} on "
+        f"{count_of(len(entries), 'item')} into {name!r}: {added:,} new, {changed:,} changed.",
+    )
+
+
+def _gather(path: Path, rows: Iterable[LabelRow]) -> list[_Entry]:
+    entries: dict[tuple[_Texts, str], _Entry] = {}
+    # A long answer stands in many rows, and is kept once.
+    plain, task_of = cache(_plain), _task_finder()
+    for row in rows:
+        task, scrub = task_of(row.task_key, row.question)
+        question, answer, wording = map(scrub, (row.question, row.answer, row.wording))
+        key = ((plain(question), plain(answer), plain(wording)), row.number)
+        clean = replace(row, question=question, answer=answer, wording=wording)
+        entry = entries.setdefault(key, _Entry(clean, task))
+        for labeller, choice in row.labels.items():
+            earlier, place = entry.labels.setdefault(labeller, (choice, row.place))
+            if earlier != choice:
+                raise InputError(
+                    f"{path.name}, {row.place}: {labeller!r} gave this item another label in "
+                    f"{place}. If they are two people, name them in a column called labeller."
+                )
+    return list(entries.values())
+
+
+def _task_finder() -> Callable[[str, str], tuple[Task | None, Callable[[str], str]]]:
+    """Finds a row's task among ours, with what keeps that task's redacted words out."""
+    shared = Task.objects.shared()
+    versions = Version.objects.filter(task__in=shared).values_list("question", "task")
+    by_question = {_plain(question): task_id for question, task_id in versions.iterator()}
+    by_key = dict(shared.values_list("key", "pk"))
+
+    @cache
+    def load(task_id: int | None) -> tuple[Task | None, Callable[[str], str]]:
+        task = Task.objects.get(pk=task_id) if task_id else None
+        return task, cache(scrubber_for(task) if task else str)
+
+    return lambda key, question: load(by_key.get(key) or by_question.get(_plain(question)))
+
+
+def _plain(text: str) -> str:
+    return " ".join(text.split())
+
+
+def _add_credits(label_set: LabelSet, credits: list[str]) -> None:
+    lines = (line.strip() for text in (label_set.credit, *credits) for line in text.splitlines())
+    label_set.credit = "\n".join(dict.fromkeys(filter(None, lines)))
+    label_set.save(update_fields=["credit"])
+
+
+def _items(path: Path, label_set: LabelSet, entries: list[_Entry]) -> list[Item]:
+    """Each entry's item, made if the set lacks it."""
+    plain = cache(_plain)
+    known: dict[_Texts, dict[str, Item]] = {}
+    answers: dict[_Texts, Answer] = {}
+    count = 0
+    for item in label_set.items.select_related("answer").order_by("number"):
+        texts = (plain(item.question), plain(item.answer.text), plain(item.wording))
+        known.setdefault(texts, {})[str(item.number)] = item
+        answers[texts[:2]], count = item.answer, item.number
+
+    items, new = [], []
+    for entry in entries:
+        row = entry.row
+        texts = (plain(row.question), plain(row.answer), plain(row.wording))
+        if twins := known.get(texts):
+            items.append(twins.get(row.number) or next(iter(twins.values())))
+            continue
+        if label_set.is_sample:
+            with blamed_on(path, row.place):
+                raise InputError(
+                    f"this item is not in the sample {label_set.name!r}, which would not be "
+                    "random with it. Import the file under another name."
+                )
+        count += 1
+        item = Item(label_set=label_set, number=count, task=entry.task, question=row.question)
+        item.answer = answers.setdefault(texts[:2], Answer(text=row.answer))
+        item.wording, item.is_penalty = row.wording, row.is_penalty
+        items.append(item)
+        new.append(item)
+    Answer.objects.bulk_create([answer for answer in answers.values() if not answer.pk], _BATCH)
+    Item.objects.bulk_create(new, _BATCH)
+    return items
+
+
+def _store_labels(
+    path: Path, label_set: LabelSet, entries: list[_Entry], items: list[Item]
+) -> tuple[int, int]:
+    """Returns how many labels are new, and how many have changed."""
+    labellers = {labeller.name: labeller for labeller in label_set.labellers.all()}
+    stored = Label.objects.filter(item__label_set=label_set)
+    before = {(i, who): was for i, who, was in stored.values_list("item", "labeller", "choice")}
+    writes: dict[tuple[int, int], Label] = {}
+    for entry, item in zip(entries, items, strict=True):
+        for name, (choice, place) in entry.labels.items():
+            if name not in labellers:
+                labellers[name] = label_set.labellers.create(name=name)
+            labeller = labellers[name]
+            if before.get((item.pk, labeller.pk)) == choice:
+                continue
+            if labeller.user_id:
+                raise InputError(
+                    f"{path.name}, {place}: {name!r} labels this sample here, "
+                    "and a file cannot label for them. Give that labeller another name."
+                )
+            writes[item.pk, labeller.pk] = Label(item=item, labeller=labeller, choice=choice)
+    Label.objects.bulk_create(
+        writes.values(),
+        _BATCH,
+        update_conflicts=True,
+        update_fields=["choice"],
+        unique_fields=["item", "labeller"],
+    )
+    changed = len(writes.keys() & before.keys())
+    return len(writes) - changed, changed

@@ -1,0 +1,122 @@
+"""Importing labels and scoring a judge, in the background."""
+
+import shutil
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.database import one_at_a_time
+from adr_site.errors import ConflictError, InputError, TooLargeError, UnavailableError
+from adr_site.files.options import ReadOptions, reading_options
+from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.models import Job
+from adr_site.jobs.queue import start_job
+from adr_site.progress import Progress
+from runs.audit.labels.importing import import_labels
+from runs.audit.labels.scoring import judge_named, plan_scoring, score_judge
+from runs.audit.labels.sets import clean_name, get_label_set
+from runs.audit.models import LabelSet
+
+LARGEST_UPLOAD = 200_000_000
+
+
+def start_scoring(label_set: LabelSet, judge_name: str, owner: User) -> Job:
+    """Asking twice gives the same job, since two would each pay for the same items."""
+    judge = judge_named(judge_name)
+    plan_scoring(label_set, judge)
+    parameters = {"label_set": label_set.pk, "judge": judge.name}
+    with one_at_a_time(SCORE.name):
+        for job in Job.objects.filter(kind=SCORE.name, finished_at=None):
+            if job.parameters == parameters:
+                if job.owner != owner:
+                    raise ConflictError(f"{job.owner} is scoring {judge.name} on this set now.")
+                return job
+        return start_job(SCORE, owner, parameters)
+
+
+def start_import(file: "UploadedFile[bytes]", owner: User, given: dict[str, Any]) -> Job:
+    """`given` may hold name, credit, labellers, columns (as NAME=HEADER), encoding, delimiter."""
+    if (file.size or 0) > LARGEST_UPLOAD:
+        raise TooLargeError(f"The limit is {LARGEST_UPLOAD:,} bytes. Use adr import_labels.")
+    file_name = clean_name(Path(file.name or "").name, "a file")
+    parameters = {**given, "folder": uuid.uuid4().hex, "file": file_name}
+    parameters["name"] = clean_name(given.get("name") or Path(file_name).stem, "a label set")
+    _options(parameters, [])
+    folder = _folder(parameters)
+    try:
+        _save(file, folder / file_name)
+        return start_job(IMPORT, owner, parameters)
+    except BaseException:
+        shutil.rmtree(folder, ignore_errors=True)
+        raise
+
+
+def _save(file: "UploadedFile[bytes]", path: Path) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True)
+        with path.open("xb") as copy:
+            copy.writelines(file.chunks())
+    except OSError as error:
+        raise InputError(f"The server cannot store {path.name}: {error.strerror}.") from error
+
+
+def _folder(parameters: dict[str, Any]) -> Path:
+    return Path(settings.ADR_DATA_DIR, "uploads", "labels", parameters["folder"])
+
+
+def _options(parameters: dict[str, Any], notes: list[str]) -> ReadOptions:
+    flags = {name: parameters.get(name) for name in ("date_order", "encoding", "delimiter")}
+    return reading_options(flags | {"column": parameters.get("columns")}, notes.append)
+
+
+def _import(job: Job, progress: Progress) -> dict[str, Any]:
+    given = job.parameters
+    notes: list[str] = []
+    imported = import_labels(
+        _folder(given) / given["file"],
+        given["name"],
+        credit=given.get("credit", ""),
+        labellers=given.get("labellers", ()),
+        options=_options(given, notes),
+        by=job.owner,
+        progress=progress,
+    )
+    return asdict(imported) | {"notes": list(dict.fromkeys(notes))}
+
+
+def _score(job: Job, progress: Progress) -> dict[str, Any]:
+    label_set = get_label_set(job.parameters["label_set"])
+    scoring = score_judge(label_set, judge_named(job.parameters["judge"]), progress)
+    if scoring.came_to_nothing:
+        # The cause may quote a task, and nothing redacts a job.
+        raise UnavailableError("The judge failed on every item. The set's page gives the cause.")
+    counts = {name: value for name, value in vars(scoring).items() if name != "bill"}
+    cost = scoring.bill.as_record()
+    return {"label_set_id": label_set.pk, "summary": scoring.summary(), "cost": cost, **counts}
+
+
+IMPORT = JobKind(
+    name="import_labels",
+    title="Import labels",
+    area=Area.RUNS,
+    run=_import,
+    result_template="audit/job_result.html",
+    clean_up=lambda job: shutil.rmtree(_folder(job.parameters), ignore_errors=True),
+    unit="rows",
+    is_resumable=True,
+)
+SCORE = JobKind(
+    name="score_judge",
+    title="Score a judge against labels",
+    area=Area.RUNS,
+    run=_score,
+    result_template="audit/job_result.html",
+    unit="items",
+    is_resumable=True,
+)

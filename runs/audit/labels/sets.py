@@ -1,0 +1,68 @@
+"""Finding, naming and deleting label sets."""
+
+import unicodedata
+
+from django.db.models import Count, QuerySet
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.database import one_at_a_time
+from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.text import storable
+from grading.models import Answer
+from runs.audit.models import LabelSet
+from runs.models import MAX_NAME_LENGTH
+
+# Held by whatever makes, fills or deletes a set.
+SETS_LOCK = "label sets"
+_DELETED_AT_ONCE = 500
+
+
+def label_sets() -> QuerySet[LabelSet]:
+    sets = LabelSet.objects.annotate(size=Count("items"))
+    return sets.select_related("created_by").order_by("-pk")
+
+
+def get_label_set(set_id: int) -> LabelSet:
+    label_set = label_sets().filter(pk=set_id).first()
+    if label_set is None:
+        raise NotFoundError("There is no such label set.")
+    return label_set
+
+
+def label_set_named(name: str) -> LabelSet:
+    label_set = label_sets().filter(name=storable(name).strip()).first()
+    if label_set is None:
+        recent = ", ".join(label_sets().values_list("name", flat=True)[:5])
+        hint = f"The latest are: {recent}." if recent else "Make one with import_labels."
+        raise NotFoundError(f"There is no label set named {name!r}. {hint}")
+    return label_set
+
+
+def clean_name(name: str, of: str) -> str:
+    name = storable(name).strip()
+    if not 0 < len(name) <= MAX_NAME_LENGTH:
+        raise InputError(f"The name of {of} must have 1 to {MAX_NAME_LENGTH} characters.")
+    if any(unicodedata.category(character) == "Cc" for character in name):
+        raise InputError(f"The name of {of} cannot hold a control character.")
+    return name
+
+
+def may_delete(label_set: LabelSet, user: User) -> bool:
+    """Nobody but an admin throws away what others have labelled here."""
+    others = label_set.labellers.filter(user__isnull=False, labels__isnull=False).exclude(user=user)
+    return user.can_use(Area.ADMIN) or (label_set.created_by_id == user.pk and not others.exists())
+
+
+def delete_label_set(label_set: LabelSet, user: User) -> None:
+    with one_at_a_time(SETS_LOCK):
+        if not may_delete(label_set, user):
+            raise ForbiddenError(
+                "Only an admin can delete a set that someone else made or has labelled."
+            )
+        # A sample's answers are its episodes'. An imported set's are its own.
+        items = label_set.items.none() if label_set.is_sample else label_set.items.all()
+        own = list(items.values_list("answer", flat=True).distinct())
+        label_set.delete()
+        for start in range(0, len(own), _DELETED_AT_ONCE):
+            Answer.objects.filter(pk__in=own[start : start + _DELETED_AT_ONCE]).delete()

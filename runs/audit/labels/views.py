@@ -1,0 +1,148 @@
+from typing import Any
+
+from django.conf import settings
+from django.contrib import messages
+from django.core.paginator import Paginator
+from django.db.models import Count
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import AppError
+from adr_site.paging import page_of
+from runs.audit.findings import judges_of
+from runs.audit.labels import labelling
+from runs.audit.labels.disagreements import disagreement_records, disagreements
+from runs.audit.labels.jobs import start_import, start_scoring
+from runs.audit.labels.report import agreement_report
+from runs.audit.labels.sampling import LARGEST_SIZE, USUAL_SIZE, draw_sample
+from runs.audit.labels.serializers import (
+    JudgeChoiceSerializer,
+    LabelChoiceSerializer,
+    LabelImportSerializer,
+)
+from runs.audit.labels.sets import delete_label_set, get_label_set, label_sets, may_delete
+from runs.audit.models import Choice
+from runs.audit.queries import NewSampleSerializer, read_query, scope_of
+from runs.audit.scope import Scope, runs_to_audit
+
+_KEYS = {Choice.MET: "y", Choice.NOT_MET: "n", Choice.UNSURE: "u"}
+
+
+@requires(Area.RUNS)
+def set_list(request: HttpRequest) -> HttpResponse:
+    return _set_list(request, {})
+
+
+@requires(Area.RUNS)
+@require_POST
+def draw(request: HttpRequest) -> HttpResponse:
+    try:
+        given, user = read_query(NewSampleSerializer, request.POST), user_of(request)
+        drawn = draw_sample(given["name"], scope_of(given), given["size"], given["seed"], by=user)
+    except AppError as error:
+        return _set_list(request, {"sample": request.POST, "sample_error": error}, error.status)
+    return redirect(drawn)
+
+
+@requires(Area.RUNS)
+@require_POST
+def upload(request: HttpRequest) -> HttpResponse:
+    data: dict[str, Any] = {**request.POST.dict(), "file": request.FILES.get("file")}
+    for name in ("labellers", "columns"):
+        data[name] = [line for line in data.get(name, "").splitlines() if line.strip()]
+    try:
+        given = read_query(LabelImportSerializer, data)
+        return redirect(start_import(given.pop("file"), user_of(request), given))
+    except AppError as error:
+        return _set_list(request, {"upload": request.POST, "upload_error": error}, error.status)
+
+
+def _set_list(request: HttpRequest, forms: dict[str, Any], status: int = 200) -> HttpResponse:
+    page = page_of(label_sets(), request, size=10)
+    context = {
+        "page": page,
+        "sets": [(one, labelling.standing_of(one, user_of(request))) for one in page],
+        "runs": runs_to_audit(),
+        "judge_choices": judges_of(Scope()),
+        "sample": {"size": USUAL_SIZE, "run": request.GET.get("run", "")},
+        "largest_size": LARGEST_SIZE,
+    }
+    return render(request, "audit/sets.html", context | forms, status=status)
+
+
+@requires(Area.RUNS)
+def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
+    label_set, user = get_label_set(set_id), user_of(request)
+    standing = labelling.standing_of(label_set, user)
+    labellers = label_set.labellers.annotate(count=Count("labels")).filter(count__gt=0)
+    context = {
+        "set": label_set,
+        "standing": standing,
+        "next_number": labelling.next_number(label_set, user),
+        "labellers": labellers.order_by("-count", "pk"),
+        "report": agreement_report(label_set) if standing.may_see_figures else None,
+        "default_judge": settings.ADR_JUDGE_MODEL,
+        "may_delete": may_delete(label_set, user),
+    }
+    return render(request, "audit/set.html", context)
+
+
+# Going back must show the label that was just given.
+@never_cache
+@requires(Area.RUNS)
+def item_page(request: HttpRequest, set_id: int, number: int) -> HttpResponse:
+    label_set, user = get_label_set(set_id), user_of(request)
+    if request.method == "POST":
+        choice = read_query(LabelChoiceSerializer, request.POST)["label"]
+        labelling.set_label(label_set, number, user, choice)
+        following = labelling.next_number(label_set, user, after=number)
+        return redirect("label-item", set_id, following) if following else redirect(label_set)
+    context = {
+        "set": label_set,
+        "item": labelling.blind_item(label_set, number, user),
+        "standing": labelling.standing_of(label_set, user),
+        "choices": _KEYS.items(),
+    }
+    return render(request, "audit/item.html", context)
+
+
+@requires(Area.RUNS)
+def disagreement_page(request: HttpRequest, set_id: int) -> HttpResponse:
+    label_set = get_label_set(set_id)
+    labelling.require_finished(label_set, user_of(request))
+    judge = read_query(JudgeChoiceSerializer, request.GET)["judge"]
+    page = Paginator(disagreements(label_set, judge), 20).get_page(request.GET.get("page"))
+    context = {"set": label_set, "judge": judge, "page": page, "rows": disagreement_records(page)}
+    return render(request, "audit/disagreements.html", context)
+
+
+@requires(Area.RUNS)
+@require_POST
+def finish(request: HttpRequest, set_id: int) -> HttpResponse:
+    label_set = get_label_set(set_id)
+    labelling.finish_labelling(label_set, user_of(request))
+    return redirect(label_set)
+
+
+@requires(Area.RUNS)
+@require_POST
+def score(request: HttpRequest, set_id: int) -> HttpResponse:
+    label_set = get_label_set(set_id)
+    try:
+        return redirect(start_scoring(label_set, request.POST.get("judge", ""), user_of(request)))
+    except AppError as error:
+        messages.error(request, str(error))
+        return redirect(label_set)
+
+
+@requires(Area.RUNS)
+@require_POST
+def delete(request: HttpRequest, set_id: int) -> HttpResponse:
+    label_set = get_label_set(set_id)
+    delete_label_set(label_set, user_of(request))
+    messages.success(request, f"Deleted {label_set.name} and its labels.")
+    return redirect("label-sets")

@@ -1,0 +1,53 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.text import storable
+from runs.audit.labels.importing import import_labels
+from runs.audit.labels.report import agreement_report
+from runs.audit.labels.sets import get_label_set
+from runs.audit.labels.wording import report_lines
+
+
+class Command(AdrCommand):
+    help = (
+        "Read people's verdicts, to score judges against. A row holds a question, an answer and a "
+        "criterion, and either a labeller and a label, or a label_NAME column for each labeller. "
+        "A bad row stops the import, and nothing changes."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--name", default="", help="the set to make or add to (default: the file's name)"
+        )
+        parser.add_argument(
+            "--credit", default="", metavar="TEXT", help="who gave the labels, and the licence"
+        )
+        parser.add_argument(
+            "--labeller",
+            action="append",
+            default=[],
+            metavar="HEADER",
+            help="a column that holds one person's labels; may be repeated",
+        )
+        add_reading_arguments(parser)
+
+    def run(self, **options: Any) -> None:
+        notes: list[str] = []
+        with progress_bar("Importing labels") as progress:
+            imported = import_labels(
+                options["file"],
+                options["name"],
+                credit=options["credit"],
+                labellers=options["labeller"],
+                options=reading_options(options, notes.append),
+                progress=progress,
+            )
+        label_set = get_label_set(imported.label_set_id)
+        # Someone may still be labelling a sample, so its figures are not shown unasked.
+        figures = () if label_set.is_sample else report_lines(agreement_report(label_set))
+        for line in (imported.summary, *dict.fromkeys(notes), *figures):
+            self.stdout.write(storable(line))

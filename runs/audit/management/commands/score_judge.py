@@ -1,0 +1,37 @@
+import json
+from argparse import ArgumentParser
+from dataclasses import asdict
+from typing import Any
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import UnavailableError
+from runs.audit.labels.report import agreement_report
+from runs.audit.labels.scoring import judge_named, score_judge
+from runs.audit.labels.sets import label_set_named
+from runs.audit.labels.wording import report_lines
+
+
+class Command(AdrCommand):
+    help = (
+        "Measure a judge's agreement with a label set, on the server's key. "
+        "Running it again pays only for the items that have no verdict yet."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("set", help="the label set's name")
+        parser.add_argument(
+            "--judge", default="", help="a model, or offline (default: ADR_JUDGE_MODEL)"
+        )
+        parser.add_argument("--json", action="store_true", help="print the figures as JSON")
+
+    def run(self, **options: Any) -> None:
+        label_set, judge = label_set_named(options["set"]), judge_named(options["judge"])
+        with progress_bar(f"Asking {judge.name}") as progress:
+            scoring = score_judge(label_set, judge, progress)
+        report = agreement_report(label_set)
+        if options["json"]:
+            self.stdout.write(json.dumps(asdict(report)))
+        else:
+            self.stdout.write("\n".join((scoring.summary(), *report_lines(report))))
+        if scoring.came_to_nothing:
+            raise UnavailableError(f"{judge.name} failed on every item that it was asked about.")

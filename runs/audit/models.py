@@ -1,0 +1,131 @@
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from grading.models import Answer
+from runs.models import MAX_NAME_LENGTH
+from tasks_app.models import Task
+
+
+class VerdictCount(models.Model):
+    """Sums over many episodes, kept so that they need not be made again. See runs.audit.counts."""
+
+    scope = models.CharField(max_length=64, unique=True)
+    # They cover the episodes whose grade is this one or an older one.
+    last_grade_id = models.BigIntegerField()
+    # Changes when those episodes do.
+    stamp = models.CharField(max_length=64)
+    # [version id, criterion id, verdicts, met] rows.
+    rows = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Counts up to grade {self.last_grade_id}"
+
+
+class LabelSet(models.Model):
+    """A random sample of verdicts to label here, or labels from a file."""
+
+    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    # Who gave the labels, and under what licence. It goes wherever they or their figures go.
+    credit = models.TextField(blank=True)
+    # How a sample was drawn. An imported set has no seed.
+    seed = models.BigIntegerField(null=True)
+    population = models.PositiveBigIntegerField(null=True)
+    run_name = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    judge = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    created_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    created_at = models.DateTimeField(auto_now_add=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("label-set", args=[self.pk])
+
+    @property
+    def is_sample(self) -> bool:
+        return self.seed is not None
+
+
+class Item(models.Model):
+    """Whether one answer meets one criterion."""
+
+    label_set = models.ForeignKey(LabelSet, models.CASCADE, related_name="items")
+    # From 1. A sample's order is random, so whoever stops early has still labelled a fair sample.
+    number = models.PositiveIntegerField()
+    task = models.ForeignKey(Task, models.SET_NULL, null=True, related_name="+")
+    question = models.TextField()
+    answer = models.ForeignKey(Answer, models.PROTECT, related_name="label_items")
+    wording = models.TextField()
+    criterion_id = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
+    is_penalty = models.BooleanField(default=False)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["label_set", "number"], name="one_item_per_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"Item {self.number}"
+
+
+class Labeller(models.Model):
+    label_set = models.ForeignKey(LabelSet, models.CASCADE, related_name="labellers")
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
+    # Null for one that a file names.
+    user = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
+    # From then on they may see the verdicts, so their labels are fixed.
+    finished_at = models.DateTimeField(null=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["label_set", "user"], name="one_labeller_per_user")
+        ]
+
+    def __str__(self) -> str:
+        return self.name
+
+
+class Choice(models.TextChoices):
+    MET = "met", "met"
+    NOT_MET = "not_met", "not met"
+    UNSURE = "unsure", "cannot tell"
+
+
+class Label(models.Model):
+    """Unlike a correction, it changes no reward."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="labels")
+    labeller = models.ForeignKey(Labeller, models.CASCADE, related_name="labels")
+    choice = models.CharField(max_length=10, choices=Choice)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["item", "labeller"], name="one_label_per_labeller")
+        ]
+
+    def __str__(self) -> str:
+        return self.get_choice_display()
+
+
+class Ruling(models.Model):
+    """A judge's verdict on an item, made only to score that judge. It belongs to no grade."""
+
+    item = models.ForeignKey(Item, models.CASCADE, related_name="rulings")
+    judge = models.CharField(max_length=MAX_NAME_LENGTH)
+    prompt_version = models.CharField(max_length=40)
+    # Null where the judge failed. `reasoning` then says why.
+    met = models.BooleanField(null=True)
+    reasoning = models.TextField(blank=True)
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                fields=["item", "judge", "prompt_version"], name="one_ruling_per_judge"
+            )
+        ]
+
+    def __str__(self) -> str:
+        return f"{self.judge} on {self.item}"

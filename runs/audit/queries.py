@@ -1,0 +1,63 @@
+"""What a request may say about an audit or a sample. Pages and the API read it alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rest_framework import serializers
+
+from adr_site.api import Serializer
+from adr_site.errors import InputError
+from runs.audit.findings import FEWEST_EPISODES, Kind
+from runs.audit.labels.sampling import LARGEST_SEED, LARGEST_SIZE, USUAL_SIZE
+from runs.audit.scope import Scope
+from runs.models import MAX_NAME_LENGTH, Run
+
+
+class AuditScopeSerializer(Serializer):
+    run = serializers.PrimaryKeyRelatedField(
+        queryset=Run.objects.all(),
+        pk_field=serializers.IntegerField(),
+        default=None,
+        allow_null=True,
+        error_messages={"does_not_exist": "There is no run with the id {pk_value}."},
+        help_text="A run's id. Without it, every run.",
+    )
+    judge = serializers.CharField(
+        default="",
+        allow_blank=True,
+        max_length=MAX_NAME_LENGTH,
+        help_text="Only the episodes whose latest grade is this judge's.",
+    )
+
+
+class AuditQuerySerializer(AuditScopeSerializer):
+    fewest = serializers.IntegerField(
+        default=FEWEST_EPISODES,
+        min_value=2,
+        max_value=10**9,
+        help_text="How many episodes it takes to say always, never or alike.",
+    )
+    kind = serializers.ChoiceField(
+        Kind.choices, required=False, help_text="What to list. Without it, the first that has any."
+    )
+
+
+class NewSampleSerializer(AuditScopeSerializer):
+    name = serializers.CharField(max_length=MAX_NAME_LENGTH)
+    size = serializers.IntegerField(default=USUAL_SIZE, min_value=1, max_value=LARGEST_SIZE)
+    seed = serializers.IntegerField(
+        default=None, allow_null=True, min_value=0, max_value=LARGEST_SEED
+    )
+
+
+def read_query(serializer_class: type[Serializer], data: Mapping[str, Any]) -> dict[str, Any]:
+    """A blank field of a form or an address is one that was not given."""
+    serializer = serializer_class(data={name: value for name, value in data.items() if value})
+    if not serializer.is_valid():
+        name, [message, *_] = next(iter(serializer.errors.items()))
+        raise InputError(f"{name}: {message}")
+    return dict(serializer.validated_data)
+
+
+def scope_of(query: Mapping[str, Any]) -> Scope:
+    return Scope(query["run"], query["judge"])

@@ -1,0 +1,24 @@
+"""Which episodes an audit or a sample is of."""
+
+from dataclasses import dataclass
+
+from django.db.models import QuerySet
+
+from runs.models import Episode, Run
+
+
+@dataclass(frozen=True)
+class Scope:
+    run: Run | None = None
+    judge: str = ""
+
+    def episodes(self) -> QuerySet[Episode]:
+        """Those with a complete grade. A reward that is only claimed has no verdicts to audit."""
+        episodes = Episode.objects.filter(grade__isnull=False)
+        if self.run:
+            episodes = episodes.filter(run=self.run)
+        return episodes.filter(judge=self.judge) if self.judge else episodes
+
+
+def runs_to_audit() -> QuerySet[Run]:
+    return Run.objects.only("name").order_by("-pk")

@@ -1,0 +1,34 @@
+from django.core.paginator import Paginator
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from adr_site.accounts.access import requires
+from adr_site.accounts.roles import Area
+from runs.audit.examples import described
+from runs.audit.findings import ALIKE_WITHIN, Kind, audit, judges_of
+from runs.audit.queries import AuditQuerySerializer, read_query, scope_of
+from runs.audit.scope import Scope, runs_to_audit
+
+_ROWS_A_PAGE = 25
+
+
+@requires(Area.RUNS)
+def audit_page(request: HttpRequest) -> HttpResponse:
+    query = read_query(AuditQuerySerializer, request.GET)
+    scope = scope_of(query)
+    found = audit(scope, query["fewest"])
+    kind = Kind(query.get("kind") or found.first_kind)
+    page = Paginator(found.findings[kind], _ROWS_A_PAGE).get_page(request.GET.get("page"))
+    context = {
+        "scope": scope,
+        "fewest": query["fewest"],
+        "runs": runs_to_audit(),
+        "judge_choices": judges_of(Scope(scope.run)) if scope.judge else found.judges,
+        "audit": found,
+        "kind": kind,
+        "tabs": [(one, len(found.findings[one])) for one in Kind],
+        "page": page,
+        "rows": described(list(page), kind, scope),
+        "alike_within": ALIKE_WITHIN,
+    }
+    return render(request, "audit/audit.html", context)
