@@ -99,6 +99,8 @@ def _unwrap(path: Path, only: tuple[str, Any], finder: ColumnFinder) -> list[tup
         return [(f"entry {key!r}", _with_id(key, record)) for key, record in document.items()]
     # pandas writes a table as {column: {index: value}} unless it is told otherwise.
     indexes = dict.fromkeys(index for column in document.values() for index in column)
+    if not all(index.isdigit() for index in indexes):
+        return [only]
     return [
         (f"entry {index!r}", {name: column.get(index) for name, column in document.items()})
         for index in indexes

@@ -9,9 +9,9 @@ from adr_site.files.json_files import read_json
 from adr_site.files.options import ReadOptions
 from adr_site.files.rows import Row, blamed_on
 from adr_site.files.tables import read_table
-from adr_site.text import storable_json
+from adr_site.text import storable, storable_json
 
-__all__ = ["Row", "blamed_on", "read_rows"]
+__all__ = ["Row", "blamed_on", "read_headers", "read_rows"]
 
 
 def read_rows(
@@ -36,6 +36,12 @@ def read_rows(
             picked = Row(row.place, *finder.pick(values)) if columns else Row(row.place, values)
         yield picked
     _report_on_columns(path, finder, options)
+
+
+def read_headers(path: Path, columns: Sequence[Column], options: ReadOptions) -> list[str]:
+    """Every header of the file, in order. `columns` helps to tell which row holds them."""
+    rows = _raw_rows(path, ColumnFinder(columns, options.columns), options)
+    return list(dict.fromkeys(storable(header) for row in rows for header in row.values))
 
 
 def _raw_rows(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:

@@ -1,24 +1,18 @@
-from dataclasses import replace
-
 import pytest
 
 from tasks_app import changes
-from tasks_app.content import Content, Criterion
+from tasks_app.content import Criterion
 from tasks_app.flags import duplicates
-from tasks_app.flags.flagging import dismiss_flag, refresh_duplicates
-from tasks_app.models import Flag, Import, Origin, Task
+from tasks_app.flags.flagging import dismiss_flag
+from tasks_app.models import Flag, Task
 from tests.support.accounts import account
 from tests.support.tasks import make_task
+from tests.tasks_app.helpers import edit, private_tasks
 
 pytestmark = pytest.mark.django_db
 
 PERSONAL = "Is t.person@example.org in a breach?"
 QUESTION = "Which firms built the Kessel bridge, and how long is its main span?"
-
-
-def edit(task, **fields):
-    content = replace(Task.objects.get(pk=task.pk).latest.content, **fields)
-    return changes.add_version(task, content, origin=Origin.EDIT, by=None)
 
 
 def twins():
@@ -28,12 +22,6 @@ def twins():
         for flag in flags
         if flag.version_id == flag.version.task.current_id
     }
-
-
-def private_tasks(**questions):
-    batch = Import.objects.create(name="export", is_private=True, created_by=account("reviewer"))
-    contents = [(key, Content("search", question)) for key, question in questions.items()]
-    return batch, changes.create_tasks(contents, batch)
 
 
 def test_personal_data_keeps_a_task_from_models_until_it_is_dismissed():
@@ -98,9 +86,8 @@ def test_a_private_question_shows_in_nobody_elses_flags_until_it_is_shared():
     private_tasks(theirs=QUESTION)
     make_task("shared", question=QUESTION)
     assert twins() == {"again": "mine"}
-    Import.objects.filter(pk=batch.pk).update(is_private=False)
     tasks[0].delete()
-    refresh_duplicates(tasks[1:])
+    changes.share_import(batch)
     assert twins() == {"again": "shared"}
 
 

@@ -1,0 +1,117 @@
+import json
+
+import pytest
+
+from adr_site.errors import InputError
+from adr_site.files.columns import Column
+from adr_site.files.options import ReadOptions
+from adr_site.files.reading import read_headers, read_rows
+
+COLUMNS = [Column("url", ("link", "href"), required=True), Column("text", ("page.body",))]
+ROWS = [{"url": "a", "text": "Café “one”,\ntwo"}, {"url": "b", "text": "x; y"}]
+CSV = 'url,text\na,"Café “one”,\ntwo"\nb,"x; y"\n'
+JSONL = "".join(json.dumps(row, ensure_ascii=False) + "\n" for row in ROWS)
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read_file(name, data, **options):
+        path = tmp_path / name
+        path.write_bytes(data.encode() if isinstance(data, str) else data)
+        return [row.values for row in read_rows(path, COLUMNS, ReadOptions(**options))]
+
+    return read_file
+
+
+@pytest.mark.parametrize(
+    ("name", "text"), [("f.csv", CSV), ("f.jsonl", JSONL)], ids=["csv", "jsonl"]
+)
+@pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "utf-16-be", "utf-32", "cp1252"])
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_encodings_and_line_ends_make_no_difference(read, name, text, encoding, line_end):
+    assert read(name, text.replace("\n", line_end).encode(encoding)) == ROWS
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'url;text\na;"Café “one”,\ntwo"\nb;"x; y"',
+        'sep=|\nurl|text\na|"Café “one”,\ntwo"\nb|x; y\n',
+        'LINK\tText\t\na\t"Café “one”,\ntwo"\t\nb\tx; y\t\n',
+        'url , text\na , "Café “one”,\ntwo" \nb , x; y\n',
+        f'Pages, "March\nText\n,\n{CSV}\n,\n',
+        CSV.replace("b,", "url,text\nb,"),
+    ],
+)
+def test_layouts_of_a_table_make_no_difference(read, text):
+    assert read("f.CSV", text) == ROWS
+
+
+@pytest.mark.parametrize("name", ["f.json", "f.jsonl"])
+@pytest.mark.parametrize(
+    "text",
+    [
+        f"\n{JSONL}\n{{}}\n",
+        json.dumps(ROWS),
+        json.dumps({"url": "home", "authors": [{"name": "x"}], "pages": ROWS}, indent=2),
+        json.dumps({"first": ROWS[0], "second": ROWS[1]}),
+        json.dumps({name: dict(enumerate(row[name] for row in ROWS)) for name in ROWS[0]}),
+        json.dumps([{"Href": row["url"], "page": {"Body": row["text"]}} for row in ROWS]),
+        "\n".join(json.dumps(row, indent=2) for row in ROWS),
+    ],
+)
+def test_shapes_of_json_make_no_difference(read, name, text):
+    assert read(name, text) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("name", "data", "message"),
+    [
+        ("f.csv", "name,text\na,b\n", r"row 2: url is missing.*name, text.*--column url=HEADER"),
+        ("f.csv", "link,href\na,b\n", r"row 2: both 'link' and 'href' .*--column url="),
+        ("f.csv", "url,url\na,b\n", "row 1: two columns are named 'url'"),
+        ("f.csv", "url,text\na,b,c\n", "row 2: it has more cells"),
+        ("f.csv", f"{CSV}Saved in March\n", "row 4: it has one cell"),
+        ("f.csv", CSV[:-4], "row 3: a quoted cell is not closed"),
+        ("f.csv", "url,text\na,Привет мир\n".encode("cp1251"), "line 2: .*--encoding"),
+        ("f.csv", CSV.encode() + b"c,\xff\n", "line 5: this is not utf-8"),
+        ("f.csv", b"PK\x03\x04rest", "is a workbook"),
+        ("f.jsonl", JSONL[:-9], "line 2: not valid JSON"),
+        ("f.jsonl", JSONL + "[1]\n", "line 3: each row must be a JSON object"),
+        ("f.jsonl", JSONL + '{"url": "a", "url": "b"}', "line 3: the key 'url' appears twice"),
+        ("f.json", "[" * 100_000, "line 1: too deep"),
+        ("f.json", json.dumps({"train": ROWS, "test": ROWS}), r"several lists .*train, test"),
+        ("f.parquet", CSV, "is not a parquet file"),
+        ("f.xlsx", "", "must end in"),
+    ],
+    ids=lambda value: str(value)[:20],
+)
+def test_a_bad_file_is_refused_with_its_place_and_cause(read, name, data, message):
+    with pytest.raises(InputError, match=message):
+        read(name, data)
+
+
+def test_headers_are_listed_whether_or_not_they_are_ours(tmp_path):
+    (tmp_path / "f.csv").write_text("Labels\nFirst;Link;Second\n1;a;2\n")
+    assert read_headers(tmp_path / "f.csv", COLUMNS, ReadOptions()) == ["First", "Link", "Second"]
+
+
+def test_options_settle_what_the_file_leaves_open(read):
+    notes = []
+    data = "link~href~text\na~b~Привет мир\n".encode("cp1251")
+    options = {"columns": {"url": "HREF"}, "encoding": "cp1251", "delimiter": "~"}
+    assert read("f.csv", data, **options, note=notes.append) == [{"url": "b", "text": "Привет мир"}]
+    assert notes == ["Columns not read: link. To read one, use --column NAME=HEADER."]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"columns": {"text": "body"}}, "has no column 'body'"),
+        ({"columns": {"colour": "text"}}, "cannot set 'colour'"),
+        ({"encoding": "klingon"}, "no text encoding"),
+    ],
+)
+def test_a_wrong_option_is_refused(read, options, message):
+    with pytest.raises(InputError, match=message):
+        read("f.csv", CSV, **options)
