@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.imports import api
+
+urlpatterns = [path("run-imports", api.RunImportView.as_view(), name="api-run-imports")]

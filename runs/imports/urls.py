@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from runs.imports import views
+
+urlpatterns = [path("runs/import/", views.import_page, name="import-run")]

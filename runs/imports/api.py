@@ -1,0 +1,42 @@
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema, extend_schema_field
+from rest_framework import serializers
+from rest_framework.parsers import MultiPartParser
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.jobs.api import JobSerializer, job_started
+from runs.imports.jobs import start_import
+
+
+@extend_schema_field(OpenApiTypes.BINARY)
+class BinaryFileField(serializers.FileField):
+    pass
+
+
+class RunImportSerializer(Serializer):
+    file = BinaryFileField(help_text="Episode records, an Inspect log or verifiers output.")
+    name = serializers.CharField(required=False, help_text="The run's. The file's by default.")
+    score = serializers.CharField(required=False, help_text="The Inspect score to use as reward.")
+    only_run = serializers.CharField(required=False, help_text="One of an export's runs.")
+    skip_bad_rows = serializers.BooleanField(
+        default=False, help_text="Import the good rows, and name the others in the result."
+    )
+
+
+class RunImportView(APIView):
+    area = Area.RUNS
+    parser_classes = [MultiPartParser]
+
+    @extend_schema(
+        request=RunImportSerializer,
+        responses={202: JobSerializer},
+        summary="Import a file of transcripts as a run",
+    )
+    def post(self, request: Request) -> Response:
+        given = validated(RunImportSerializer, request)
+        return job_started(start_import(user_of(request), **given))

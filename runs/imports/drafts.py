@@ -1,0 +1,139 @@
+"""A transcript as the rows that it will be, with its reward worked out. Nothing is stored here."""
+
+from dataclasses import dataclass, field
+
+from grading.models import Answer, Grade
+from grading.reward import tally
+from runs.episodes import count_calls, new_episode, set_answer, set_claimed_reward
+from runs.imports.matching import KnownTask
+from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn
+from runs.imports.scrubbing import scrub_transcript
+from runs.models import Episode, EpisodeStatus, Run, Source, Step
+from tasks_app.content import Criterion
+from tasks_app.models import Version
+
+DEFAULT_JUDGE = "imported"
+# A reward that was rounded for a file is still the same reward.
+_ROUNDING = 0.005
+
+
+@dataclass
+class Draft:
+    episode: Episode
+    fingerprint: str
+    steps: list[tuple[Step, str]]
+    notes: list[str]
+    grade: Grade | None = None
+    verdicts: list[tuple[Criterion, GivenVerdict]] = field(default_factory=list)
+
+
+def step_of(turn: Turn, position: int) -> tuple[Step, str]:
+    """A step and its text, for `set_texts`."""
+    step = Step(
+        position=position,
+        kind=turn.kind,
+        name=turn.name,
+        input=turn.input,
+        state=turn.state,
+        error_code=turn.error_code,
+        metadata=turn.metadata,
+        started_at=turn.started_at,
+        seconds=turn.seconds,
+    )
+    return step, turn.text
+
+
+def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint: str) -> Draft:
+    if task and task.scrub:
+        scrub_transcript(given, task.scrub)
+    version = task.version_for(given.question, given.verdicts) if task else None
+    steps = [step_of(turn, position) for position, turn in enumerate(given.steps, 1)]
+    draft = Draft(_episode(run, version, given), fingerprint, steps, given.notes)
+    count_calls(draft.episode, (step for step, _ in steps))
+    if version is None:
+        draft.notes.append("No task has this id, and no one task this question: there is no rubric")
+    if given.has_failed:
+        draft.episode.status = EpisodeStatus.FAILED
+        return draft
+    if version and given.verdicts:
+        _add_grade(draft, version, given)
+    elif given.verdicts:
+        draft.notes.append("Verdicts need their task. Import the tasks, and then this file again")
+    if draft.episode.reward is None and given.reward is not None:
+        _add_claim(draft, given.reward, given.corrected_reward)
+    return draft
+
+
+def _episode(run: Run, version: Version | None, given: Transcript) -> Episode:
+    episode = new_episode(run, version, given.started_at or given.ended_at)
+    episode.source, episode.source_id = Source.IMPORTED, given.id
+    if version is None:
+        episode.unmatched_task_id, episode.unmatched_question = given.task_id, given.question
+        episode.task_type = given.task_type
+    episode.status = EpisodeStatus.ABANDONED
+    if given.answer is not None:
+        set_answer(episode, Answer(text=given.answer))
+        episode.status = EpisodeStatus.UNGRADED
+    if given.ended_at and given.started_at and given.ended_at >= given.started_at:
+        episode.ended_at = given.ended_at
+    episode.error, episode.paid_reward = given.error, given.paid_reward
+    episode.archive, episode.cutoff = given.archive, given.cutoff
+    episode.training_step = given.training_step
+    episode.input_tokens, episode.output_tokens = given.input_tokens, given.output_tokens
+    return episode
+
+
+def _add_grade(draft: Draft, version: Version, given: Transcript) -> None:
+    episode, rubric = draft.episode, version.rubric
+    draft.verdicts = [
+        (item, given.verdicts[item.wording]) for item in rubric if item.wording in given.verdicts
+    ]
+    if len({item.wording for item, _ in draft.verdicts}) < len(given.verdicts):
+        draft.notes.append("Verdicts whose wording is not in the task's rubric were left out")
+    if any(verdict.points not in (None, item.points) for item, verdict in draft.verdicts):
+        draft.notes.append("The verdicts' points are not the rubric's, which were used instead")
+    if not draft.verdicts:
+        return
+
+    judge = given.judge or DEFAULT_JUDGE
+    draft.grade = Grade(version_id=version.pk, judge=judge, prompt_version=given.prompt_version)
+    if len(draft.verdicts) < len(rubric):
+        draft.notes.append("Some criteria have no verdict, so the verdicts give no reward")
+        episode.error = draft.grade.error = (
+            f"The file has verdicts on {len(draft.verdicts)} of the {len(rubric)} criteria."
+        )
+    else:
+        _complete_grade(draft, draft.grade, given)
+
+
+def _complete_grade(draft: Draft, grade: Grade, given: Transcript) -> None:
+    """What `runs.episodes.set_grade` does, for a grade and corrections that are not yet stored."""
+    judged = [(item.points, verdict.met) for item, verdict in draft.verdicts]
+    corrected = [
+        (item.points, verdict.met if verdict.corrected_met is None else verdict.corrected_met)
+        for item, verdict in draft.verdicts
+    ]
+    reward = tally(judged).reward
+    if given.reward is not None and abs(given.reward - reward) > _ROUNDING:
+        draft.notes.append("The file's reward is not what its verdicts add up to")
+    # One on another scale cannot be a grade's.
+    if given.reward is not None and 0 <= given.reward <= 1:
+        reward = given.reward
+
+    episode = draft.episode
+    episode.reward = grade.reward = reward
+    episode.corrected_reward = reward if corrected == judged else tally(corrected).reward
+    episode.judge, episode.status, episode.error = grade.judge, EpisodeStatus.GRADED, ""
+    stated = given.corrected_reward
+    if stated is not None and abs(stated - episode.corrected_reward) > _ROUNDING:
+        draft.notes.append(
+            "corrected_reward is unused, as the verdicts' corrected_met give another"
+        )
+
+
+def _add_claim(draft: Draft, reward: float, corrected: float | None) -> None:
+    set_claimed_reward(draft.episode, reward)
+    if corrected is not None:
+        draft.episode.corrected_reward = corrected
+    if not 0 <= reward <= 1:
+        draft.notes.append("The claimed reward is outside 0 to 1, and was kept as it is")

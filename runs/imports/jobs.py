@@ -1,0 +1,90 @@
+"""Importing an uploaded file in the background."""
+
+import shutil
+import uuid
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from django.conf import settings
+from django.core.files.uploadedfile import UploadedFile
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.errors import UnavailableError
+from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.models import Job
+from adr_site.jobs.queue import start_job
+from adr_site.progress import Progress
+from runs.imports.importing import ImportOptions, import_run
+from runs.imports.readers.files import check_file_name
+from runs.imports.report import Report
+from runs.models import Run
+from runs.naming import clean_run_name
+
+
+def start_import(
+    owner: User,
+    file: UploadedFile,
+    name: str = "",
+    score: str = "",
+    only_run: str = "",
+    skip_bad_rows: bool = False,
+) -> Job:
+    """With no name, the run is named after the file."""
+    # Django has made it a plain name, with no folder.
+    file_name = str(file.name)
+    check_file_name(file_name)
+    parameters = {
+        "name": clean_run_name(name or Path(file_name).stem),
+        "file": file_name,
+        "upload": uuid.uuid4().hex,
+        "options": {"score": score, "only_run": only_run, "skip_bad_rows": skip_bad_rows},
+    }
+    try:
+        _keep(file, _folder(parameters) / file_name)
+        return start_job(IMPORT_RUN, owner, parameters)
+    except BaseException:
+        shutil.rmtree(_folder(parameters), ignore_errors=True)
+        raise
+
+
+def _folder(parameters: dict[str, Any]) -> Path:
+    return Path(settings.ADR_DATA_DIR, "uploads", "runs", parameters["upload"])
+
+
+def _keep(file: UploadedFile, path: Path) -> None:
+    try:
+        path.parent.mkdir(mode=0o700, parents=True)
+        with path.open("wb") as copy:
+            copy.writelines(file.chunks())
+    except OSError as error:
+        raise UnavailableError(f"The server cannot store the upload: {error.strerror}.") from error
+
+
+def _import(job: Job, progress: Progress) -> dict[str, Any]:
+    given = job.parameters
+    path, options = _folder(given) / given["file"], ImportOptions(**given["options"])
+    return asdict(import_run(path, given["name"], options, by=job.owner, progress=progress))
+
+
+def _result_context(job: Job) -> dict[str, Any]:
+    report = Report(**(job.result or {}))
+    return {"report": report, "run": Run.objects.filter(pk=report.run_id or 0).first()}
+
+
+def _delete_upload(job: Job) -> None:
+    shutil.rmtree(_folder(job.parameters), ignore_errors=True)
+
+
+IMPORT_RUN = JobKind(
+    name="import_run",
+    title="Import a run",
+    area=Area.RUNS,
+    run=_import,
+    result_template="run_imports/result.html",
+    result_context=_result_context,
+    clean_up=_delete_upload,
+    unit="episodes",
+    is_resumable=True,
+)

@@ -1,0 +1,39 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.files.options import add_reading_arguments, reading_options
+from runs.imports.importing import ImportOptions, import_run
+
+
+class Command(AdrCommand):
+    help = "Read transcripts as a run: episode records, an Inspect log or verifiers output."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path, metavar="FILE")
+        parser.add_argument("--name", required=True, help="the run to make, or to add to")
+        parser.add_argument(
+            "--score",
+            default="",
+            metavar="NAME[.PART]",
+            help="the Inspect score that is the reward (default: the log's headline score)",
+        )
+        parser.add_argument(
+            "--only-run", default="", metavar="NAME", help="take one run from an export of several"
+        )
+        parser.add_argument(
+            "--skip-bad-rows", action="store_true", help="import the good rows, and name the others"
+        )
+        add_reading_arguments(parser)
+
+    def run(self, **options: Any) -> None:
+        chosen = ImportOptions(
+            options["score"],
+            options["only_run"],
+            options["skip_bad_rows"],
+            reading_options(options),
+        )
+        with progress_bar("Importing episodes") as progress:
+            report = import_run(options["file"], options["name"], chosen, progress=progress)
+        self.stdout.write("\n".join(report.lines()))

@@ -1,0 +1,87 @@
+"""Finding the task that a transcript is about, and the version that its verdicts are about."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+
+from runs.imports.readers.transcript import GivenVerdict, Transcript
+from tasks_app.bulk_rows import in_chunks
+from tasks_app.models import Redaction, Task, Version
+from tasks_app.redaction import scrubber_for
+
+
+@dataclass(frozen=True)
+class KnownTask:
+    # Newest first.
+    versions: list[Version]
+    # Set if something has been redacted from the task, which a transcript must not bring back.
+    scrub: Callable[[str], str] | None
+
+    def version_for(self, question: str, verdicts: Mapping[str, GivenVerdict]) -> Version:
+        """The version that the verdicts fit best, or else the question. The newest of equals."""
+        if len(self.versions) == 1:
+            return self.versions[0]
+        return max(self.versions, key=lambda version: _fit(version, question.strip(), verdicts))
+
+
+class TaskFinder:
+    """Remembers what it has looked up. A task that its uploader has not shared is never found."""
+
+    def __init__(self) -> None:
+        self._by_key: dict[str, KnownTask | None] = {"": None}
+        self._key_by_question: dict[str, str] = {"": ""}
+
+    def find(self, transcripts: list[Transcript]) -> list[KnownTask | None]:
+        """By id, else by the exact question if only one task has it."""
+        self._load_tasks(transcript.task_id for transcript in transcripts)
+        by_id = [self._by_id(transcript) for transcript in transcripts]
+        questions = [
+            "" if task else transcript.question
+            for transcript, task in zip(transcripts, by_id, strict=True)
+        ]
+        self._load_questions(questions)
+        keys = [self._key_by_question[question] for question in questions]
+        self._load_tasks(keys)
+        return [task or self._by_key[key] for task, key in zip(by_id, keys, strict=True)]
+
+    def _by_id(self, transcript: Transcript) -> KnownTask | None:
+        task = self._by_key[transcript.task_id]
+        if task and transcript.task_id_is_doubtful:
+            asked = (version.question.strip() in transcript.question for version in task.versions)
+            return task if any(asked) else None
+        return task
+
+    def _load_tasks(self, keys: Iterable[str]) -> None:
+        for chunk in in_chunks(set(keys) - self._by_key.keys()):
+            tasks = Task.objects.shared().filter(key__in=chunk).in_bulk()
+            redacted = set(Redaction.objects.filter(task__in=tasks).values_list("task", flat=True))
+            found = {
+                pk: KnownTask([], scrubber_for(task) if pk in redacted else None)
+                for pk, task in tasks.items()
+            }
+            versions = Version.objects.filter(task__in=tasks).order_by("-number")
+            for version in versions.only("task", "number", "task_type", "question", "criteria"):
+                found[version.task_id].versions.append(version)
+            self._by_key |= dict.fromkeys(chunk) | {tasks[pk].key: found[pk] for pk in tasks}
+
+    def _load_questions(self, questions: Iterable[str]) -> None:
+        for chunk in in_chunks(set(questions) - self._key_by_question.keys()):
+            versions = Version.objects.filter(
+                task__batch__is_private=False,
+                question__in={*chunk, *(question.strip() for question in chunk)},
+            )
+            keys: dict[str, set[str]] = {}
+            for question, key in versions.values_list("question", "task__key"):
+                keys.setdefault(question.strip(), set()).add(key)
+            for question in chunk:
+                askers = keys.get(question.strip(), set())
+                self._key_by_question[question] = min(askers) if len(askers) == 1 else ""
+
+
+def _fit(version: Version, question: str, verdicts: Mapping[str, GivenVerdict]) -> tuple[int, ...]:
+    judged = [item for item in version.rubric if item.wording in verdicts]
+    return (
+        len({item.wording for item in judged}),
+        bool(judged) and len(judged) == len(version.rubric),
+        sum(verdicts[item.wording].points == item.points for item in judged),
+        version.question.strip() == question,
+    )

@@ -1,0 +1,1 @@
+"""Reading files of transcripts. Nothing here touches Django."""

@@ -1,0 +1,148 @@
+"""Telling a file's format from its name and its contents."""
+
+from collections.abc import Iterator
+from contextlib import suppress
+from itertools import chain
+from pathlib import Path
+from typing import Any
+
+from adr_site.errors import InputError
+from adr_site.files.columns import ColumnFinder, is_blank, listed
+from adr_site.files.encodings import open_text
+from adr_site.files.json_files import read_json
+from adr_site.files.options import ReadOptions
+from adr_site.files.reading import read_rows
+from adr_site.files.rows import Row
+from adr_site.files.tables import read_table
+from adr_site.text import storable_json
+from runs.imports.readers import draco, fields, inspect_logs, verifiers
+from runs.imports.readers.records import COLUMNS, read_record
+from runs.imports.readers.transcript import Entry, entry_at
+
+_JSON = (".jsonl", ".ndjson", ".json")
+EXTENSIONS = (*_JSON, ".eval", ".parquet", ".csv", ".tsv")
+
+
+def check_file_name(name: str) -> None:
+    if Path(name).suffix.lower() not in EXTENSIONS:
+        raise InputError(f"Cannot read {name}: its name must end in {', '.join(EXTENSIONS)}.")
+
+
+def read_transcripts(
+    path: Path, options: ReadOptions | None = None, score: str = ""
+) -> Iterator[Entry]:
+    """A bad row is an entry like any other. An InputError means that the file is unreadable.
+
+    `score` names the one of an Inspect log's scores that is the reward.
+    """
+    check_file_name(path.name)
+    try:
+        yield from _Reader(path, options or ReadOptions(), score).entries()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    except RecursionError as error:
+        raise InputError(f"{path.name} is nested too deeply to read.") from error
+
+
+class _Reader:
+    def __init__(self, path: Path, options: ReadOptions, score: str) -> None:
+        self._path, self._options, self._score = path, options, score
+        self._finder = ColumnFinder(COLUMNS, options.columns)
+        self._legacy_model = _model_beside(path)
+        if unknown := set(options.columns) - set(self._finder.used):
+            raise InputError(f"--column cannot set {min(unknown)!r}: no episode has such a field.")
+
+    def entries(self) -> Iterator[Entry]:
+        extension = self._path.suffix.lower()
+        if extension == ".eval":
+            yield from self._log(inspect_logs.read_eval_log(self._path, self._score))
+        elif extension == ".parquet":
+            for row in read_rows(self._path):
+                yield from self._row(row.place, row.values)
+        elif extension in _JSON:
+            yield from self._json()
+        else:
+            yield from self._rows(read_table(self._path, self._finder, self._options))
+        self._report_on_columns()
+
+    def _json(self) -> Iterator[Entry]:
+        with open_text(self._path, self._options) as file:
+            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
+            first, second = next(lines, None), next(lines, None)
+            if first and second and isinstance(_parsed(first[1]), dict):
+                for number, line in chain([first, second], lines):
+                    yield from self._line(f"line {number}", line)
+                return
+        with open_text(self._path, self._options) as file:
+            document = _parsed(file.read())
+        if inspect_logs.is_inspect_log(document):
+            yield from self._log(inspect_logs.read_json_log(document, self._score))
+        elif isinstance(document, dict) and _is_foreign(document):
+            yield from self._row("line 1", document)
+        else:
+            yield from self._rows(read_json(self._path, self._finder, self._options))
+
+    def _line(self, place: str, line: str) -> Iterator[Entry]:
+        try:
+            # Files that were joined end to end have a byte-order mark at each start.
+            values = fields.load_json(line.lstrip("\ufeff"))
+            if not isinstance(values, dict | None):
+                raise InputError("each row must be a JSON object.")
+        except InputError as error:
+            yield Entry(place, problem=str(error))
+        else:
+            yield from self._row(place, values or {})
+
+    def _rows(self, rows: Iterator[Row]) -> Iterator[Entry]:
+        for row in rows:
+            yield from self._row(row.place, storable_json(row.values))
+
+    def _row(self, place: str, row: dict[str, Any]) -> Iterator[Entry]:
+        if all(map(is_blank, row.values())):
+            return
+        if self._options.columns or not _is_foreign(row):
+            yield entry_at(place, read_record, row, self._finder, self._options)
+        elif verifiers.is_traced(row):
+            yield from verifiers.read_traced(place, row)
+        elif verifiers.is_legacy(row):
+            yield entry_at(place, verifiers.read_legacy, row, self._legacy_model)
+        else:
+            yield entry_at(place, draco.read_replay, row)
+
+    def _log(self, entries: Iterator[Entry]) -> Iterator[Entry]:
+        try:
+            yield from entries
+        except InputError as error:
+            raise InputError(f"Cannot read {self._path.name}: {error}") from error
+
+    def _report_on_columns(self) -> None:
+        for name, header in self._options.columns.items():
+            if header and self._finder.seen and not self._finder.used[name]:
+                raise InputError(
+                    f"{self._path.name} has no column {header!r}. "
+                    f"Its columns are: {listed(self._finder.seen)}."
+                )
+        if unused := self._finder.unused():
+            self._options.note(
+                f"Columns not read: {listed(unused)}. To read one, use --column NAME=HEADER."
+            )
+
+
+def _is_foreign(row: dict[str, Any]) -> bool:
+    return verifiers.is_traced(row) or verifiers.is_legacy(row) or draco.is_replay(row)
+
+
+def _parsed(source: str) -> Any:
+    try:
+        return fields.load_json(source)
+    except InputError:
+        return None
+
+
+def _model_beside(path: Path) -> str:
+    """Older versions of verifiers name the model only in a file next to the results."""
+    with suppress(OSError, UnicodeError, InputError):
+        metadata = fields.load_json(path.with_name("metadata.json").read_text("utf-8"))
+        if isinstance(metadata, dict):
+            return fields.name(metadata, "model")
+    return ""

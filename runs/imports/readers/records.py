@@ -1,0 +1,178 @@
+"""Our own episode records."""
+
+from collections.abc import Iterable
+
+from adr_site.errors import InputError
+from adr_site.files.columns import Column, ColumnFinder
+from adr_site.files.options import ReadOptions
+from adr_site.files.values import shown
+from runs.imports.readers import fields
+from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH, Conversation
+from runs.imports.readers.fields import Record
+from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn
+
+_ALIASES = {
+    "id": ("episode_id",),
+    "task_id": ("task.id",),
+    "question": ("prompt", "task.question"),
+    "answer": ("response", "final_answer"),
+    "steps": ("messages",),
+    "judge": ("judge_model",),
+}
+_NAMES = (
+    *("id", "run", "task_id", "question", "answer", "steps", "verdicts", "status", "error"),
+    *("reward", "paid_reward", "corrected_reward", "reward_is_claimed", "judge", "prompt_version"),
+    *("model", "task_type", "archive", "cutoff", "training_step", "input_tokens", "output_tokens"),
+    *("started_at", "ended_at"),
+    # These three have a meaning only where they were written.
+    *("release", "task_version", "graded_version"),
+)
+COLUMNS = [Column(name, _ALIASES.get(name, ())) for name in _NAMES]
+
+_FAILED = {"failed", "error"}
+_UNANSWERED = _FAILED | {"open", "abandoned"}
+_UNREWARDED = _UNANSWERED | {"grading", "ungraded"}
+_MESSAGES = ("system", "user", "assistant", "reasoning")
+_STATES = ("ok", "error", "refused", "outage", "pending")
+_TOKEN_FIELDS = ("input_tokens", "cached_tokens", "output_tokens")
+_MOST_VERDICT_TOKENS = 2**31 - 1
+
+
+def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Transcript:
+    # Matching names loosely costs more than all the rest, and our own files do not need it.
+    if options.columns or row.keys() - _NAMES:
+        record, _ = finder.pick(row)
+        names_answer = any(header.split(".")[0] in row for header in finder.used["answer"])
+    else:
+        record, names_answer = dict(row), "answer" in row
+
+    status = fields.text(record, "status").strip().lower()
+    if not names_answer and status not in _UNANSWERED:
+        raise InputError(
+            "answer is missing. Write null if there was none, "
+            "or name the column that holds it with --column answer=HEADER."
+        )
+    cutoff = fields.moment(record, "cutoff", options.date_order)
+    transcript = Transcript(
+        id=fields.name(record, "id"),
+        task_id=fields.name(record, "task_id"),
+        question=fields.text(record, "question"),
+        answer=_answer(record, status),
+        steps=_steps(fields.parts(record, "steps")),
+        verdicts=read_verdicts(fields.parts(record, "verdicts")),
+        judge=fields.name(record, "judge"),
+        prompt_version=fields.name(record, "prompt_version", 40),
+        has_failed=status in _FAILED,
+        error=fields.text(record, "error"),
+        run=fields.name(record, "run"),
+        model=fields.name(record, "model"),
+        task_type=fields.name(record, "task_type", 20),
+        archive=fields.name(record, "archive", 20),
+        cutoff=cutoff.date() if cutoff else None,
+        training_step=fields.count(record, "training_step"),
+        input_tokens=fields.count(record, "input_tokens"),
+        output_tokens=fields.count(record, "output_tokens"),
+        started_at=fields.moment(record, "started_at", options.date_order),
+        ended_at=fields.moment(record, "ended_at", options.date_order),
+    )
+    if transcript.verdicts and transcript.answer is None:
+        raise InputError("it has verdicts, but no answer that they are about.")
+    _add_rewards(transcript, record, status)
+    return transcript
+
+
+def read_verdicts(records: Iterable[Record]) -> dict[str, GivenVerdict]:
+    """One whose `met` is null was never judged, and is no verdict."""
+    verdicts: dict[str, GivenVerdict] = {}
+    for number, record in enumerate(records, 1):
+        try:
+            wording, verdict = _verdict(record)
+            if verdict and verdicts.setdefault(wording, verdict).met != verdict.met:
+                raise InputError("an earlier verdict on the same criterion says the opposite.")
+        except InputError as error:
+            raise InputError(f"verdict {number}: {error}") from error
+    return verdicts
+
+
+def _answer(record: Record, status: str) -> str | None:
+    answer = fields.text(record, "answer")
+    # A table cannot tell an empty answer from none, but the status can.
+    is_empty_answer = isinstance(record.get("answer"), str) and status not in _UNANSWERED
+    return answer if answer or is_empty_answer else None
+
+
+def _add_rewards(transcript: Transcript, record: Record, status: str) -> None:
+    rewards = {
+        name: fields.number(record, name) for name in ("reward", "paid_reward", "corrected_reward")
+    }
+    # Another tool's reward, which we kept as a claim and have exported, may be on any scale.
+    if transcript.verdicts or not fields.flag(record, "reward_is_claimed"):
+        for name, value in rewards.items():
+            if value is not None and not 0 <= value <= 1:
+                raise InputError(f"{name} must be from 0 to 1, not {value:g}.")
+    if status not in _UNREWARDED:
+        transcript.reward, transcript.paid_reward, transcript.corrected_reward = rewards.values()
+    elif rewards["reward"] is not None:
+        transcript.notes.append("The status says that there was no grade, so the reward is unused")
+
+
+def _verdict(record: Record) -> tuple[str, GivenVerdict | None]:
+    wording = fields.text(record, fields.first_of(record, "criterion", "text")).strip()
+    if not wording:
+        raise InputError("criterion, which is its wording, is missing.")
+    if "met" not in record:
+        raise InputError("met is missing.")
+    met = fields.flag(record, "met")
+    if met is None:
+        return wording, None
+    tokens = tuple(fields.count(record, name) or 0 for name in _TOKEN_FIELDS)
+    if max(tokens) > _MOST_VERDICT_TOKENS:
+        raise InputError("it counts too many tokens.")
+    return wording, GivenVerdict(
+        met=met,
+        points=fields.number(record, "points"),
+        reasoning=fields.text(record, fields.first_of(record, "reasoning", "reason")),
+        quote=fields.text(record, "quote"),
+        tokens=tokens,
+        corrected_met=fields.flag(record, "corrected_met"),
+        correction_note=fields.text(record, "correction_note"),
+    )
+
+
+def _steps(records: Iterable[Record]) -> list[Turn]:
+    conversation = Conversation()
+    for number, record in enumerate(records, 1):
+        try:
+            if record.get("role"):
+                conversation.add(record)
+            else:
+                conversation.steps.append(_step(record))
+        except InputError as error:
+            raise InputError(f"step {number}: {error}") from error
+    return conversation.steps
+
+
+def _step(record: Record) -> Turn:
+    kind = fields.text(record, fields.first_of(record, "type", "kind"))
+    name = fields.name(record, fields.first_of(record, "name", "tool"))
+    text = fields.text(record, fields.first_of(record, "text", "content", "output", "result"))
+    started_at = fields.moment(record, "started_at")
+    if kind in _MESSAGES:
+        return Turn(kind, text, started_at=started_at)
+    if not name and kind not in ("call", "answer"):
+        raise InputError(f"it needs a tool's name, or a type such as {' or '.join(_MESSAGES)}.")
+    error = fields.text(record, "error")[:MAX_ERROR_CODE_LENGTH]
+    state = fields.text(record, "state") or ("error" if error else "ok")
+    if state not in _STATES:
+        raise InputError(f"state must be one of {', '.join(_STATES)}, not {shown(state)}.")
+    return Turn(
+        kind="answer" if kind == "answer" else "call",
+        text=text,
+        name=name,
+        input=fields.free_object(record.get(fields.first_of(record, "input", "arguments", "args"))),
+        state=state,
+        error_code=error,
+        metadata=fields.free_object(record.get("metadata")),
+        started_at=started_at,
+        seconds=fields.number(record, "seconds"),
+    )

@@ -1,0 +1,114 @@
+"""All or nothing, without one long transaction.
+
+On SQLite that would lock out a running server. So an import fills a run of its own in short
+transactions, and one more hands the episodes over. If it fails or dies, that run is deleted.
+"""
+
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from datetime import timedelta
+
+from django.db import transaction
+from django.db.models import QuerySet
+from django.db.models.functions import Now
+
+from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
+from adr_site.errors import ConflictError, InputError
+from grading.models import Answer
+from runs.imports.models import Receipt, Staging
+from runs.models import Body, Episode, Run, Source, Step
+from tasks_app.bulk_rows import in_chunks
+
+DEAD_AFTER = timedelta(minutes=10)
+_DELETED_AT_ONCE = 200
+
+
+@contextmanager
+def staging_run(name: str, by: User | None) -> Iterator[Run]:
+    """A run to fill. Whatever `publish` has not taken from it is deleted afterwards."""
+    while sweep_a_little():
+        pass
+    with transaction.atomic():
+        label = f"{name[:150]} (being imported, {uuid.uuid4().hex[:8]})"
+        run = Run.objects.create(name=label, created_by=by)
+        Staging.objects.create(run=run, touched_at=Now())
+    try:
+        yield run
+    finally:
+        Staging.objects.filter(run=run).update(touched_at=None)
+        while sweep_a_little():
+            pass
+
+
+def touch(run: Run) -> None:
+    """Call this first in each transaction that writes to a staging run."""
+    if not Staging.objects.filter(run=run, touched_at__isnull=False).update(touched_at=Now()):
+        raise ConflictError("The import stood still for too long, and was undone. Run it again.")
+
+
+def check_open_to_imports(run: Run) -> None:
+    if run.plan is not None or run.episodes.exclude(source=Source.IMPORTED).exists():
+        raise InputError(
+            f"The run {run.name!r} was played or uploaded here, and imported episodes would "
+            "change its mean. Choose another name."
+        )
+
+
+def publish(staged: Run, name: str, model: str, replaced: Sequence[int]) -> Run:
+    """Give the staged episodes to the named run, in the place of its `replaced` ones."""
+    with one_at_a_time(f"import {name}"):
+        touch(staged)
+        run = Run.objects.filter(name=name).first()
+        if run is None:
+            Staging.objects.filter(run=staged).delete()
+            Run.objects.filter(pk=staged.pk).update(name=name, model=model)
+            return Run.objects.get(pk=staged.pk)
+
+        check_open_to_imports(run)
+        leaving = Episode.objects.filter(run=run, task=None, pk__in=replaced)
+        there = Receipt.objects.filter(episode__run=run).exclude(episode__in=leaving)
+        new = Receipt.objects.filter(episode__run=staged)
+        if new.filter(fingerprint__in=there.values("fingerprint")).exists():
+            raise ConflictError(
+                f"Another import has just added some of these episodes to {name!r}, "
+                "so this one added nothing. Run it again."
+            )
+        staged.episodes.update(run=run)
+        leaving.update(run=staged)
+        Run.objects.filter(pk=run.pk, model="").update(model=model)
+        return run
+
+
+def sweep_a_little() -> bool:
+    """Delete some of what failed imports have left. False if there was nothing."""
+    dead = Staging.objects.filter(touched_at__lt=Now() - DEAD_AFTER)
+    if dead.exists():
+        dead.update(touched_at=None)
+    given_up = Run.objects.filter(pk__in=Staging.objects.filter(touched_at=None).values("run"))
+    if not given_up.exists():
+        return False
+    with one_at_a_time("sweep imports"):
+        for run in given_up[:1]:
+            ids = list(run.episodes.values_list("pk", flat=True)[:_DELETED_AT_ONCE])
+            delete_episodes(Episode.objects.filter(pk__in=ids))
+            if len(ids) < _DELETED_AT_ONCE:
+                run.delete()
+    return True
+
+
+def delete_episodes(episodes: QuerySet[Episode]) -> None:
+    """With their answers and the long texts that only they have, out of redaction's reach else."""
+    answers = list(episodes.exclude(answer=None).values_list("answer", flat=True))
+    delete_steps(Step.objects.filter(episode__in=episodes))
+    episodes.delete()
+    Answer.objects.filter(pk__in=answers).delete()
+
+
+def delete_steps(steps: QuerySet[Step]) -> None:
+    digests = set(steps.exclude(body=None).values_list("body", flat=True))
+    steps.delete()
+    for chunk in in_chunks(digests):
+        used = Step.objects.filter(body__in=chunk).values("body")
+        Body.objects.filter(pk__in=chunk).exclude(pk__in=used).delete()

@@ -1,0 +1,90 @@
+"""Writing many drafts in one short transaction."""
+
+import json
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any
+from uuid import UUID
+
+from django.db import connection, transaction
+
+from grading.models import Answer, Correction, Grade, Verdict
+from runs.bodies import set_texts
+from runs.imports.drafts import Draft
+from runs.imports.models import Receipt
+from runs.imports.staging import touch
+from runs.models import Episode, Run, Step
+from tasks_app.bulk_rows import insert_rows
+
+_VERDICT_COLUMNS = (
+    *("grade_id", "criterion_id", "wording", "points", "met", "reasoning", "quote"),
+    *("input_tokens", "cached_tokens", "output_tokens"),
+)
+_STEP_COLUMNS = (
+    *("episode_id", "position", "kind", "call_id", "name", "input", "state", "error_code"),
+    *("excerpt", "body_id", "length", "metadata", "started_at", "seconds"),
+)
+
+
+def as_uuid(text: str) -> UUID | None:
+    with suppress(ValueError):
+        return UUID(text)
+    return None
+
+
+@transaction.atomic
+def store_drafts(staged: Run, drafts: Sequence[Draft]) -> None:
+    touch(staged)
+    episodes = [draft.episode for draft in drafts]
+    _keep_free_ids(episodes)
+    Answer.objects.bulk_create(episode.answer for episode in episodes if episode.answer)
+    for draft in drafts:
+        if draft.grade and draft.episode.answer:
+            draft.grade.answer = draft.episode.answer
+            draft.episode.grade = None if draft.grade.reward is None else draft.grade
+    Grade.objects.bulk_create(draft.grade for draft in drafts if draft.grade)
+    Episode.objects.bulk_create(episodes)
+    Correction.objects.bulk_create(item for draft in drafts for item in _corrections(draft))
+    set_texts(pair for draft in drafts for pair in draft.steps)
+    insert_rows(Verdict, _VERDICT_COLUMNS, (row for draft in drafts for row in _verdicts(draft)))
+    insert_rows(Step, _STEP_COLUMNS, (row for draft in drafts for row in _steps(draft)))
+    receipts = ((draft.episode.pk, draft.fingerprint) for draft in drafts)
+    insert_rows(Receipt, ("episode_id", "fingerprint"), receipts)
+
+
+def _keep_free_ids(episodes: Sequence[Episode]) -> None:
+    """An episode from another installation keeps its id, and so its address."""
+    wanted = {uid: episode for episode in episodes if (uid := as_uuid(episode.source_id))}
+    taken = set(Episode.objects.filter(uid__in=wanted).values_list("uid", flat=True))
+    for uid in wanted.keys() - taken:
+        wanted[uid].uid = uid
+
+
+def _corrections(draft: Draft) -> Iterator[Correction]:
+    for wording, given in {item.wording: given for item, given in draft.verdicts}.items():
+        if given.corrected_met is not None:
+            yield Correction(
+                answer=draft.episode.answer,
+                wording=wording,
+                met=given.corrected_met,
+                note=given.correction_note,
+            )
+
+
+def _verdicts(draft: Draft) -> Iterator[tuple[Any, ...]]:
+    grade_id = draft.grade.pk if draft.grade else None
+    # Criteria that share a wording share a call, whose tokens are counted once.
+    unspent = {item.wording: given.tokens for item, given in draft.verdicts}
+    for item, given in draft.verdicts:
+        said = (given.met, given.reasoning, given.quote, *unspent.pop(item.wording, (0, 0, 0)))
+        yield (grade_id, item.id, item.wording, item.points, *said)
+
+
+def _steps(draft: Draft) -> Iterator[tuple[Any, ...]]:
+    adapt = connection.ops.adapt_datetimefield_value
+    for step, _ in draft.steps:
+        yield (
+            *(draft.episode.pk, step.position, step.kind, step.call_id, step.name),
+            *(json.dumps(step.input), step.state, step.error_code, step.excerpt, step.body_id),
+            *(step.length, json.dumps(step.metadata), adapt(step.started_at), step.seconds),
+        )
