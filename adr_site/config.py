@@ -20,7 +20,7 @@ def text(name: str, default: str = "") -> str:
 
 def whole_number(name: str, default: int, minimum: int = 1) -> int:
     value = text(name, str(default))
-    if not value.isdecimal() or int(value) < minimum:
+    if not value.isdecimal() or len(value) > 18 or int(value) < minimum:
         raise InputError(f"{name} must be a whole number of at least {minimum}, not {value!r}.")
     return int(value)
 
@@ -40,10 +40,22 @@ def url(name: str, default: str = "") -> str:
 
 
 def origin(name: str) -> str:
+    """Spelled as a browser spells it in the Origin header, which is compared letter by letter."""
     value = url(name)
-    if urlsplit(value).path:
-        raise InputError(f"{name} cannot have a path: the site is served at the root of its host.")
-    return value
+    if not value:
+        return ""
+    parts = urlsplit(value)
+    if parts.path or parts.query or parts.fragment or "@" in parts.netloc:
+        raise InputError(
+            f"{name} can have only a scheme, a host and a port: the site is served at the root."
+        )
+    try:
+        host = (parts.hostname or "").encode("idna").decode()
+    except UnicodeError:
+        raise InputError(f"{name} does not have a valid host name.") from None
+    is_usual_port = parts.port in (None, 443 if parts.scheme == "https" else 80)
+    port = "" if is_usual_port else f":{parts.port}"
+    return f"{parts.scheme}://{f'[{host}]' if ':' in host else host}{port}"
 
 
 def redis_url(name: str) -> str:

@@ -68,7 +68,11 @@ INSTALLED_APPS = [
     "grading",
     "review",
     "runs",
+    "runs.audit",
+    "runs.imports",
     "environments",
+    "environments.rollouts",
+    "environments.agent",
     "pipeline",
     "pipeline.exports",
     "operations",
@@ -132,6 +136,8 @@ ALLOWED_HOSTS = [
 CSRF_TRUSTED_ORIGINS = [ADR_PUBLIC_URL] if ADR_PUBLIC_URL else []
 CSRF_FAILURE_VIEW = "adr_site.error_pages.stale_form"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
+if _PUBLIC.scheme == "https":
+    SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
 # Cookies ignore the port, so the demo's would sign people out of a server beside it.
 SESSION_COOKIE_NAME = "adr_demo_session" if ADR_DEMO else "adr_session"
 CONTENT_SECURITY_POLICY = {

@@ -3,7 +3,7 @@ from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 
 from adr_site.accounts.roles import AREAS_OF_ROLE, Area, Role
-from adr_site.errors import ForbiddenError
+from adr_site.errors import ConflictError, ForbiddenError
 
 
 class User(AbstractBaseUser):
@@ -26,6 +26,10 @@ class User(AbstractBaseUser):
         if not self.can_use(area):
             raise ForbiddenError(f"The {self.role} role has no access to {area}.")
 
+    def require_active(self) -> None:
+        if not self.is_active:
+            raise ConflictError(f"{self} is deactivated. An admin can reactivate it under People.")
+
 
 class Token(models.Model):
     """An API token. Only its hash is kept, with a prefix that people tell it by."""
@@ -47,6 +51,22 @@ class SignInLink(models.Model):
     user = models.ForeignKey(User, models.CASCADE, related_name="+")
     digest = models.CharField(max_length=64, unique=True)
     expires_at = models.DateTimeField()
+    # The admin who made it in the browser.
+    created_by = models.ForeignKey(User, models.CASCADE, null=True, related_name="+")
 
     def __str__(self) -> str:
         return f"Sign-in link for {self.user}"
+
+
+class Invitation(models.Model):
+    """A link with which one person makes an account. Only its hash is kept, until it is used."""
+
+    digest = models.CharField(max_length=64, unique=True)
+    role = models.CharField(max_length=20, choices=Role)
+    # Whom it is for, so that admins can tell the open ones apart.
+    note = models.CharField(max_length=200, blank=True)
+    created_by = models.ForeignKey(User, models.CASCADE, related_name="+")
+    expires_at = models.DateTimeField()
+
+    def __str__(self) -> str:
+        return f"Invitation for a {self.role}"

@@ -7,6 +7,7 @@ from django.views.decorators.http import require_POST
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
+from adr_site.forms import cleaned
 from adr_site.jobs.queue import jobs_for
 from adr_site.paging import page_of
 from pipeline.rubrics.checking import GOOD_CLOSED_BOOK, GOOD_REFERENCE, Checking
@@ -73,7 +74,4 @@ def _form(name: str, data: QueryDict) -> StepForm:
 
 
 def _step(name: str, form: StepForm) -> Step:
-    if not form.is_valid():
-        faults = (f"{form[field].label}: {errors[0]}" for field, errors in form.errors.items())
-        raise InputError(" ".join(faults))
-    return _STEPS[name][0](Options(**form.cleaned_data))
+    return _STEPS[name][0](Options(**cleaned(form)))

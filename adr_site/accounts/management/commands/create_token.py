@@ -1,11 +1,9 @@
 from argparse import ArgumentParser
 from typing import Any
 
+from adr_site.accounts.people import issue_token
 from adr_site.accounts.roles import Role
-from adr_site.accounts.tokens import create_token
-from adr_site.accounts.users import get_or_create_user
 from adr_site.commands import AdrCommand
-from adr_site.database import one_at_a_time
 
 
 class Command(AdrCommand):
@@ -16,6 +14,4 @@ class Command(AdrCommand):
         parser.add_argument("--role", required=True, choices=Role.values)
 
     def run(self, **options: Any) -> None:
-        with one_at_a_time("accounts"):
-            token = create_token(get_or_create_user(options["name"], options["role"]))
-        self.stdout.write(token)
+        self.stdout.write(issue_token(options["name"], options["role"]))

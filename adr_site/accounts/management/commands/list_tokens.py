@@ -1,6 +1,7 @@
 from typing import Any
 
 from adr_site.accounts.models import Token
+from adr_site.accounts.people import all_tokens
 from adr_site.commands import AdrCommand
 
 
@@ -8,7 +9,7 @@ class Command(AdrCommand):
     help = "List the API tokens by their first characters."
 
     def run(self, **options: Any) -> None:
-        tokens = Token.objects.select_related("user").order_by("pk")
+        tokens = all_tokens()
         for token in tokens:
             self.stdout.write(f"{token}  {token.user} ({token.user.role})  {_state(token)}")
         if not tokens:
@@ -18,4 +19,6 @@ class Command(AdrCommand):
 def _state(token: Token) -> str:
     if token.revoked_at:
         return f"revoked {token.revoked_at:%Y-%m-%d}"
+    if not token.user.is_active:
+        return "account deactivated"
     return f"last used {token.last_used_at:%Y-%m-%d}" if token.last_used_at else "never used"

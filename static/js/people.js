@@ -1,0 +1,16 @@
+const secret = document.getElementById("secret");
+
+if (secret) {
+  // Reloading then shows the page, instead of sending the form again and making another secret.
+  history.replaceState(null, "", "/people/");
+  document.getElementById("copy-secret").addEventListener("click", ({ target }) => {
+    secret.select();
+    // navigator.clipboard does not exist over plain HTTP.
+    target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
+  });
+}
+
+document.addEventListener("submit", (event) => {
+  const question = event.submitter?.dataset.confirm;
+  if (question && !confirm(question)) event.preventDefault();
+});
