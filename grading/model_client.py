@@ -7,6 +7,7 @@ from collections.abc import Callable
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any, TypeVar
+from urllib.parse import urlsplit
 
 from django.conf import settings
 
@@ -27,6 +28,7 @@ _QUOTA_CODES = {
     "organization_spend_limit_exceeded",
     "project_spend_limit_exceeded",
 }
+_TOO_LONG = re.compile(r"context[ _](length|window|size)|(prompt|input) is too long", re.IGNORECASE)
 
 
 class ModelError(UnavailableError):
@@ -35,6 +37,14 @@ class ModelError(UnavailableError):
 
 class AccountError(ModelError):
     """The key, its quota or the model's name is at fault, so other calls would fail too."""
+
+
+class NotServedError(AccountError):
+    """The endpoint lacks the route or the model, and does not say which."""
+
+
+class TooLongError(ModelError):
+    """The request does not fit in the model's context window."""
 
 
 class BadReplyError(Exception):
@@ -64,6 +74,9 @@ class ModelClient:
     limit: Callable[[], AbstractAsyncContextManager[Any]] = nullcontext
     # Told of every reply, usable or not, since each one is paid for.
     on_usage: Callable[[Usage], None] = lambda usage: None
+    # In place of OPENAI_BASE_URL and ADR_MODEL_TIMEOUT_SECONDS.
+    base_url: str = ""
+    timeout_seconds: int | None = None
 
     async def chat(self, request: dict[str, Any], read: Callable[[str], T]) -> tuple[T, Usage]:
         """One Chat Completions reply, as `read` understands its text, and what all tries used."""
@@ -96,11 +109,11 @@ class ModelClient:
 
         try:
             # The client's own time-out starts again with every byte that trickles in.
-            async with asyncio.timeout(settings.ADR_MODEL_TIMEOUT_SECONDS):
+            async with asyncio.timeout(self.timeout_seconds or settings.ADR_MODEL_TIMEOUT_SECONDS):
                 # Bytes both ways: the library's request and reply models cost more than the rest
                 # of a call.
                 body = await _pool().post(
-                    path,
+                    self.base_url + path,
                     content=json.dumps(request).encode(),
                     cast_to=bytes,
                     options={"headers": self._headers()},
@@ -111,7 +124,8 @@ class ModelClient:
         except (TimeoutError, openai.APITimeoutError):
             raise TransientError("no reply in time.") from None
         except openai.APIConnectionError:
-            raise TransientError("no connection to OPENAI_BASE_URL.") from None
+            place = urlsplit(self.base_url).hostname or "OPENAI_BASE_URL"
+            raise TransientError(f"no connection to {place}.") from None
         except InputError:
             raise TransientError("a reply that is not JSON.") from None
         if not isinstance(reply, dict):
@@ -121,8 +135,10 @@ class ModelClient:
     def _headers(self) -> dict[str, Any]:
         import openai
 
-        headers: dict[str, Any] = {"Authorization": f"Bearer {self.api_key}"}
-        if self.api_key != settings.OPENAI_API_KEY:
+        headers: dict[str, Any] = {
+            "Authorization": f"Bearer {self.api_key}" if self.api_key else openai.omit
+        }
+        if not self.api_key or self.api_key != settings.OPENAI_API_KEY:
             # The library reads these from the server's environment, and they go with its key alone.
             headers |= {"OpenAI-Organization": openai.omit, "OpenAI-Project": openai.omit}
         return headers
@@ -130,18 +146,23 @@ class ModelClient:
     def _status_error(self, error: "openai.APIStatusError", model: str) -> Exception:
         status = error.status_code
         said = error.body.get("message", "") if isinstance(error.body, dict) else error.body
+        said = storable(str(said))
         # An endpoint may echo the key, and this message is stored and logged.
-        cause = f"HTTP {status}: {shorten(storable(str(said)).replace(self.api_key, '[key]'), 300)}"
+        said = said.replace(self.api_key, "[key]") if self.api_key else said
+        cause = f"HTTP {status}: {shorten(said, 300)}".removesuffix(": ")
+        key = "endpoint's key" if self.base_url else "OpenAI key"
         if status == 402 or {str(error.type), str(error.code)} & _QUOTA_CODES:
-            return AccountError(f"The OpenAI key's quota is spent ({cause}).")
+            return AccountError(f"The {key}'s quota is spent ({cause}).")
         if status in (401, 403):
-            return AccountError(f"The OpenAI key was refused (HTTP {status}).")
-        if status == 404:
-            return AccountError(f"The endpoint does not serve {model} ({cause}).")
+            return AccountError(f"The {key} was refused (HTTP {status}).")
+        if status in (404, 405):
+            kind = AccountError if error.code == "model_not_found" else NotServedError
+            return kind(f"The endpoint does not serve {model} ({cause}).")
         if status in (408, 409, 429) or status >= 500:
             retry_after = error.response.headers.get("retry-after")
             return TransientError(cause, throttled=status == 429, retry_after=retry_after)
-        return ModelError(f"{model} refused the request ({cause}).")
+        refusal = TooLongError if _TOO_LONG.search(f"{error.code} {said}") else ModelError
+        return refusal(f"{model} refused the request ({cause}).")
 
 
 def json_reply_format(name: str, properties: dict[str, Any]) -> dict[str, Any]:
