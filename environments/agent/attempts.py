@@ -1,0 +1,108 @@
+"""What the database keeps of the tries at a run's rollouts."""
+
+import uuid
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from django.db import transaction
+from django.db.models import Q, QuerySet
+from django.utils import timezone
+
+from environments import catalog
+from environments.agent.models import Attempt
+from environments.agent.plans import Plan
+from environments.callers import Caller
+from environments.models import Session
+from environments.sessions import Terms, close_session, create_session, end_episode, lock_session
+from grading.bills import Line
+from runs.bodies import set_texts
+from runs.models import Episode, EpisodeStatus, Run, Step
+
+# Such a rollout is never played again.
+FINISHED = Q(is_forfeited=True) | Q(episode__answer__isnull=False)
+UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
+
+
+@dataclass(frozen=True)
+class Rollout:
+    position: int
+    number: int
+
+
+def attempts_of(run: Run) -> QuerySet[Attempt]:
+    return Attempt.objects.filter(episode__run=run)
+
+
+def missing_rollouts(run: Run, plan: Plan) -> list[Rollout]:
+    """Every task comes once before any comes twice, so a run that stops early is still even."""
+    finished = set(attempts_of(run).filter(FINISHED).values_list("position", "rollout"))
+    return [
+        Rollout(position, number)
+        for number in range(1, plan.rollouts + 1)
+        for position in plan.positions
+        if (position, number) not in finished
+    ]
+
+
+def ungraded_episodes(run: Run) -> list[int]:
+    waiting = attempts_of(run).filter(episode__status=EpisodeStatus.UNGRADED)
+    return list(waiting.order_by("pk").values_list("pk", flat=True))
+
+
+def caller_of(run: Run) -> Caller:
+    return Caller(run.created_by, may_use_server_keys=True)
+
+
+@transaction.atomic
+def begin_attempt(run: Run, plan: Plan, rollout: Rollout) -> Session:
+    item = catalog.item_at(f"{catalog.TRAIN}@{plan.release}", rollout.position)
+    terms = Terms(run, plan.judge, plan.archive, cutoff=plan.cutoff_for(item.cutoff))
+    session = create_session(caller_of(run), str(uuid.uuid4()), item, terms)
+    Attempt.objects.create(
+        episode=session.episode, position=rollout.position, rollout=rollout.number
+    )
+    return session
+
+
+@transaction.atomic
+def store_steps(episode: Episode, texts: Iterable[tuple[Step, str]]) -> None:
+    for step, text in texts:
+        step.episode, step.started_at = episode, step.started_at or timezone.now()
+        set_texts([(step, text)])
+        step.save()
+
+
+@transaction.atomic
+def store_usage(episode: Episode, used: Line) -> None:
+    # An endpoint that counts no tokens leaves them unknown, which is not 0.
+    if used.calls > used.unmetered_calls:
+        Episode.objects.filter(pk=episode.pk).update(
+            input_tokens=used.input_tokens, output_tokens=used.output_tokens
+        )
+    Attempt.objects.filter(pk=episode.pk).update(
+        calls=used.calls, unmetered_calls=used.unmetered_calls, cached_tokens=used.cached_tokens
+    )
+
+
+@transaction.atomic
+def end_attempt(
+    sid: str, reason: str, status: str = EpisodeStatus.ABANDONED, *, is_forfeited: bool = False
+) -> None:
+    """Close the session. An episode that is still under way ends for this reason."""
+    session = lock_session(sid)
+    episode = session.episode
+    if episode.status in UNDER_WAY:
+        episode.status = EpisodeStatus.UNGRADED if episode.answer_id else status
+        episode.error = reason
+        end_episode(session)
+        Attempt.objects.filter(pk=episode.pk).update(is_forfeited=is_forfeited)
+    close_session(Caller(session.owner), sid)
+
+
+def open_sessions(run: Run) -> QuerySet[Session]:
+    return Session.objects.filter(closed_at=None, episode__run=run, episode__attempt__isnull=False)
+
+
+def end_attempts(run: Run, reason: str) -> None:
+    for sid in list(open_sessions(run).values_list("sid", flat=True)):
+        end_attempt(sid, reason)

@@ -1,0 +1,44 @@
+"""Where the agent's model is, and the keys that a run needs. Only the environment says."""
+
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from adr_site import config
+from adr_site.errors import InputError
+from adr_site.retries import Patience
+from environments.agent.plans import Plan
+from environments.keys import ARCHIVE_SECRETS, JUDGE_SECRET, Keys, missing_secrets
+from grading.model_client import ModelClient
+
+# An episode that is given up has been paid for in vain, so rate limits are waited out for longer.
+_PATIENCE = Patience(throttles=12)
+
+
+def agent_client() -> ModelClient:
+    base_url = config.url("ADR_AGENT_BASE_URL")
+    key = config.text("ADR_AGENT_API_KEY")
+    if base_url in ("", settings.OPENAI_BASE_URL):
+        # The judge's key goes to the judge's endpoint and no other.
+        base_url, key = "", key or settings.OPENAI_API_KEY
+    timeout = config.whole_number("ADR_AGENT_TIMEOUT_SECONDS", 600)
+    return ModelClient(key, _PATIENCE, base_url=base_url, timeout_seconds=timeout)
+
+
+def agent_host() -> str:
+    return urlsplit(agent_client().base_url or settings.OPENAI_BASE_URL).hostname or ""
+
+
+def require_keys(plan: Plan) -> None:
+    client = agent_client()
+    missing = missing_secrets(Keys().or_the_servers(), plan.judge, plan.archive)
+    needs = {
+        # A server of one's own may take no key.
+        f"OPENAI_API_KEY or ADR_AGENT_API_KEY for the model, {plan.model}": not (
+            client.api_key or client.base_url
+        ),
+        f"OPENAI_API_KEY for the judge, {plan.judge}": JUDGE_SECRET in missing,
+        "OPENREWARD_API_KEY for the web archive, backsearch": ARCHIVE_SECRETS[0] in missing,
+    }
+    if wanted := [need for need, is_missing in needs.items() if is_missing]:
+        raise InputError(f"A key is missing. Set {'; and '.join(wanted)}.")

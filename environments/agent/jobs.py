@@ -1,0 +1,122 @@
+"""Making a run, and starting, resuming and cancelling it as a job."""
+
+from itertools import count
+from typing import Any
+
+from django.db import transaction
+from django.utils import timezone
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.database import one_at_a_time
+from adr_site.errors import ConflictError, ForbiddenError, NotFoundError
+from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.models import Job
+from adr_site.jobs.queue import cancel_job, jobs_for, save_result, start_job
+from adr_site.progress import Progress
+from environments.agent.endpoint import require_keys
+from environments.agent.leases import CANCELLED, DIED, already_playing, clear_up, held_until
+from environments.agent.models import Control
+from environments.agent.plans import Options, Plan, make_plan
+from environments.agent.runner import play_run
+from environments.agent.status import State, status_of
+from runs.models import Run
+from runs.naming import clean_run_name
+
+_MODEL_IN_A_NAME = 150
+
+
+def create_run(options: Options, user: User | None) -> Run:
+    """Nothing is stored unless the run could be played."""
+    plan = make_plan(options)
+    require_keys(plan)
+    with one_at_a_time("name a run"):
+        name = clean_run_name(options.name) if options.name.strip() else _free_name(plan.model)
+        run, is_new = Run.objects.get_or_create(
+            name=name, defaults={"model": plan.model, "created_by": user, "plan": plan.as_record()}
+        )
+        if not is_new:
+            hint = ", or resume that run" if run.plan else ""
+            raise ConflictError(
+                f"There is a run named {name!r} already. Choose another name{hint}."
+            )
+        Control.objects.create(run=run)
+    return run
+
+
+def planned_run(run_id: int) -> Run:
+    run = Run.objects.filter(pk=run_id, control__isnull=False).first()
+    if run is None:
+        raise NotFoundError("The built-in agent has no such run.")
+    return run
+
+
+@transaction.atomic
+def start_run(options: Options, user: User) -> Run:
+    run = create_run(options, user)
+    _queue(run, user)
+    return run
+
+
+@transaction.atomic
+def resume_run(run: Run, user: User) -> None:
+    Control.objects.select_for_update().get(run=run)
+    status = status_of(run)
+    if status.state == State.COMPLETE:
+        raise ConflictError(f"The run {run.name!r} is complete.")
+    if status.is_active:
+        raise already_playing(run)
+    require_keys(status.plan)
+    _queue(run, user)
+
+
+@transaction.atomic
+def cancel_run(run: Run, user: User) -> None:
+    """Reaches a command that is playing the run, too."""
+    job = Control.objects.get(run=run).job
+    if job and not job.is_finished:
+        if not jobs_for(user).filter(pk=job.pk).exists():
+            raise ForbiddenError(f"Only {job.owner} or an admin can cancel this run.")
+        cancel_job(job)
+    if held_until(run):
+        Control.objects.filter(run=run).update(cancel_requested=True)
+
+
+def _queue(run: Run, user: User) -> None:
+    job = start_job(RUN_AGENT, user, {"run_id": run.pk})
+    Control.objects.filter(run=run).update(job=job, stop_reason="", cancel_requested=False)
+
+
+def _free_name(model: str) -> str:
+    stem = f"{model[:_MODEL_IN_A_NAME]} {timezone.now():%Y-%m-%d %H:%M}"
+    names = (stem if number == 1 else f"{stem} ({number})" for number in count(1))
+    return next(name for name in names if not Run.objects.filter(name=name).exists())
+
+
+def _run(job: Job, progress: Progress) -> dict[str, Any]:
+    run = planned_run(job.parameters["run_id"])
+    result = {"run_id": run.pk, "run": run.name, "episodes": Plan.of(run).episodes}
+    save_result(job, result)
+    play_run(run, progress)
+    return result
+
+
+def _clean_up(job: Job) -> None:
+    """For a job that never took the lease, or died with it."""
+    job = Job.objects.get(pk=job.pk)
+    control = Control.objects.filter(job=job).first()
+    if control and (control.holder or not control.stop_reason):
+        reason = CANCELLED if job.cancel_requested else job.error
+        clear_up(control.run, reason or (DIED if control.holder else ""))
+
+
+RUN_AGENT = JobKind(
+    name="run_agent",
+    title="Run an agent",
+    area=Area.RUNS,
+    run=_run,
+    result_template="agent/job_result.html",
+    clean_up=_clean_up,
+    unit="episodes",
+    is_resumable=True,
+)

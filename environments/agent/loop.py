@@ -1,0 +1,53 @@
+"""The tool-calling loop. It knows nothing of any one environment, nor of the database."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from adr_site.text import count_of, shorten
+from environments.agent.conversations import Conversation
+from environments.agent.turns import Json, ToolCall, Turn
+from grading.model_client import TooLongError
+
+
+class ForfeitError(Exception):
+    """The model has had its chance, and gave no answer."""
+
+
+class Environment(Protocol):
+    """One episode, as any agent sees it."""
+
+    prompt: str
+    # Each has a name, a description and an input_schema.
+    tools: Sequence[Json]
+
+    async def record(self, turn: Turn) -> None:
+        """Keep what the model said, ahead of the calls that it made."""
+
+    async def call(self, calls: Sequence[ToolCall]) -> list[str]:
+        """What the model is told of each call, even a malformed one."""
+
+    async def finish(self, message: str) -> None:
+        """Take the model's first message that comes without a call."""
+
+
+async def play(conversation: Conversation, environment: Environment, max_turns: int) -> None:
+    for _ in range(max_turns):
+        try:
+            turn = await conversation.next_turn()
+        except TooLongError as error:
+            raise ForfeitError("The conversation outgrew the model's context window.") from error
+        await environment.record(turn)
+        if not turn.calls:
+            await environment.finish(_final_message(turn))
+            return
+        for call, text in zip(turn.calls, await environment.call(turn.calls), strict=True):
+            conversation.add_result(call, text)
+    raise ForfeitError(f"No answer within the limit of {count_of(max_turns, 'turn')}.")
+
+
+def _final_message(turn: Turn) -> str:
+    if turn.cut_short_by:
+        raise ForfeitError(f"The model's reply was cut short ({shorten(turn.cut_short_by, 60)}).")
+    if not turn.text.strip():
+        raise ForfeitError("The model replied with neither a message nor a tool call.")
+    return turn.text

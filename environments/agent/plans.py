@@ -1,0 +1,191 @@
+"""What a run is to play: chosen by flags, a form or JSON, and then fixed."""
+
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass
+from datetime import date
+from typing import Any, Self
+
+from django.conf import settings
+from django.utils import timezone
+
+from adr_site.errors import InputError
+from adr_site.text import count_of, digest, shorten, storable
+from environments import catalog
+from environments.agent.conversations import APIS
+from environments.archives import ARCHIVES
+from environments.models import Page
+from grading.judges import OFFLINE
+from grading.prices import read_price
+from runs.models import MAX_NAME_LENGTH, Run
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import Release
+
+MAX_TURNS, CONCURRENCY = 40, 8
+_MOST_EPISODES = 1_000_000
+_RANGES = {
+    "limit": ("number of tasks", 1, _MOST_EPISODES),
+    "seed": ("seed", 0, 2**53 - 1),
+    "rollouts": ("number of rollouts", 1, 1000),
+    "max_turns": ("turn limit", 1, 1000),
+    "concurrency": ("concurrency", 1, 256),
+}
+
+
+@dataclass(frozen=True)
+class Options:
+    """What is left empty takes its default."""
+
+    model: str
+    name: str = ""
+    release: str = ""
+    task_type: str = ""
+    task_ids: Sequence[str] = ()
+    limit: int | None = None
+    all_tasks: bool = False
+    # With a seed the tasks are a random sample, and without one they are the first.
+    seed: int | None = None
+    rollouts: int = 1
+    archive: str = ""
+    cutoff: date | None = None
+    judge: str = ""
+    max_turns: int = MAX_TURNS
+    concurrency: int = CONCURRENCY
+    api: str = ""
+    effort: str = ""
+    price: str = ""
+
+
+@dataclass(frozen=True)
+class Plan:
+    model: str
+    release: str
+    # The tasks, by their places in the release.
+    positions: list[int]
+    task_type: str
+    seed: int | None
+    rollouts: int
+    archive: str
+    # As ISO dates. Where neither the plan nor the release sets a cutoff, it is the day of
+    # planning, so that a run resumed on another day sees the same web.
+    cutoff: str | None
+    planned_on: str
+    judge: str
+    max_turns: int
+    concurrency: int
+    api: str
+    effort: str
+    price: str
+
+    @classmethod
+    def of(cls, run: Run) -> Self:
+        if not run.plan:
+            raise InputError(f"The run {run.name!r} was not played by the built-in agent.")
+        return cls(**run.plan)
+
+    def as_record(self) -> dict[str, Any]:
+        return asdict(self)
+
+    @property
+    def episodes(self) -> int:
+        return len(self.positions) * self.rollouts
+
+    def cutoff_for(self, pinned: date | None) -> date:
+        if pinned and not self.cutoff:
+            return pinned
+        return date.fromisoformat(self.cutoff or self.planned_on)
+
+    def describe(self) -> str:
+        tasks = count_of(len(self.positions), f"{self.task_type} task".strip())
+        sample = "" if self.seed is None else f" (sampled with seed {self.seed})"
+        times = f", {self.rollouts:,} times each" if self.rollouts > 1 else ""
+        cutoff = f" as of {self.cutoff}" if self.cutoff else ""
+        return (
+            f"{self.model} plays {tasks}{sample} of release {self.release}{times}, on the "
+            f"{self.archive} archive{cutoff}, for up to {count_of(self.max_turns, 'turn')}."
+        )
+
+
+def make_plan(options: Options) -> Plan:
+    _check(options)
+    release = catalog.release_of_split(
+        f"{catalog.TRAIN}@{options.release}" if options.release else catalog.TRAIN
+    )
+    if release is None:
+        raise InputError("No tasks have been released yet. Run `adr build_dataset` first.")
+    plan = Plan(
+        model=options.model.strip(),
+        release=release.name,
+        positions=_positions(release, options),
+        task_type=options.task_type,
+        seed=options.seed,
+        rollouts=options.rollouts,
+        archive=options.archive or settings.ADR_WEB_ARCHIVE,
+        cutoff=options.cutoff.isoformat() if options.cutoff else None,
+        planned_on=timezone.now().date().isoformat(),
+        judge=options.judge.strip() or settings.ADR_JUDGE_MODEL,
+        max_turns=options.max_turns,
+        concurrency=options.concurrency,
+        api=options.api,
+        effort=options.effort.strip(),
+        price=options.price.strip(),
+    )
+    if plan.episodes > _MOST_EPISODES:
+        raise InputError(f"A run may have {_MOST_EPISODES:,} episodes, not {plan.episodes:,}.")
+    return plan
+
+
+def warnings_about(plan: Plan) -> list[str]:
+    if plan.archive == "local" and not Page.objects.exists():
+        return ["The local archive is empty, so no search will find anything. See import_pages."]
+    return []
+
+
+def check_number(name: str, value: int | None) -> None:
+    label, least, most = _RANGES[name]
+    if value is not None and not least <= value <= most:
+        raise InputError(f"The {label} must be from {least} to {most:,}, not {value}.")
+
+
+def _check(options: Options) -> None:
+    for name in _RANGES:
+        check_number(name, getattr(options, name))
+    if options.model.strip() in ("", OFFLINE):
+        raise InputError("Name the language model that is to play.")
+    for label in ("model", "judge", "effort"):
+        text = getattr(options, label).strip()
+        if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+            raise InputError(f"The {label} cannot be {shorten(text, 40)!r}.")
+    for label, value, choices in (
+        ("task type", options.task_type, TASK_TYPES),
+        ("archive", options.archive, ARCHIVES),
+        ("API", options.api, APIS),
+    ):
+        if value and value not in choices:
+            given = shorten(value, 40)
+            raise InputError(f"The {label} must be {' or '.join(choices)}, not {given!r}.")
+    if options.cutoff and options.cutoff > timezone.now().date():
+        raise InputError(f"The cutoff, {options.cutoff}, is in the future.")
+    if options.price.strip():
+        read_price(options.price)
+    if options.all_tasks and options.limit is not None:
+        raise InputError("Choose either a number of tasks, or all of them.")
+
+
+def _positions(release: Release, options: Options) -> list[int]:
+    items = release.items.order_by("position")
+    if options.task_type:
+        items = items.filter(version__task_type=options.task_type)
+    places = dict(items.values_list("version__task__key", "position"))
+    kind = f"{options.task_type} task".strip()
+    keys = list(dict.fromkeys(map(storable, options.task_ids))) or list(places)
+    if not keys:
+        raise InputError(f"Release {release.name} has no {kind}s.")
+    for key in keys:
+        if key not in places:
+            raise InputError(f"Release {release.name} has no {kind} {shorten(key, 80)!r}.")
+    if options.seed is not None:
+        # By id, so that a seed picks the same tasks from any release that has them, and a larger
+        # sample holds a smaller one.
+        keys.sort(key=lambda key: digest(f"{options.seed} {key}"))
+    limit = options.limit or (None if options.all_tasks or options.task_ids else 1)
+    return [places[key] for key in keys[:limit]]

@@ -1,0 +1,93 @@
+"""A run on the terminal."""
+
+import re
+from collections.abc import Callable, Iterator
+
+from adr_site.accounts.links import site_url
+from adr_site.text import count_of, shorten
+from environments.agent.runner import Watcher
+from environments.agent.status import Status, commonest_errors, task_means
+from grading.judges import OFFLINE
+from runs.models import Episode
+from runs.statistics import mean_with_interval
+
+_LINE_LENGTH = 200
+# Pages and models can write escape sequences, which a terminal would obey.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Printer(Watcher):
+    """One line for each episode as it ends."""
+
+    def __init__(self, write: Callable[[str], None]) -> None:
+        self._write = write
+
+    def note(self, *lines: str) -> None:
+        self._write(_CONTROL.sub("", "\n".join(lines)))
+
+    def ended(self, episode: Episode, done: int, total: int) -> None:
+        result = shorten(episode.error, _LINE_LENGTH) or episode.get_status_display()
+        result = f"no reward. {result}" if episode.reward is None else f"{episode.reward:.2f}"
+        self.note(
+            f"[{done:>{len(str(total))}}/{total}] "
+            f"{shorten(episode.task_key, 60)} #{episode.attempt.rollout}: {result}"
+        )
+
+
+class StepPrinter(Printer):
+    """A single episode, step by step."""
+
+    def began(self, episode: Episode) -> None:
+        self.note(f"Episode: {site_url()}{episode.get_absolute_url()}")
+
+    def step(self, kind: str, text: str) -> None:
+        if kind in ("question", "answer"):
+            self.note(f"\n{kind.title()}:\n{text.strip()}\n")
+        else:
+            self.note(f"  {kind:<10} {shorten(text, _LINE_LENGTH)}")
+
+    def ended(self, episode: Episode, done: int, total: int) -> None:
+        if episode.reward is None:
+            self.note(f"No reward. {episode.error}")
+        else:
+            self.note(f"Reward: {episode.reward:.4f}, from {judge_named(episode.judge)}.")
+
+
+def judge_named(judge: str) -> str:
+    return "the offline judge, which only matches words" if judge == OFFLINE else judge
+
+
+def summary(status: Status) -> Iterator[str]:
+    if status.counts.planned > 1:
+        yield ""
+        yield from _rewards(status)
+    yield f"Cost: {status.cost.amount}"
+    for label, bill in (("Agent", status.cost.agent), ("Judge", status.cost.judge)):
+        if bill.lines:
+            record = bill.as_record()
+            yield f"  {label}: {record['amount']}. {record['detail']}"
+    if status.cost.agent.unpriced_models:
+        yield "  --price IN/OUT gives a new run the model's dollars for a million tokens."
+    yield f"Run: {site_url()}{status.run.get_absolute_url()}"
+
+
+def _rewards(status: Status) -> Iterator[str]:
+    counts, means = status.counts, task_means(status.run)
+    for judge, values in means.items():
+        mean = mean_with_interval(values)
+        assert mean is not None
+        interval = (
+            " (95% interval {:.3f} to {:.3f})".format(*mean.interval) if mean.interval else ""
+        )
+        tasks = count_of(mean.count, "task")
+        yield f"Mean reward: {mean.value:.3f}{interval} over {tasks}, from {judge_named(judge)}."
+    if not means:
+        yield "No episode was graded, so there is no mean reward."
+    yield (
+        f"Of {count_of(counts.planned, 'episode')}: {counts.graded:,} graded, "
+        f"{counts.unanswered:,} unanswered, {counts.ungraded:,} not graded"
+        + (f", {counts.missing:,} still to play." if counts.missing else ".")
+    )
+    if counts.graded < counts.planned:
+        for error, count in commonest_errors(status.run):
+            yield f"  {count_of(count, 'episode')}: {shorten(error, 2 * _LINE_LENGTH)}"

@@ -1,0 +1,185 @@
+"""Playing what a run is missing, many episodes at once."""
+
+import asyncio
+from collections import deque
+from collections.abc import Awaitable, Callable
+from functools import partial
+
+from django.db import transaction
+
+from adr_site.database import in_db
+from adr_site.errors import AppError, GoneError, UnavailableError
+from adr_site.jobs.kinds import Cancelled
+from adr_site.loops import run_async
+from adr_site.progress import Progress, no_progress
+from environments.agent import attempts
+from environments.agent.attempts import Rollout, end_attempt
+from environments.agent.conversations import Conversation, Model
+from environments.agent.endpoint import agent_client, require_keys
+from environments.agent.leases import CANCELLED, DIED, Lease, take_lease
+from environments.agent.loop import ForfeitError, play
+from environments.agent.plans import Plan
+from environments.agent.research_episode import OutageError, ResearchEpisode
+from environments.sessions import close_session
+from grading.bills import Bill, Line
+from grading.grades import grade_answer
+from grading.judges import server_judge
+from grading.model_client import AccountError, ModelError
+from grading.models import Grade
+from runs.episodes import set_grade
+from runs.models import Episode, EpisodeStatus, Run
+
+FELL_BACK = "The endpoint has no Responses API, so this run uses Chat Completions."
+OUTAGES_IN_A_ROW = 5
+_BEAT_SECONDS = 0.5
+
+
+class Watcher:
+    """Hears what happens in a run. It is called on the event loop, so it must not query."""
+
+    def note(self, *lines: str) -> None:
+        pass
+
+    def began(self, episode: Episode) -> None:
+        pass
+
+    def step(self, kind: str, text: str) -> None:
+        pass
+
+    def ended(self, episode: Episode, done: int, total: int) -> None:
+        pass
+
+
+def play_run(
+    run: Run,
+    progress: Progress = no_progress,
+    watcher: Watcher | None = None,
+    concurrency: int | None = None,
+) -> None:
+    """Play the missing rollouts, and grade the answers that lack a grade.
+
+    However this ends, it leaves no episode open.
+    """
+    plan = Plan.of(run)
+    require_keys(plan)
+    lease, stop_reason = take_lease(run), DIED
+    try:
+        runner = _Runner(lease, plan, watcher or Watcher())
+        run_async(runner.run(progress, concurrency or plan.concurrency))
+        stop_reason = ""
+    except (Cancelled, KeyboardInterrupt):
+        stop_reason = CANCELLED
+        raise
+    except AppError as error:
+        stop_reason = str(error)
+        raise
+    finally:
+        lease.give_back(stop_reason)
+
+
+class _Runner:
+    def __init__(self, lease: Lease, plan: Plan, watcher: Watcher) -> None:
+        self._lease, self._plan, self._watcher = lease, plan, watcher
+        self._caller = attempts.caller_of(lease.run)
+        self._model = Model(
+            plan.model,
+            agent_client(),
+            api=plan.api,
+            effort=plan.effort,
+            on_fallback=self._fell_back,
+        )
+        # Each piece of work gives its episode's id.
+        self._waiting: deque[Callable[[], Awaitable[int]]] = deque(
+            [partial(self._grade, pk) for pk in attempts.ungraded_episodes(lease.run)]
+            + [partial(self._play, one) for one in attempts.missing_rollouts(lease.run, plan)]
+        )
+        self._done = plan.episodes - len(self._waiting)
+        self._outages = 0
+        self._stop_reason = ""
+
+    async def run(self, progress: Progress, concurrency: int) -> None:
+        workers = {asyncio.create_task(self._work()) for _ in range(concurrency)}
+        try:
+            while workers:
+                progress(self._done, self._plan.episodes)
+                if await in_db(self._lease.renew):
+                    raise Cancelled
+                ended, _ = await asyncio.wait(workers, timeout=_BEAT_SECONDS)
+                for worker in ended:
+                    worker.result()
+                workers -= ended
+        finally:
+            for worker in workers:
+                worker.cancel()
+            await asyncio.gather(*workers, return_exceptions=True)
+        progress(self._done, self._plan.episodes)
+        if self._stop_reason:
+            raise UnavailableError(self._stop_reason)
+
+    async def _work(self) -> None:
+        # After a stop, episodes under way go on if they can: their turns so far are paid for.
+        while self._waiting and not self._stop_reason:
+            episode = await in_db(_episode, await self._waiting.popleft()())
+            self._done += 1
+            self._watcher.ended(episode, self._done, self._plan.episodes)
+            is_outage = episode.status in (EpisodeStatus.FAILED, EpisodeStatus.UNGRADED)
+            self._outages = self._outages + 1 if is_outage else 0
+            if self._outages >= OUTAGES_IN_A_ROW and self._waiting:
+                self._stop(f"{OUTAGES_IN_A_ROW} episodes in a row met an outage.")
+
+    async def _play(self, rollout: Rollout) -> int:
+        session = await in_db(self._lease.begin, self._plan, rollout)
+        self._watcher.began(session.episode)
+        name, sid = self._plan.model, session.sid
+        bill = Bill({}, {name: Line()})
+        episode = ResearchEpisode(self._caller, session, bill.lines[name], self._watcher.step)
+        talk = Conversation(self._model, episode.prompt, episode.tools, partial(bill.add, name))
+        try:
+            await episode.begin()
+            await play(talk, episode, self._plan.max_turns)
+        except ForfeitError as error:
+            await in_db(end_attempt, sid, str(error), is_forfeited=True)
+        except ModelError as error:
+            reason = f"The agent's model failed. {error}"
+            if isinstance(error, AccountError):
+                self._stop(reason)
+            await in_db(end_attempt, sid, reason, EpisodeStatus.FAILED)
+        except OutageError as error:
+            if error.is_account_fault:
+                self._stop(str(error))
+        except GoneError:
+            pass  # The session expired while this machine slept. A resumed run plays it again.
+        finally:
+            # Unusable replies are paid for too.
+            await in_db(attempts.store_usage, session.episode, bill.lines[name])
+        await in_db(close_session, self._caller, sid)
+        return session.episode.pk
+
+    async def _grade(self, episode_id: int) -> int:
+        episode = await in_db(_episode, episode_id)
+        assert episode.answer is not None
+        assert episode.version is not None
+        judge = server_judge(self._plan.judge)
+        grade, judgement = await grade_answer(episode.answer, episode.version, judge)
+        await in_db(_keep_grade, episode_id, grade)
+        if isinstance(judgement.error, AccountError):
+            self._stop(f"The judge failed. {judgement.error}")
+        return episode_id
+
+    async def _fell_back(self) -> None:
+        self._watcher.note(FELL_BACK)
+        await in_db(self._lease.row.update, fell_back_to_chat=True)
+
+    def _stop(self, reason: str) -> None:
+        self._stop_reason = self._stop_reason or reason
+
+
+def _episode(episode_id: int) -> Episode:
+    return Episode.objects.select_related("task", "attempt", "answer", "version").get(pk=episode_id)
+
+
+@transaction.atomic
+def _keep_grade(episode_id: int, grade: Grade) -> None:
+    episode = Episode.objects.select_for_update(no_key=True).get(pk=episode_id)
+    set_grade(episode, grade)
+    episode.save()

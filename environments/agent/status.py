@@ -1,0 +1,180 @@
+"""Where a planned run stands, and what it has cost."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+from django.db.models import Avg, Count, Q, QuerySet, Sum
+
+from adr_site.jobs.models import Job
+from adr_site.jobs.models import State as JobState
+from environments.agent.attempts import FINISHED, UNDER_WAY, attempts_of
+from environments.agent.leases import DIED, held_until
+from environments.agent.models import Control
+from environments.agent.plans import Plan
+from grading.bills import Bill, Line
+from grading.judges import OFFLINE
+from grading.models import Verdict
+from grading.prices import in_dollars, list_price, read_price
+from runs.models import Episode, EpisodeStatus, Run
+
+
+class State(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    STOPPING = "stopping"
+    # There is something for a resume to do.
+    STOPPED = "stopped"
+    COMPLETE = "complete"
+
+
+@dataclass(frozen=True)
+class Counts:
+    """Rollouts. The first five add up to `planned`."""
+
+    graded: int
+    ungraded: int
+    unanswered: int
+    playing: int
+    missing: int
+    planned: int
+    # Episodes that a cancel or an outage cut off. Their rollouts are played again.
+    interrupted: int
+
+    @property
+    def finished(self) -> int:
+        return self.graded + self.ungraded + self.unanswered
+
+
+@dataclass(frozen=True)
+class Cost:
+    agent: Bill
+    judge: Bill
+
+    @property
+    def dollars(self) -> float | None:
+        agent, judge = self.agent.dollars, self.judge.dollars
+        return None if agent is None or judge is None else agent + judge
+
+    @property
+    def amount(self) -> str:
+        return "unknown" if self.dollars is None else in_dollars(self.dollars)
+
+
+@dataclass(frozen=True)
+class Status:
+    run: Run
+    plan: Plan
+    state: State
+    counts: Counts
+    cost: Cost
+    stop_reason: str
+    fell_back_to_chat: bool
+    job: Job | None
+
+    @property
+    def is_active(self) -> bool:
+        return self.state in (State.QUEUED, State.RUNNING, State.STOPPING)
+
+
+def status_of(run: Run) -> Status:
+    plan = Plan.of(run)
+    control = Control.objects.select_related("job").get(run=run)
+    is_held = held_until(run) is not None
+    counts = _counts(run, plan, is_held)
+    state = _state(control, counts, is_held)
+    stop_reason = control.stop_reason or (DIED if control.holder else "")
+    return Status(
+        run,
+        plan,
+        state,
+        counts,
+        Cost(_agent_bill(run, plan), _judge_bill(run)),
+        stop_reason if state == State.STOPPED else "",
+        control.fell_back_to_chat,
+        control.job,
+    )
+
+
+def task_means(run: Run) -> dict[str, list[float]]:
+    """By judge, each task's mean reward over its graded rollouts."""
+    means: dict[str, list[float]] = {}
+    rows = _episodes(run).exclude(reward=None).values_list("judge", "task").annotate(Avg("reward"))
+    for judge, _, mean in rows.order_by("judge", "task"):
+        means.setdefault(judge, []).append(mean)
+    return means
+
+
+def commonest_errors(run: Run, most: int = 3) -> list[tuple[str, int]]:
+    """Why episodes have no reward, and how many for each reason."""
+    errors = _episodes(run).exclude(error="").values_list("error").annotate(count=Count("pk"))
+    return list(errors.order_by("-count", "error")[:most])
+
+
+def _episodes(run: Run) -> QuerySet[Episode]:
+    return run.episodes.filter(attempt__isnull=False)
+
+
+def _state(control: Control, counts: Counts, is_held: bool) -> State:
+    job = control.job if control.job and not control.job.is_finished else None
+    if not is_held and not job:
+        return State.STOPPED if counts.missing or counts.ungraded else State.COMPLETE
+    if control.cancel_requested or (job and job.cancel_requested):
+        return State.STOPPING
+    return State.QUEUED if job and job.state == JobState.QUEUED and not is_held else State.RUNNING
+
+
+def _counts(run: Run, plan: Plan, is_held: bool) -> Counts:
+    # What a dead process left under way is not being played.
+    playing = Q(episode__status__in=UNDER_WAY) if is_held else Q(pk=None)
+    found = attempts_of(run).aggregate(
+        tries=Count("pk"),
+        playing=Count("pk", filter=playing),
+        finished=Count("pk", filter=FINISHED & ~playing),
+        graded=Count("pk", filter=Q(episode__status=EpisodeStatus.GRADED)),
+        unanswered=Count("pk", filter=Q(is_forfeited=True)),
+    )
+    return Counts(
+        graded=found["graded"],
+        ungraded=found["finished"] - found["graded"] - found["unanswered"],
+        unanswered=found["unanswered"],
+        playing=found["playing"],
+        missing=plan.episodes - found["finished"] - found["playing"],
+        planned=plan.episodes,
+        interrupted=found["tries"] - found["finished"] - found["playing"],
+    )
+
+
+def _agent_bill(run: Run, plan: Plan) -> Bill:
+    sums = attempts_of(run).aggregate(
+        n=Sum("calls", default=0),
+        read=Sum("episode__input_tokens", default=0),
+        cached=Sum("cached_tokens", default=0),
+        written=Sum("episode__output_tokens", default=0),
+        unmetered=Sum("unmetered_calls", default=0),
+    )
+    line = Line(sums["n"], sums["read"], sums["cached"], sums["written"], sums["unmetered"])
+    price = read_price(plan.price) if plan.price else list_price(plan.model)
+    return Bill({plan.model: price}, {plan.model: line} if line.calls else {})
+
+
+def _judge_bill(run: Run) -> Bill:
+    """Every verdict on the run's answers, so regrading adds to it."""
+    verdicts = Verdict.objects.filter(grade__answer__episode__in=_episodes(run))
+    rows = (
+        verdicts.exclude(grade__judge=OFFLINE)
+        .values_list("grade__judge")
+        .annotate(
+            calls=Count("pk", filter=Q(input_tokens__gt=0)),
+            read=Sum("input_tokens"),
+            cached=Sum("cached_tokens"),
+            written=Sum("output_tokens"),
+            verdicts=Count("pk"),
+        )
+        .order_by("grade__judge")
+    )
+    # A reused verdict has no tokens. If none has any, the endpoint does not count them.
+    lines = {
+        judge: Line(calls, read, cached, written) if calls else Line(all_, unmetered_calls=all_)
+        for judge, calls, read, cached, written, all_ in rows
+    }
+    return Bill({judge: list_price(judge) for judge in lines}, lines)

@@ -1,0 +1,39 @@
+"""What passes between a model and an environment, whichever API and environment they are."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from adr_site.errors import InputError
+from adr_site.text import parse_json
+
+Json = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # As the model wrote them.
+    arguments: str
+
+    @property
+    def input(self) -> Json | None:
+        """None unless the arguments are a JSON object."""
+        try:
+            value = parse_json((self.arguments.strip() or "{}").encode())
+        except InputError:
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply of the model."""
+
+    text: str
+    reasoning: str
+    calls: list[ToolCall]
+    # Why the endpoint ended it early, if it did.
+    cut_short_by: str
+    # The reply as the next request must repeat it.
+    items: list[Json]

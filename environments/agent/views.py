@@ -1,0 +1,94 @@
+from contextlib import suppress
+from typing import Any
+
+from django.db.models import Max
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
+from django_htmx.http import HttpResponseClientRefresh
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import ConflictError, InputError
+from environments.agent.endpoint import agent_host, require_keys
+from environments.agent.forms import StartForm
+from environments.agent.jobs import cancel_run, planned_run, resume_run, start_run
+from environments.agent.plans import make_plan, warnings_about
+from environments.agent.runner import FELL_BACK
+from environments.agent.status import Status, commonest_errors, status_of
+from runs.models import Run
+from tasks_app.releases import served_release
+
+
+@requires(Area.RUNS)
+def start(request: HttpRequest) -> HttpResponse:
+    if request.method != "POST":
+        return _start_page(request, StartForm(initial=request.GET.dict()), {})
+    form = StartForm(request.POST)
+    try:
+        return redirect(start_run(form.options(), user_of(request)))
+    except (ConflictError, InputError) as error:
+        return _start_page(request, form, {"error": str(error)}, error.status)
+
+
+@requires(Area.RUNS)
+@require_POST
+def preview(request: HttpRequest) -> HttpResponse:
+    context: dict[str, Any] = {}
+    if request.POST.get("model", "").strip():
+        try:
+            plan = make_plan(StartForm(request.POST).options())
+            context = {"plan": plan, "warnings": warnings_about(plan)}
+            require_keys(plan)
+        except InputError as error:
+            context["error"] = str(error)
+    return render(request, "agent/preview.html", context)
+
+
+@requires(Area.RUNS)
+def status(request: HttpRequest, run_id: int) -> HttpResponse:
+    """The whole panel, or with `phase`, the figures in a panel that was drawn in that phase."""
+    now = status_of(planned_run(run_id))
+    context = {"status": now, "phase": _phase(now), "fell_back": FELL_BACK}
+    if "phase" not in request.GET:
+        return render(request, "agent/panel.html", context | {"errors": commonest_errors(now.run)})
+    if request.GET["phase"] != context["phase"]:
+        return HttpResponseClientRefresh()
+    return render(request, "agent/figures.html", context)
+
+
+@requires(Area.RUNS)
+@require_POST
+def cancel(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = planned_run(run_id)
+    cancel_run(run, user_of(request))
+    return redirect(run)
+
+
+@requires(Area.RUNS)
+@require_POST
+def resume(request: HttpRequest, run_id: int) -> HttpResponse:
+    run = planned_run(run_id)
+    # After a second click, or a colleague's, the page shows what was asked for.
+    with suppress(ConflictError):
+        resume_run(run, user_of(request))
+    return redirect(run)
+
+
+def _phase(status: Status) -> str:
+    """When this changes, the rest of the run's page is out of date too."""
+    has_begun = status.counts.missing < status.counts.planned
+    return f"{status.state}-{int(has_begun)}"
+
+
+def _start_page(
+    request: HttpRequest, form: StartForm, context: dict[str, Any], status: int = 200
+) -> HttpResponse:
+    used = Run.objects.filter(control__isnull=False).values("model").annotate(last=Max("pk"))
+    context |= {
+        "form": form,
+        "has_release": served_release() is not None,
+        "host": agent_host(),
+        "known_models": used.order_by("-last").values_list("model", flat=True)[:20],
+    }
+    return render(request, "agent/start.html", context, status=status)

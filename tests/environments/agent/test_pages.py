@@ -1,0 +1,143 @@
+from datetime import timedelta
+
+import pytest
+from django.utils import timezone
+from playwright.sync_api import expect
+
+from adr_site.jobs.models import Job
+from adr_site.jobs.recovery import recover_jobs
+from environments.agent.attempts import Rollout
+from environments.agent.leases import take_lease
+from environments.agent.models import Control
+from environments.agent.plans import Plan
+from runs.models import Run
+from tests.environments.agent.helpers import (
+    MODEL,
+    is_stuck_on_the_tunnel,
+    outcomes,
+    slow_on_the_tunnel,
+    times_asked,
+)
+from tests.support.jobs import pass_time_in_silence, run_queued_jobs
+from tests.support.servers import wait_until
+
+API = "/api/v1/agent-runs"
+
+
+def test_a_run_is_started_followed_and_priced_through_the_api(agent, api_as):
+    api = api_as("researcher")
+
+    started = api.post(API, {"model": MODEL, "all_tasks": True, "cutoff": "2025-01-02"})
+    assert (started.status_code, started.json()["state"]) == (202, "queued")
+    assert api.post(f"{started['Location']}/resume").status_code == 409
+    job = run_queued_jobs()
+
+    status = api.get(started["Location"]).json()
+    assert (job.state, job.done, job.total) == ("done", 2, 2)
+    assert (status["state"], status["counts"]["graded"]) == ("complete", 2)
+    assert status["cost"]["dollars"] == pytest.approx(6 * 89e-6 + 8 * 175e-6)
+    assert "is complete" in api.post(f"{started['Location']}/resume").json()["detail"]
+
+
+def test_a_run_cancelled_while_queued_spends_nothing_and_can_be_resumed(agent, api_as):
+    api = api_as("researcher")
+    address = api.post(API, {"model": MODEL})["Location"]
+
+    assert api_as("researcher", "test-researcher-2").post(f"{address}/cancel").status_code == 403
+    status = api.post(f"{address}/cancel").json()
+    run_queued_jobs()
+
+    assert (status["state"], status["stop_reason"]) == ("stopped", "The run was cancelled.")
+    assert agent.asked == []
+    assert api.post(f"{address}/resume").status_code == 202
+    run_queued_jobs()
+    assert outcomes() == [("bridge", "graded")]
+
+
+@pytest.mark.parametrize(
+    ("is_cancelled", "after"),
+    [
+        (False, [("bridge", "abandoned"), ("bridge", "graded")]),
+        (True, [("bridge", "abandoned")]),
+    ],
+)
+def test_a_dead_workers_episodes_are_closed_and_its_run_goes_on(agent, api_as, is_cancelled, after):
+    api_as("researcher").post(API, {"model": MODEL})
+    run = Run.objects.get()
+    take_lease(run).begin(Plan.of(run), Rollout(0, 1))
+    Job.objects.update(state="running", attempt=1, cancel_requested=is_cancelled)
+    Control.objects.update(held_until=timezone.now() - timedelta(minutes=1))
+
+    for _ in range(2):
+        pass_time_in_silence()
+        recover_jobs()
+    run_queued_jobs()
+
+    assert outcomes() == after
+
+
+@pytest.mark.parametrize(
+    "body", [{"base_url": "http://127.0.0.1:9"}, {"limit": 0}, {"api": "x"}, {"task_ids": []}]
+)
+def test_the_api_refuses_what_it_does_not_understand(agent, api_as, body):
+    assert api_as("researcher").post(API, {"model": MODEL, **body}).status_code == 400
+    assert not Run.objects.exists()
+
+
+@pytest.mark.parametrize("role", ["reviewer", "agent"])
+def test_only_researchers_reach_runs(agent, api_as, pages_as, role):
+    run_id = api_as("researcher").post(API, {"model": MODEL}).json()["id"]
+    api, pages = api_as(role), pages_as(role)
+
+    replies = [
+        api.get(f"{API}/{run_id}"),
+        *(api.post(API + path) for path in ("", f"/{run_id}/cancel", f"/{run_id}/resume")),
+        pages.get(f"/runs/{run_id}/progress/"),
+        *(
+            pages.post(f"/runs/{path}/")
+            for path in ("start", "start/preview", f"{run_id}/cancel", f"{run_id}/resume")
+        ),
+    ]
+
+    assert {reply.status_code for reply in replies} == {403}
+
+
+def test_the_form_names_a_missing_key_and_keeps_what_was_typed(agent, pages_as, settings):
+    settings.OPENREWARD_API_KEY = ""
+
+    reply = pages_as("researcher").post("/runs/start/", {"model": MODEL, "name": "<b>mine"})
+
+    assert reply.status_code == 400
+    assert "Set OPENREWARD_API_KEY" in reply.text
+    assert 'value="&lt;b&gt;mine"' in reply.text
+    assert not Run.objects.exists()
+
+
+def test_without_a_release_the_page_says_what_to_do(pages_as):
+    assert "adr build_dataset" in pages_as("researcher").get("/runs/start/").text
+
+
+def test_a_run_is_started_cancelled_and_resumed_in_a_browser(server, agent, gate, page_as):
+    agent.script = slow_on_the_tunnel(gate)
+    page = page_as(server, "researcher")
+    page.goto(f"{server.url}/runs/start/")
+    page.get_by_label("Model").fill(MODEL)
+    page.get_by_label("Play every task").check()
+    expect(page.get_by_text("2 episodes.")).to_be_visible()
+
+    page.get_by_role("button", name="Start the run").click()
+
+    panel = page.get_by_label("Progress of the run")
+    wait_until(lambda: is_stuck_on_the_tunnel(agent))
+    expect(panel).to_contain_text("1 of 2 episodes · 1 graded · 1 playing")
+    assert page.url == server.url + Run.objects.get().get_absolute_url()
+    panel.get_by_role("button", name="Cancel the run").click()
+    expect(panel).to_contain_text("The run was cancelled.")
+    assert outcomes() == [("bridge", "graded"), ("tunnel", "abandoned")]
+    assert Job.objects.get().state == "cancelled"
+
+    gate.set()
+    panel.get_by_role("button", name="Resume the run").click()
+    expect(panel).to_contain_text("complete")
+    expect(panel).to_contain_text("2 of 2 episodes")
+    assert times_asked(agent, "bridge") == 1
