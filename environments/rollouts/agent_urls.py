@@ -1,3 +1,11 @@
-from django.urls import URLPattern
+from django.urls import path, re_path
 
-urlpatterns: list[URLPattern] = []
+from environments.rollouts import agent_views
+
+_ENVIRONMENT = r"^v1/environments/[^/]+/(?P<name>[^/]+)"
+
+urlpatterns = [
+    path("v1/rollouts", agent_views.upload),
+    re_path(rf"{_ENVIRONMENT}\Z", agent_views.environment),
+    re_path(rf"{_ENVIRONMENT}/variants\Z", agent_views.variants),
+]

@@ -1,3 +1,5 @@
-from django.urls import URLPattern
+from django.urls import path
 
-urlpatterns: list[URLPattern] = []
+from environments.rollouts import views
+
+urlpatterns = [path("rollout/<event_id>/", views.rollout, name="rollout")]

@@ -6,11 +6,11 @@ transactions, and one more hands the episodes over. If it fails or dies, that ru
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import timedelta
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import ProtectedError, QuerySet
 from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
@@ -99,11 +99,17 @@ def sweep_a_little() -> bool:
 
 
 def delete_episodes(episodes: QuerySet[Episode]) -> None:
-    """With their answers and the long texts that only they have, out of redaction's reach else."""
+    """Their answers and long texts go too, as no redaction would find them afterwards."""
     answers = list(episodes.exclude(answer=None).values_list("answer", flat=True))
     delete_steps(Step.objects.filter(episode__in=episodes))
     episodes.delete()
-    Answer.objects.filter(pk__in=answers).delete()
+    try:
+        Answer.objects.filter(pk__in=answers).delete()
+    except ProtectedError:
+        # One that was drawn into a sample for people to label stays.
+        for answer in Answer.objects.filter(pk__in=answers):
+            with suppress(ProtectedError):
+                answer.delete()
 
 
 def delete_steps(steps: QuerySet[Step]) -> None:

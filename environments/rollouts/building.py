@@ -1,0 +1,166 @@
+"""Bringing a rollout's episode into line with its events. The caller holds the rollout's lock."""
+
+import re
+from collections.abc import Iterator
+from contextlib import AbstractContextManager
+from datetime import datetime
+
+from adr_site.database import one_at_a_time
+from adr_site.text import digest
+from environments.rollouts.models import Message, Pairing, Rollout
+from environments.rollouts.transcript import Upload
+from grading.models import Answer
+from grading.redaction import scrub_rows
+from runs.bodies import set_texts
+from runs.episodes import count_calls, lock_episode, set_answer, set_claimed_reward
+from runs.imports.drafts import step_of
+from runs.imports.matching import TaskFinder
+from runs.imports.readers.transcript import Transcript
+from runs.imports.scrubbing import Scrub, scrub_json
+from runs.imports.staging import delete_steps
+from runs.models import Episode, EpisodeStatus, Run, Step
+from tasks_app.models import Version
+from tasks_app.redaction import scrubber_for
+
+# In place of a call id. With its space it is none that an agent could ask to have run.
+_UPLOADED = "message "
+# Where the environment's prompt goes on from the question.
+_INSTRUCTIONS = "\n\nResearch this with "
+
+
+def holding(event_id: str) -> AbstractContextManager[None]:
+    return one_at_a_time(f"rollout {event_id}")
+
+
+def answer_digest(answer: str | None) -> str:
+    """The SDK trims some of the messages that it uploads."""
+    return "" if answer is None else digest(answer.strip())
+
+
+def served_steps(episode: Episode) -> list[Step]:
+    return list(episode.steps.exclude(call_id__startswith=_UPLOADED).order_by("pk"))
+
+
+def scrub_rollout(rollout: Rollout, scrub: Scrub) -> None:
+    """The caller saves the rollout."""
+    messages = Message.objects.filter(rollout=rollout)
+    scrub_rows(messages, ["text", "input"], lambda value: scrub_json(value, scrub))
+    rollout.question = scrub(rollout.question)
+
+
+def rebuild(rollout: Rollout) -> None:
+    episode = lock_episode(rollout.episode_id)
+    is_own = rollout.pairing != Pairing.JOINED
+    upload = Upload(list(rollout.messages.all()))
+    if is_own and not _is_graded(episode):
+        _match_task(episode, rollout, upload)
+    if episode.task and episode.task.redactions.exists():
+        scrub_rollout(rollout, scrubber_for(episode.task))
+        upload = Upload(list(rollout.messages.all()))
+
+    if rollout.run and (is_own or _is_daily_run(episode.run)):
+        episode.run = rollout.run
+    if rollout.training_step is not None and (is_own or episode.training_step is None):
+        episode.training_step = rollout.training_step
+    replaced_answer = _follow(episode, rollout, upload) if is_own else None
+    if upload.reward is not None:
+        set_claimed_reward(episode, upload.reward)
+    steps = _write_steps(episode, upload)
+    if is_own:
+        count_calls(episode, steps)
+    episode.save()
+    if replaced_answer:
+        replaced_answer.delete()
+    rollout.task_id, rollout.answer_digest = episode.task_id, answer_digest(upload.served_answer)
+    rollout.save()
+
+
+def _is_daily_run(run: Run) -> bool:
+    """Such a run is only where an episode went for want of a name, and its upload has one."""
+    who = rf"{re.escape(str(run.created_by))} \S+" if run.created_by else "open"
+    return bool(re.fullmatch(rf"{who} \d{{4}}-\d\d-\d\d", run.name))
+
+
+def _is_graded(episode: Episode) -> bool:
+    return episode.answer is not None and episode.answer.grades.exists()
+
+
+def _match_task(episode: Episode, rollout: Rollout, upload: Upload) -> None:
+    question = rollout.question or upload.prompt.rpartition(_INSTRUCTIONS)[0] or upload.prompt
+    # Looking for a question reads every task, so it is done once and not for each batch.
+    sought = digest(repr((rollout.task_key, rollout.release, question)))
+    if sought == rollout.task_digest:
+        return
+    rollout.task_digest = sought
+    [task] = TaskFinder().find([Transcript(task_id=rollout.task_key, question=question)])
+    version = None
+    if task:
+        released = Version.objects.filter(release_items__release__name=rollout.release)
+        version = released.filter(task=task.versions[0].task_id).first()
+        version = version or task.version_for(question, {})
+    episode.version, episode.task = version, version.task if version else None
+    episode.task_type = version.task_type if version else ""
+    episode.unmatched_task_id = "" if version else rollout.task_key
+    episode.unmatched_question = "" if version else question
+
+
+def _follow(episode: Episode, rollout: Rollout, upload: Upload) -> Answer | None:
+    """Set what an episode that was not served takes from its upload. Returns an ousted answer."""
+    times = list(_times(rollout, upload))
+    episode.started_at = min(times, default=episode.started_at)
+    episode.ended_at = max(times, default=None) if upload.is_finished or upload.answer else None
+
+    old = None
+    # A grade may be in the making, so an answer is replaced and never edited.
+    if upload.answer is not None and not _is_graded(episode):
+        old = episode.answer
+        if old and old.text == upload.answer:
+            old = None
+        else:
+            set_answer(episode, Answer.objects.create(text=upload.answer))
+    episode.claimed_reward = None
+    if episode.grade_id is None:
+        episode.reward = episode.corrected_reward = None
+        unanswered = EpisodeStatus.ABANDONED if upload.is_finished else EpisodeStatus.OPEN
+        episode.status = EpisodeStatus.UNGRADED if episode.answer else unanswered
+    return old
+
+
+def _times(rollout: Rollout, upload: Upload) -> Iterator[datetime]:
+    return filter(None, [rollout.started_at, *(message.logged_at for message in upload.messages)])
+
+
+def _write_steps(episode: Episode, upload: Upload) -> list[Step]:
+    """Steps that have not changed keep their rows."""
+    stale = {step.call_id: step for step in episode.steps.filter(call_id__startswith=_UPLOADED)}
+    order = upload.steps_around(served_steps(episode), episode.answer and episode.answer.text)
+    steps, new, moved = [], [], []
+    for position, item in enumerate(order, 1):
+        if isinstance(item, Step):
+            step = item
+        else:
+            step, text = step_of(upload.turns[item], position)
+            step.episode, step.call_id = episode, f"{_UPLOADED}{item}"
+            if _is_same(stale.get(step.call_id), step, text):
+                step = stale.pop(step.call_id)
+            else:
+                new.append((step, text))
+        if step.position != position:
+            step.position = position
+            moved.append(step)
+        steps.append(step)
+
+    set_texts(new)
+    Step.objects.bulk_create(step for step, _ in new)
+    Step.objects.bulk_update(moved, ["position"], 200)
+    if stale:
+        delete_steps(Step.objects.filter(pk__in=[step.pk for step in stale.values()]))
+    return steps
+
+
+def _is_same(stored: Step | None, step: Step, text: str) -> bool:
+    return (
+        stored is not None
+        and (stored.state, stored.input, stored.seconds) == (step.state, step.input, step.seconds)
+        and (stored.body_id == digest(text) if stored.body_id else stored.excerpt == text)
+    )

@@ -1,0 +1,34 @@
+"""How long an upload's events are kept beside its episode, and what redaction does to them."""
+
+from datetime import timedelta
+from typing import Any
+
+from django.utils import timezone
+
+from environments.rollouts.building import answer_digest, holding, scrub_rollout
+from environments.rollouts.models import Rollout
+from environments.rollouts.transcript import Upload
+from runs.imports.scrubbing import Scrub
+from runs.models import Episode, EpisodeStatus, Source
+from tasks_app.models import Task
+
+CLOSED_AFTER = timedelta(days=1)
+_CLOSED_AT_ONCE = 200
+
+
+def close_idle_rollouts() -> None:
+    idle = Rollout.objects.filter(last_event_at__lt=timezone.now() - CLOSED_AFTER)
+    for rollout in idle.only("episode")[:_CLOSED_AT_ONCE]:
+        with holding(rollout.pk):
+            if idle.filter(pk=rollout.pk).update(last_event_at=None, question=""):
+                rollout.messages.all().delete()
+                Episode.objects.filter(
+                    pk=rollout.episode_id, source=Source.UPLOADED, status=EpisodeStatus.OPEN
+                ).update(status=EpisodeStatus.ABANDONED)
+
+
+def scrub_rollouts(task: Task, scrub: Scrub, **_: Any) -> None:
+    for rollout in Rollout.objects.filter(task=task, last_event_at__isnull=False):
+        scrub_rollout(rollout, scrub)
+        rollout.answer_digest = answer_digest(Upload(list(rollout.messages.all())).served_answer)
+        rollout.save(update_fields=["question", "answer_digest"])
