@@ -3,6 +3,7 @@
 COMMANDS_BY_JOB = {
     "Run the server": {
         "serve": "Serve the pages and the agent API (--demo for sample data)",
+        "worker": "Run background jobs, when the queue is on Redis",
     },
     "Let people and agents in": {
         "create_user": "Add an account and print its one-time sign-in link",
@@ -12,13 +13,25 @@ COMMANDS_BY_JOB = {
         "revoke_token": "Revoke an API token",
     },
     "Curate tasks": {
+        "prepare_candidates": "Turn a ChatGPT export into candidate tasks",
+        "generate_rubrics": "Distil a rubric from each reference answer",
+        "check_rubrics": "Test rubrics before a person spends time on them",
         "import_tasks": "Read tasks from a file",
         "export_tasks": "Write every task, with its status",
         "build_dataset": "Cut a release, serve it and write its parquet file",
     },
     "Run and inspect agents": {
         "import_pages": "Fill the local web archive with dated pages",
+        "run_agent": "Play tasks with a model, and grade its answers",
+        "import_run": "Read transcripts: ours, Inspect's or verifiers'",
         "export_episodes": "Write episodes with their steps and verdicts",
+        "regrade": "Judge what is stale or ungraded, or use another judge",
+        "compare_runs": "Compare two runs on the tasks that they share",
+    },
+    "Check the judge": {
+        "import_labels": "Read people's verdicts, to score judges against",
+        "export_labels": "Write a label set",
+        "score_judge": "Measure a judge's agreement with a label set",
     },
 }
 

@@ -32,5 +32,22 @@ def reward(value: float | None) -> str:
 
 
 @register.filter
+def signed(value: float) -> str:
+    return f"{round(value, 2) + 0:+.2f}".replace("-", "−")
+
+
+@register.filter
+def percent(share: float | None) -> str:
+    return "–" if share is None else f"{share:.0%}"
+
+
+@register.filter
+def duration(seconds: float | None) -> str:
+    if seconds is None:
+        return ""
+    return f"{seconds:.1f} s" if seconds < 100 else f"{seconds / 60:,.0f} min"
+
+
+@register.filter
 def is_web_link(value: str) -> bool:
     return value.lower().startswith(("http://", "https://"))

@@ -23,6 +23,7 @@ from tasks_app.models import Version
 logger = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.25
+_ACCOUNT_FAULT = "refused the key or the model's name, or the key's quota is spent"
 
 
 def keep_answer(episode: Episode, text: str) -> None:
@@ -83,10 +84,10 @@ def _settle(
 def _outcome(episode: Episode, judgement: Judgement) -> Outcome:
     """The reward and nothing else of the grade: even the judge's error may quote a criterion."""
     if judgement.reward is None:
-        cause = "could not give its verdicts"
-        if isinstance(judgement.error, AccountError):
-            cause = "refused the key or the model's name, or the key's quota is spent"
-        return outage(f"The judge, {judgement.judge}, {cause}. The answer is kept for regrading.")
+        account = isinstance(judgement.error, AccountError)
+        cause = _ACCOUNT_FAULT if account else "could not give its verdicts"
+        message = f"The judge, {judgement.judge}, {cause}. The answer is kept for regrading."
+        return outage(message, account=account)
     judge = (
         "the offline judge, which only matches words"
         if judgement.judge == OFFLINE

@@ -26,8 +26,10 @@ def refusal(reason: str, message: str) -> Outcome:
     return Outcome(StepState.REFUSED, message, reason)
 
 
-def outage(message: str) -> Outcome:
-    return Outcome(StepState.OUTAGE, f"{message} The episode ends with no reward.", "outage")
+def outage(message: str, *, account: bool = False) -> Outcome:
+    """`account` says that a key or its quota is at fault, so other episodes would fail too."""
+    text = f"{message} The episode ends with no reward."
+    return Outcome(StepState.OUTAGE, text, "outage", {"account": account})
 
 
 EPISODE_FINISHED = refusal("episode_finished", "This episode has ended, and takes no more calls.")

@@ -7,7 +7,7 @@ from django.db import InterfaceError, OperationalError, transaction
 from adr_site.database import in_db
 from adr_site.errors import UnavailableError
 from environments.archives import open_archive
-from environments.archives.base import ToolError
+from environments.archives.base import ArchiveKeyError, ToolError
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.research import TOOLS
@@ -32,7 +32,7 @@ async def _run(session: Session, step: Step) -> Outcome:
         return Outcome(StepState.ERROR, text, error.code, {"error": error.code})
     except UnavailableError as error:
         logger.warning("Episode %s: %s", episode.uid, error)
-        return outage(str(error))
+        return outage(str(error), account=isinstance(error, ArchiveKeyError))
     except (InterfaceError, OperationalError):
         raise  # The call stays unfinished, for the agent's retry to run.
     except Exception:

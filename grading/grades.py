@@ -1,5 +1,7 @@
 """Storing judgements, and reusing what earlier ones found."""
 
+from collections.abc import Mapping
+
 from django.db import transaction
 
 from adr_site.database import in_db
@@ -18,13 +20,28 @@ async def grade_answer(answer: Answer, version: Version, judge: Judge) -> tuple[
 
 def reusable_findings(answer: Answer, version: Version, judge: Judge) -> dict[str, Finding]:
     """The answer's verdicts on the same question, by the same judge and prompt."""
-    verdicts = Verdict.objects.filter(
-        grade__answer=answer,
-        grade__version__question=version.question,
-        grade__judge=judge.name,
-        grade__prompt_version=judge.prompt_version,
+    return findings_by_answer({answer.pk: version}, judge.name, judge.prompt_version)[answer.pk]
+
+
+def findings_by_answer(
+    version_of_answer: Mapping[int, Version], judge: str, prompt_version: str
+) -> dict[int, dict[str, Finding]]:
+    """The same for many answers, in two queries."""
+    grades = Grade.objects.filter(
+        answer__in=version_of_answer, judge=judge, prompt_version=prompt_version
     )
-    return {item.wording: Finding(item.met, item.reasoning, item.quote) for item in verdicts}
+    answer_of_grade = {
+        grade: answer
+        for grade, answer, question in grades.values_list("pk", "answer", "version__question")
+        if question == version_of_answer[answer].question
+    }
+    findings: dict[int, dict[str, Finding]] = {answer: {} for answer in version_of_answer}
+    verdicts = Verdict.objects.filter(grade__in=answer_of_grade)
+    for grade, wording, met, reasoning, quote in verdicts.values_list(
+        "grade", "wording", "met", "reasoning", "quote"
+    ):
+        findings[answer_of_grade[grade]][wording] = Finding(met, reasoning, quote)
+    return findings
 
 
 @transaction.atomic(savepoint=False)

@@ -15,6 +15,10 @@ DEMO_ADMIN = "demo-admin"
 
 
 def welcome(base_url: str) -> str:
+    if settings.ADR_DEMO:
+        from operations.demo.filling import fill_demo
+
+        fill_demo()
     offline = " (it matches words, and is not for real rewards)"
     lines = [
         f"AnotherDeepResearch{' demo' if settings.ADR_DEMO else ''}",

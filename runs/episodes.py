@@ -1,11 +1,13 @@
-"""How an episode changes. These keep its copied totals true; the caller saves it."""
+"""Finding an episode, and changing it so that its copied totals stay true. The caller saves it."""
 
 from collections import Counter
 from collections.abc import Iterable
 from datetime import datetime
+from uuid import UUID
 
 from django.utils import timezone
 
+from adr_site.errors import NotFoundError
 from grading.corrections import corrected_reward
 from grading.models import Answer, Grade
 from runs.models import Episode, EpisodeStatus, Run, Source, Step
@@ -54,3 +56,18 @@ def count_calls(episode: Episode, steps: Iterable[Step]) -> None:
 def set_ended(episode: Episode) -> None:
     episode.ended_at = timezone.now()
     count_calls(episode, episode.steps.only("episode", "name", "state"))
+
+
+def get_episode(uid: UUID) -> Episode:
+    episodes = Episode.objects.select_related(
+        "run", "task__accepted", "version", "release", "answer", "grade__version"
+    )
+    try:
+        return episodes.get(uid=uid)
+    except Episode.DoesNotExist:
+        raise NotFoundError("There is no such episode.") from None
+
+
+def lock_episode(pk: int) -> Episode:
+    """The episode as it is now, held until the transaction ends."""
+    return Episode.objects.select_for_update(no_key=True).get(pk=pk)

@@ -1,3 +1,4 @@
+import json
 import uuid
 
 from django.conf import settings
@@ -179,6 +180,9 @@ class Step(models.Model):
     @property
     def text(self) -> str:
         return self.body.text if self.body else self.excerpt
+
+    def input_text(self, indent: int | None = None) -> str:
+        return json.dumps(self.input, ensure_ascii=False, indent=indent) if self.input else ""
 
     @property
     def is_call(self) -> bool:

@@ -1,5 +1,6 @@
 """Finding runs by name, and who may add episodes to one."""
 
+import re
 import unicodedata
 
 from django.utils import timezone
@@ -46,4 +47,12 @@ def join_run(name: str, user: User | None) -> Run:
         allowed = run.created_by_id == user.pk or user.can_use(Area.RUNS)
     if not allowed:
         raise ForbiddenError(f"The run {run.name!r} is someone else's. Choose another name.")
+    return run
+
+
+def run_numbered(pk: int | str) -> Run:
+    """Pages and the API name a run by its number, since its name may hold anything."""
+    run = Run.objects.filter(pk=pk).first() if re.fullmatch(r"[0-9]{1,18}", str(pk)) else None
+    if run is None:
+        raise NotFoundError("There is no such run.")
     return run

@@ -18,7 +18,15 @@ from adr_site.files.dates import read_moment
 from adr_site.loops import once_per_loop
 from adr_site.retries import Patience, TransientError, with_retries
 from adr_site.text import parse_json, shorten
-from environments.archives.base import HITS, ArchiveOutageError, Capture, Hit, Redirect, ToolError
+from environments.archives.base import (
+    HITS,
+    ArchiveKeyError,
+    ArchiveOutageError,
+    Capture,
+    Hit,
+    Redirect,
+    ToolError,
+)
 from environments.archives.urls import checked_url, host_of, same_site, spellings
 
 T = TypeVar("T")
@@ -150,7 +158,7 @@ class Backsearch:
             )
         if status in (401, 402, 403):
             cause = "its quota is spent" if status == 402 else "it was refused"
-            raise ArchiveOutageError(f"The backsearch key cannot be used: {cause} (HTTP {status}).")
+            raise ArchiveKeyError(f"The backsearch key cannot be used: {cause} (HTTP {status}).")
         try:
             body = parse_json(response.content)
         except InputError:

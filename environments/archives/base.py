@@ -20,6 +20,10 @@ class ArchiveOutageError(UnavailableError):
     """Nothing that the agent does will help, so the episode must end with no reward."""
 
 
+class ArchiveKeyError(ArchiveOutageError):
+    """The key was refused, or its quota is spent."""
+
+
 @dataclass(frozen=True)
 class Hit:
     title: str

@@ -12,7 +12,7 @@ from adr_site.files.columns import Column
 from adr_site.files.dates import read_moment
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
-from adr_site.files.values import read_text
+from adr_site.files.values import is_missing, read_text
 from adr_site.progress import Progress, no_progress
 from environments.archives.base import ToolError
 from environments.archives.local import page_key
@@ -82,6 +82,8 @@ def _page(row: Row, options: ReadOptions) -> Page:
         fetched_as = checked_url(url)
     except ToolError as error:
         raise InputError(f"no agent could fetch this url. {error}") from error
+    if is_missing(row.values["date"]):
+        raise InputError("date is missing, and a page with no date could be from after any cutoff.")
     return Page(
         url=url,
         key=page_key(fetched_as),

@@ -9,7 +9,7 @@ from grading.judges.model import ModelJudge, shared_limit
 from grading.judges.offline import OFFLINE, OfflineJudge
 from grading.model_client import ModelClient
 
-__all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "server_judge"]
+__all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "prompt_version_of", "server_judge"]
 
 
 def make_judge(name: str, api_key: str, patience: Patience | None = None) -> Judge:
@@ -22,6 +22,10 @@ def make_judge(name: str, api_key: str, patience: Patience | None = None) -> Jud
             "ADR_JUDGE_MODEL=offline needs none, but only matches words."
         )
     return ModelJudge(name, ModelClient(api_key, patience or Patience(), shared_limit))
+
+
+def prompt_version_of(name: str) -> str:
+    return (OfflineJudge if name == OFFLINE else ModelJudge).prompt_version
 
 
 def server_judge(name: str = "", patience: Patience | None = None) -> Judge:

@@ -39,7 +39,7 @@ export function passageFinder(container) {
   };
 }
 
-/** `name` is "soft" or "selected"; static/css/components.css styles both. */
+/** `name` is "soft", "selected" or "evidence", which static/css/components.css styles. */
 export function mark(name, ranges) {
   const highlight = new Highlight(...ranges);
   highlight.priority = name === "selected" ? 1 : 0;

@@ -8,6 +8,7 @@ document.addEventListener("htmx:configRequest", (event) => {
 document.addEventListener("htmx:beforeSwap", (event) => {
   if (new URL(event.detail.xhr.responseURL).pathname === "/sign-in/") {
     event.detail.shouldSwap = false;
-    location.reload();
+    // After a POST, reloading would lose what was typed.
+    if (event.detail.requestConfig.verb === "get") location.reload();
   }
 });

@@ -1,0 +1,1 @@
+"""Sample data about the Orlath Isles, which do not exist."""

@@ -1,0 +1,35 @@
+"""The demo's agents, which play through the REST API as any other agent would."""
+
+from typing import Any
+
+import httpx
+
+from adr_site.asgi import application
+from operations.demo.content import demo_content
+
+
+async def play_scripts(token: str) -> None:
+    # Straight into the application, since nothing listens yet.
+    transport = httpx.ASGITransport(application)
+    async with httpx.AsyncClient(
+        transport=transport, base_url="http://localhost/api/v1", headers={"X-API-Key": token}
+    ) as api:
+        for run, scripts in demo_content("scripts").items():
+            for task_id, script in scripts.items():
+                await _play(api, run, task_id, script)
+
+
+async def _play(api: httpx.AsyncClient, run: str, task_id: str, script: dict[str, Any]) -> None:
+    async def post(path: str, **body: str) -> Any:
+        return (await api.post(path, json=body)).raise_for_status().json()
+
+    session = f"/sessions/{(await post('/sessions', task_id=task_id, run=run))['id']}"
+    for query in script["search"]:
+        await post(f"{session}/tools/web_search", query=query)
+    for url in script["fetch"]:
+        await post(
+            f"{session}/tools/web_fetch", url=url, prompt="What does it say on the question?"
+        )
+    if "answer" in script:
+        await post(f"{session}/answer", answer=script["answer"])
+    await api.delete(session)

@@ -1,0 +1,95 @@
+"""Where this installation stands on the way from a chat log to a reward, for the home page."""
+
+from dataclasses import dataclass
+
+from django.urls import reverse
+
+from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
+from adr_site.text import count_of
+from review.progress import queue_counts
+from review.queue import Filters
+from runs.models import Episode, Run
+from tasks_app.models import Status, Task
+from tasks_app.releases import served_release
+
+
+@dataclass(frozen=True)
+class Stage:
+    title: str
+    purpose: str
+    standing: str
+    action: str
+    url: str
+    # Whether there is work to do here now.
+    is_due: bool
+
+
+def stages(user: User) -> list[Stage]:
+    curating = _curating(user) if user.can_use(Area.TASKS) else []
+    return curating + (_researching() if user.can_use(Area.RUNS) else [])
+
+
+def _curating(user: User) -> list[Stage]:
+    queue = queue_counts(user, Filters())
+    tasks = Task.objects.shared()
+    bare = tasks.filter(status=Status.CANDIDATE, rubric_size=0).count()
+    included = tasks.filter(status=Status.INCLUDED).count()
+    release = served_release()
+    disputes = f", {queue.disputed:,} in dispute" if queue.disputed else ""
+    return [
+        Stage(
+            "Import",
+            "Bring in a ChatGPT export or a task file.",
+            count_of(queue.total, "task"),
+            "Import tasks",
+            reverse("imports"),
+            is_due=not queue.total,
+        ),
+        Stage(
+            "Rubrics",
+            "Distil criteria from each reference answer, and test them.",
+            f"{count_of(bare, 'candidate')} without one",
+            "Make and check rubrics",
+            reverse("rubrics"),
+            is_due=bool(bare),
+        ),
+        Stage(
+            "Review",
+            "Edit each rubric, then include or exclude its task.",
+            f"{queue.waiting:,} waiting{disputes}",
+            "Start reviewing",
+            reverse("review"),
+            is_due=bool(queue.waiting),
+        ),
+        Stage(
+            "Release",
+            "Freeze the included tasks, and serve them to agents.",
+            f"Serving {count_of(release.size, 'task')}" if release else "Nothing served yet",
+            "See the releases",
+            reverse("release-list"),
+            is_due=bool(included) and release is None,
+        ),
+    ]
+
+
+def _researching() -> list[Stage]:
+    runs = Run.objects.count()
+    return [
+        Stage(
+            "Run",
+            "Play the release with the built-in agent, or with your own.",
+            count_of(runs, "run"),
+            "Start a run",
+            reverse("start-run"),
+            is_due=not runs,
+        ),
+        Stage(
+            "Inspect",
+            "Read each verdict, correct the wrong ones and fix their criteria.",
+            count_of(Episode.objects.count(), "episode"),
+            "Open the runs",
+            reverse("run-list"),
+            is_due=bool(runs),
+        ),
+    ]

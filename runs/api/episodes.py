@@ -1,0 +1,110 @@
+from dataclasses import asdict
+from typing import Any
+from uuid import UUID
+
+from drf_spectacular.types import OpenApiTypes
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from runs.corrections import correct_verdict
+from runs.episodes import get_episode
+from runs.exporting import episode_records, episode_summary
+from runs.fixes import Fix, preview_fix, propose_fix, task_of
+from runs.models import Episode
+from runs.steps import hints
+
+
+class CorrectionSerializer(Serializer):
+    criterion = serializers.CharField(help_text="The verdict's wording.")
+    met = serializers.BooleanField(allow_null=True, help_text="null withdraws a correction.")
+    note = serializers.CharField(default="", allow_blank=True, max_length=5000)
+
+
+class FixSerializer(Serializer):
+    criterion_id = serializers.CharField()
+    wording = serializers.CharField(default=None)
+    points = serializers.FloatField(default=None)
+    remove = serializers.BooleanField(default=False)
+
+
+class ProposalSerializer(FixSerializer):
+    based_on = serializers.IntegerField(help_text="The task's newest version, from the preview.")
+    reason = serializers.CharField(default="", allow_blank=True, max_length=5000)
+
+
+class EpisodeView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(summary="An episode's whole record", responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, uid: UUID) -> Response:
+        return Response(next(episode_records(Episode.objects.filter(pk=get_episode(uid).pk))))
+
+
+class HintsView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="By text matching: where each criterion's evidence first appeared, and unseen URLs",
+        responses=OpenApiTypes.OBJECT,
+    )
+    def get(self, request: Request, uid: UUID) -> Response:
+        return Response(asdict(hints(get_episode(uid))))
+
+
+class CorrectionsView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="Confirm or flip a verdict",
+        request=CorrectionSerializer,
+        responses=OpenApiTypes.OBJECT,
+    )
+    def post(self, request: Request, uid: UUID) -> Response:
+        given = validated(CorrectionSerializer, request)
+        episode = correct_verdict(
+            get_episode(uid),
+            given["criterion"],
+            given["met"],
+            by=user_of(request),
+            note=given["note"],
+        )
+        return Response(episode_summary(episode))
+
+
+class FixPreviewView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="What a change to a criterion would do to the task's stored episodes",
+        request=FixSerializer,
+        responses=OpenApiTypes.OBJECT,
+    )
+    def post(self, request: Request, uid: UUID) -> Response:
+        task = task_of(get_episode(uid))
+        preview = preview_fix(task, Fix(**validated(FixSerializer, request)))
+        effects: list[dict[str, Any]] = [
+            vars(effect) | {"episode": str(effect.episode.uid)} for effect in preview.effects
+        ]
+        summary = {"stale_verdicts": preview.stale_verdicts, "mean": preview.mean}
+        return Response({"based_on": task.latest.number, **summary, "episodes": effects})
+
+
+class FixesView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="Propose a change to a criterion, for review",
+        request=ProposalSerializer,
+        responses={201: OpenApiTypes.OBJECT},
+    )
+    def post(self, request: Request, uid: UUID) -> Response:
+        given = validated(ProposalSerializer, request)
+        proposal = {"based_on": given.pop("based_on"), "reason": given.pop("reason")}
+        version = propose_fix(get_episode(uid), Fix(**given), by=user_of(request), **proposal)
+        return Response({"task_id": version.task.key, "version": version.number}, status=201)

@@ -1,0 +1,15 @@
+from adr_site.accounts.roles import Area
+from adr_site.apps import AdrAppConfig, NavigationLink
+
+
+class RunsConfig(AdrAppConfig):
+    default = True
+    name = "runs"
+    navigation = [NavigationLink("Runs", "run-list", Area.RUNS, order=40)]
+    job_kinds = ["runs.regrade_job.REGRADE"]
+
+    def ready(self) -> None:
+        from runs.redaction import scrub_episodes
+        from tasks_app.signals import task_redacted
+
+        task_redacted.connect(scrub_episodes)

@@ -1,0 +1,28 @@
+from django.db import transaction
+
+from adr_site.accounts.models import User
+from adr_site.errors import ConflictError
+from grading.corrections import corrected_reward
+from grading.models import Correction
+from runs.episodes import lock_episode
+from runs.models import Episode
+
+
+@transaction.atomic
+def correct_verdict(
+    episode: Episode, wording: str, met: bool | None, *, by: User | None, note: str = ""
+) -> Episode:
+    """Say what the verdict should be, or with None take that back. The judge's stays as it is."""
+    episode = lock_episode(episode.pk)
+    grade, wording = episode.grade, wording.strip()
+    if grade is None or not grade.verdicts.filter(wording=wording).exists():
+        raise ConflictError(
+            "The episode's latest grade has no verdict with this wording. "
+            "It may have been regraded: reload it."
+        )
+    Correction.objects.create(
+        answer_id=grade.answer_id, wording=wording, met=met, note=note, created_by=by
+    )
+    episode.corrected_reward = corrected_reward(grade)
+    episode.save(update_fields=["corrected_reward"])
+    return episode

@@ -1,0 +1,108 @@
+"""Where an answer's claims could have come from, by matching text. These are hints, not proof."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from urllib.parse import unquote
+
+from adr_site.text import shorten
+from grading.words import content_words, is_figure, sentences
+
+_SHARE_NEEDED = 0.6
+_SENTENCES_A_PASSAGE = 3
+_PASSAGE_LENGTH = 400
+_URL = re.compile(r"https?://[^\s<>\"\\\[\]`|]+", re.IGNORECASE)
+_LINK_TARGET = re.compile(r"\]\((?:[^()\s]|\([^()\s]*\))*\)")
+
+
+@dataclass(frozen=True)
+class Evidence:
+    step: int
+    passage: str
+
+
+class _Claim:
+    def __init__(self, text: str, question_words: set[str]) -> None:
+        self.words = set(content_words(_LINK_TARGET.sub("]", text)))
+        self._figures = set(filter(is_figure, self.words))
+        # Any page on the topic has the question's words, so the others must be there as well.
+        self._own = self.words - question_words
+
+    def is_in(self, words: set[str]) -> bool:
+        return (
+            bool(self.words)
+            and self._figures <= words
+            and len(self.words & words) >= _SHARE_NEEDED * len(self.words)
+            and len(self._own & words) >= _SHARE_NEEDED * len(self._own)
+        )
+
+
+def first_evidence(
+    question: str, claims: Mapping[str, Sequence[str]], results: Iterable[tuple[int, str]]
+) -> dict[str, Evidence]:
+    """For each key, the first (step, text) with a passage that has any of its claims' words."""
+    question_words = set(content_words(question))
+    wanted = {
+        key: [_Claim(text, question_words) for text in texts] for key, texts in claims.items()
+    }
+    found: dict[str, Evidence] = {}
+    for step, text in results:
+        words = set(content_words(text))
+        likely = [(key, c) for key in wanted.keys() - found for c in wanted[key] if c.is_in(words)]
+        lines = [(line, set(content_words(line))) for line in sentences(text)] if likely else []
+        for key, claim in likely:
+            if key not in found and (passage := _passage(claim, lines)):
+                found[key] = Evidence(step, shorten(passage, _PASSAGE_LENGTH))
+        if len(found) == len(wanted):
+            break
+    return found
+
+
+def unseen_urls(answer: str, seen_texts: Iterable[str]) -> list[str]:
+    """The answer's URLs that are in none of the texts, however they are spelled there."""
+    cited = {_plain(url): url for url in _urls(answer)}
+    for text in seen_texts if cited else ():
+        for url in _urls(text):
+            cited.pop(_plain(url), None)
+    return list(cited.values())
+
+
+def has_quote(answer: str, quote: str) -> bool:
+    """Ignores case, spacing, punctuation and Markdown, and allows "…" for what is left out."""
+    parts = [_letters(part) for part in re.split(r"\.{3}|…", quote)]
+    texts = (_letters(answer), _letters(_LINK_TARGET.sub("]", answer)))
+    return any(all(part in text for part in parts) for text in texts)
+
+
+def _passage(claim: _Claim, lines: list[tuple[str, set[str]]]) -> str:
+    for size in range(1, _SENTENCES_A_PASSAGE + 1):
+        for start, (_, first) in enumerate(lines):
+            window = lines[start : start + size]
+            if first & claim.words and claim.is_in(set().union(*(words for _, words in window))):
+                return " ".join(line for line, _ in window)
+    return ""
+
+
+def _urls(text: str) -> list[str]:
+    urls = []
+    for url in _URL.findall(text):
+        # The brackets of a Markdown link are not the URL's, but those of /wiki/Mercury_(god) are.
+        depth, end = 0, len(url)
+        for bracket in re.finditer(r"[()]", url):
+            depth += 1 if bracket[0] == "(" else -1
+            if depth < 0:
+                end = bracket.start()
+                break
+        urls.append(url[:end].rstrip(".,;:!?*_'"))
+    return urls
+
+
+def _plain(url: str) -> str:
+    address = unquote(url.partition("://")[2].partition("#")[0]).casefold()
+    return address.removeprefix("www.").rstrip("/.,;:!?*_'")
+
+
+@lru_cache(maxsize=8)
+def _letters(text: str) -> str:
+    return re.sub(r"[\W_]+", "", text.casefold())

@@ -1,0 +1,105 @@
+"""Choosing among a run's episodes, for its page and for the API."""
+
+from typing import Any
+from urllib.parse import urlencode
+
+import django_filters as filters
+from django.db.models import F, Q, QuerySet
+from django.forms import BoundField, DateInput
+
+from adr_site.errors import InputError
+from runs.models import Episode, EpisodeStatus
+from tasks_app.content import TASK_TYPES
+
+Episodes = QuerySet[Episode]
+
+MEASURES = {
+    "reward": "judge's reward",
+    "corrected_reward": "corrected reward",
+    "paid_reward": "paid reward",
+}
+_USUAL = ("measure", "task_type", "status", "only", "order")
+_DAY = DateInput({"type": "date"})
+_ONLY = {
+    "failed_calls": Q(failed_fetches__gt=0) | Q(failed_searches__gt=0),
+    "corrected": Q(corrected_reward__gt=F("reward")) | Q(corrected_reward__lt=F("reward")),
+}
+
+
+class EpisodeFilter(filters.FilterSet):
+    measure = filters.ChoiceFilter(
+        choices=list(MEASURES.items()), empty_label=None, method="unfiltered", label="Reward shown"
+    )
+    task_type = filters.ChoiceFilter(
+        choices=[(name, name) for name in TASK_TYPES], empty_label="any", label="Type"
+    )
+    status = filters.ChoiceFilter(choices=EpisodeStatus.choices, empty_label="any", label="Status")
+    only = filters.ChoiceFilter(
+        choices=[("failed_calls", "a failed call"), ("corrected", "a corrected reward")],
+        empty_label="anything",
+        method="having",
+        label="With",
+    )
+    task = filters.CharFilter(method="of_task", label="Task id")
+    min_reward = filters.NumberFilter(method="by_reward", label="Reward from")
+    max_reward = filters.NumberFilter(method="by_reward", label="Reward to")
+    min_length = filters.NumberFilter("answer_length", "gte", label="Length from")
+    max_length = filters.NumberFilter("answer_length", "lte", label="Length to")
+    min_step = filters.NumberFilter("training_step", "gte", label="Step from")
+    max_step = filters.NumberFilter("training_step", "lte", label="Step to")
+    since = filters.DateFilter("started_at", "date__gte", label="Started from", widget=_DAY)
+    until = filters.DateFilter("started_at", "date__lte", label="Started to", widget=_DAY)
+    order = filters.ChoiceFilter(
+        choices=[
+            ("newest", "newest first"),
+            ("lowest", "lowest first"),
+            ("highest", "highest first"),
+        ],
+        empty_label="oldest first",
+        method="unfiltered",
+        label="Order",
+    )
+
+    @property
+    def field(self) -> str:
+        """The reward that the filters, the order and the figures go by."""
+        return str(self.data.get("measure") or "reward")
+
+    def as_query(self) -> str:
+        """These filters, for an episode's address to carry so that "next" keeps to them."""
+        used = {name: self.data[name] for name in self.filters if self.data.get(name)}
+        return f"?{urlencode(used)}" if used else ""
+
+    def usual_fields(self) -> list[BoundField]:
+        return [self.form[name] for name in _USUAL]
+
+    def more_fields(self) -> list[BoundField]:
+        return [field for field in self.form if field.name not in _USUAL]
+
+    def uses_more_fields(self) -> bool:
+        return bool(set(self.form.changed_data) - set(_USUAL))
+
+    def chosen(self) -> Episodes:
+        if not self.is_valid():
+            name, [message, *_] = next(iter(self.errors.items()))
+            raise InputError(f"The filter {name} is wrong: {message}")
+        orders: dict[str, list[Any]] = {
+            "newest": ["-pk"],
+            "lowest": [F(self.field).asc(nulls_last=True), "pk"],
+            "highest": [F(self.field).desc(nulls_last=True), "pk"],
+        }
+        episodes: Episodes = self.qs.order_by(*orders.get(self.data.get("order", ""), ["pk"]))
+        return episodes
+
+    def unfiltered(self, episodes: Episodes, name: str, value: str) -> Episodes:
+        return episodes
+
+    def having(self, episodes: Episodes, name: str, value: str) -> Episodes:
+        return episodes.filter(_ONLY[value])
+
+    def of_task(self, episodes: Episodes, name: str, value: str) -> Episodes:
+        return episodes.filter(Q(task__key=value) | Q(unmatched_task_id=value))
+
+    def by_reward(self, episodes: Episodes, name: str, value: float) -> Episodes:
+        lookup = "gte" if name == "min_reward" else "lte"
+        return episodes.filter(**{f"{self.field}__{lookup}": float(value)})

@@ -1,0 +1,74 @@
+import json
+from argparse import ArgumentParser
+from typing import Any
+
+from adr_site.commands import AdrCommand
+from adr_site.errors import InputError
+from adr_site.text import count_of, shorten
+from runs.comparison import Comparison, Side, compare_runs, comparison_record
+from runs.filters import MEASURES
+from runs.flips import flipped_criteria
+from runs.naming import get_run
+
+_FLIPS_SHOWN = 10
+
+
+class Command(AdrCommand):
+    help = "Compare two runs on the tasks that both have a reward for. The difference is B minus A."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("a", metavar="A", help="a run's name")
+        parser.add_argument("b", metavar="B", help="another run's name")
+        parser.add_argument("--json", action="store_true", help="print one JSON object")
+        parser.add_argument("--measure", choices=MEASURES, default="reward")
+        parser.add_argument("--seed", type=int, default=0, help="of the bootstrap")
+
+    def run(self, **options: Any) -> None:
+        if options["seed"] < 0:
+            raise InputError("--seed cannot be negative.")
+        a, b = get_run(options["a"]), get_run(options["b"])
+        comparison = compare_runs(a, b, options["measure"], options["seed"])
+        if options["json"]:
+            self.stdout.write(json.dumps(comparison_record(comparison), indent=2))
+        else:
+            self.stdout.write("\n".join([*_summary(comparison), *_flips(comparison)]))
+
+
+def _summary(comparison: Comparison) -> list[str]:
+    low, high = comparison.interval
+    others = comparison.tasks_on_other_rubrics
+    rubrics = [f"The rubric's version differs on {count_of(others, 'task')}."] if others else []
+    return [
+        f"Mean {MEASURES[comparison.measure]} on {count_of(len(comparison.pairs), 'shared task')}:",
+        *_side("A", comparison.a),
+        *_side("B", comparison.b),
+        f"B - A = {comparison.difference:+.3f} (95% interval {low:+.3f} to {high:+.3f})",
+        comparison.conclusion,
+        *(
+            f"The {name} differs too: {a or 'not recorded'} against {b or 'not recorded'}."
+            for name, (a, b) in comparison.differences.items()
+        ),
+        *rubrics,
+    ]
+
+
+def _side(letter: str, side: Side) -> list[str]:
+    totals, rate = side.totals, side.totals.fetch_failure_rate
+    fetches = "no fetches" if rate is None else f"{rate:.0%} of fetches failed"
+    return [
+        f"  {letter}  {side.mean:.3f}  {side.run} (judge: {side.conditions['judge']})",
+        f"            {count_of(totals.episodes, 'episode')}, {totals.unanswered:,} unanswered, "
+        f"{totals.ungraded:,} ungraded; "
+        f"{count_of(side.unshared_tasks, 'task')} not shared; {fetches}",
+    ]
+
+
+def _flips(comparison: Comparison) -> list[str]:
+    flips = flipped_criteria(comparison.a.run, comparison.b.run)
+    lines = [
+        f"  {flip.met_a:4.0%} -> {flip.met_b:4.0%}  {flip.points:+g}  "
+        f"{shorten(flip.task_id, 20)}: {shorten(flip.criterion, 70)}"
+        for flip in flips[:_FLIPS_SHOWN]
+    ]
+    heading = f"{count_of(len(flips), 'criterion', 'criteria')} flipped (share met in A -> B):"
+    return ["", heading, *lines] if flips else []

@@ -1,0 +1,61 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from django.conf import settings
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import UnavailableError
+from adr_site.text import count_of
+from runs.naming import get_run
+from runs.regrade_plan import Plan, plan_regrade
+from runs.regrading import regrade
+
+
+class Command(AdrCommand):
+    help = (
+        "Bring a run's grades up to date with the accepted rubrics and with one judge. "
+        "Only verdicts that are missing or stale are paid for, and earlier grades are kept."
+    )
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("run", help="the run's name")
+        parser.add_argument("--judge", metavar="MODEL", help="default: ADR_JUDGE_MODEL")
+        parser.add_argument(
+            "--keep-other-judges",
+            action="store_true",
+            help="let another judge's verdicts stand where they still cover the rubric",
+        )
+        parser.add_argument("--dry-run", action="store_true", help="only say what would be done")
+
+    def run(self, **options: Any) -> None:
+        plan = plan_regrade(
+            get_run(options["run"]),
+            options["judge"] or settings.ADR_JUDGE_MODEL,
+            keep_other_judges=options["keep_other_judges"],
+        )
+        self.stdout.write(_described(plan))
+        if options["dry_run"] or not plan.episode_ids:
+            return
+        with progress_bar("Regrading") as progress:
+            result = regrade(plan, progress)
+        self.stdout.write(
+            f"Graded {count_of(result.graded, 'episode')}; {count_of(result.changed, 'reward')} "
+            f"changed. Tokens: {result.input_tokens:,} in, {result.output_tokens:,} out."
+        )
+        if result.failed:
+            raise UnavailableError(
+                f"The judge failed on {count_of(result.failed, 'episode')}, which got no new "
+                f"reward: {result.last_error} Run this again to pay only for what is missing."
+            )
+
+
+def _described(plan: Plan) -> str:
+    text = (
+        f"To judge with {plan.judge}: {count_of(plan.judged, 'episode')}, in "
+        f"{count_of(plan.calls, 'call')}. To rescore with no call: {plan.rescored:,}."
+        if plan.episode_ids
+        else "Nothing to regrade."
+    )
+    if plan.skipped:
+        text += f" Skipped {plan.skipped:,} whose task has no rubric or an open personal-data flag."
+    return text

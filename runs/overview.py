@@ -1,0 +1,47 @@
+"""One line for each of several runs, in two queries."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from statistics import fmean
+
+from django.db.models import Avg, Count, Q
+
+from runs.models import Episode, Run
+
+
+@dataclass
+class RunLine:
+    run: Run
+    episodes: int = 0
+    rewarded: int = 0
+    claimed: int = 0
+    judges: set[str] = field(default_factory=set)
+    task_means: list[float] = field(default_factory=list)
+
+    @property
+    def mean(self) -> float | None:
+        return fmean(self.task_means) if self.task_means else None
+
+    @property
+    def without_reward(self) -> int:
+        return self.episodes - self.rewarded
+
+
+def run_lines(runs: Sequence[Run]) -> list[RunLine]:
+    lines = {run.pk: RunLine(run) for run in runs}
+    episodes = Episode.objects.filter(run__in=lines)
+    tasks = episodes.values("run", "task", "unmatched_task_id").annotate(
+        episodes=Count("pk"),
+        rewarded=Count("reward"),
+        claimed=Count("reward", filter=Q(grade=None)),
+        mean=Avg("reward"),
+    )
+    for task in tasks:
+        line = lines[task["run"]]
+        line.episodes += task["episodes"]
+        line.rewarded += task["rewarded"]
+        line.claimed += task["claimed"]
+        line.task_means += [] if task["mean"] is None else [task["mean"]]
+    for run, judge in episodes.exclude(judge="").values_list("run", "judge").distinct():
+        lines[run].judges.add(judge)
+    return list(lines.values())

@@ -1,0 +1,107 @@
+"""What a regrade has to do, worked out without calling a judge."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from django.db.models import Q
+
+from grading.grades import findings_by_answer
+from grading.judges import OFFLINE, Finding, prompt_version_of
+from grading.models import Answer
+from runs.models import Episode, Run
+from runs.staleness import gradable_episodes, stale_episodes, version_to_grade_on
+from tasks_app.models import Version
+
+_EPISODES_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Work:
+    episode_id: int
+    answer: Answer
+    version: Version
+    judge: str
+    prompt_version: str
+    known: dict[str, Finding]
+
+    @property
+    def calls(self) -> int:
+        return len({criterion.wording for criterion in self.version.rubric} - self.known.keys())
+
+
+@dataclass
+class Plan:
+    judge: str
+    # Whether another judge's verdicts stand for as long as they cover the rubric.
+    keep_other_judges: bool = False
+    episode_ids: list[int] = field(default_factory=list)
+    rescored: int = 0
+    calls: int = 0
+    # Their task has no rubric, or an open personal-data flag.
+    skipped: int = 0
+
+    @property
+    def judged(self) -> int:
+        return len(self.episode_ids) - self.rescored
+
+
+def plan_regrade(run: Run, judge: str, *, keep_other_judges: bool = False) -> Plan:
+    plan = Plan(judge, keep_other_judges)
+    due = Q(grade=None) | Q(pk__in=stale_episodes(run).values("pk"))
+    if not keep_other_judges:
+        due |= ~Q(grade__judge=judge, grade__prompt_version=prompt_version_of(judge))
+    ids = list(gradable_episodes(run).filter(due).order_by("pk").values_list("pk", flat=True))
+    for batch in batches(ids):
+        for work in work_for(batch, plan):
+            plan.episode_ids.append(work.episode_id)
+            plan.calls += work.calls
+            plan.rescored += not work.calls
+    plan.skipped = len(ids) - len(plan.episode_ids)
+    return plan
+
+
+def batches(ids: list[int]) -> Iterator[list[int]]:
+    return (
+        ids[start : start + _EPISODES_AT_ONCE] for start in range(0, len(ids), _EPISODES_AT_ONCE)
+    )
+
+
+def work_for(ids: list[int], plan: Plan) -> list[Work]:
+    """Leaves out an episode whose task has no rubric, or must not be shown to a model."""
+    episodes = Episode.objects.filter(pk__in=ids).select_related("answer", "grade")
+    episodes = episodes.prefetch_related("version", "grade__version", "task__accepted")
+    targets = {item: version for item in episodes if (version := version_to_grade_on(item))}
+    work = _under((plan.judge, prompt_version_of(plan.judge)), targets)
+    if plan.keep_other_judges:
+        work |= _rescorable_by_their_own_judges(targets)
+    versions = set(targets.values()) if plan.judge != OFFLINE else set()
+    withheld = {version for version in versions if _is_withheld(version)}
+    return [item for item in work.values() if not (item.calls and item.version in withheld)]
+
+
+def _rescorable_by_their_own_judges(targets: dict[Episode, Version]) -> dict[Episode, Work]:
+    by_judge: dict[tuple[str, str], dict[Episode, Version]] = defaultdict(dict)
+    for episode, version in targets.items():
+        if episode.grade:
+            by_judge[episode.grade.judge, episode.grade.prompt_version][episode] = version
+    return {
+        episode: work
+        for judge, theirs in by_judge.items()
+        for episode, work in _under(judge, theirs).items()
+        if not work.calls
+    }
+
+
+def _under(judge: tuple[str, str], targets: dict[Episode, Version]) -> dict[Episode, Work]:
+    answers = {episode: episode.answer for episode in targets if episode.answer}
+    known = findings_by_answer({answers[item].pk: targets[item] for item in answers}, *judge)
+    return {
+        episode: Work(episode.pk, answer, targets[episode], *judge, known[answer.pk])
+        for episode, answer in answers.items()
+    }
+
+
+def _is_withheld(version: Version) -> bool:
+    """A released version is graded live whatever its flags, so it may be regraded too."""
+    return not version.may_go_to_model() and not version.release_items.exists()

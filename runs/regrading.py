@@ -1,0 +1,94 @@
+"""Grading a run's answers again, on the server's key. Earlier grades and paid rewards stay."""
+
+import asyncio
+from dataclasses import dataclass
+
+from django.conf import settings
+from django.db import transaction
+
+from adr_site.database import in_db
+from adr_site.loops import run_async
+from adr_site.progress import Progress, no_progress
+from adr_site.retries import Patience
+from adr_site.text import count_of
+from grading.grades import store_grade
+from grading.judges import Judge, server_judge
+from grading.judging import Judgement, judge_answer
+from grading.model_client import AccountError
+from runs.episodes import lock_episode, set_grade
+from runs.regrade_plan import Plan, Work, batches, work_for
+
+# Nobody is waiting on a socket, so a rate limit can be sat out.
+_PATIENCE = Patience(throttles=30, longest_wait=600)
+
+
+@dataclass
+class Regraded:
+    judge: str
+    graded: int = 0
+    changed: int = 0
+    failed: int = 0
+    last_error: str = ""
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+def judge_for(plan: Plan) -> Judge | None:
+    """Rescoring calls no judge, so it needs no key."""
+    return server_judge(plan.judge, _PATIENCE) if plan.calls else None
+
+
+def regrade(plan: Plan, progress: Progress = no_progress) -> Regraded:
+    """Each grade is stored as it is made, so running it again pays only for the rest."""
+    return run_async(_regrade(plan, judge_for(plan), progress))
+
+
+async def _regrade(plan: Plan, judge: Judge | None, progress: Progress) -> Regraded:
+    result = Regraded(plan.judge)
+    account_errors: list[AccountError] = []
+
+    async def take_turns(queue: list[Work]) -> None:
+        while queue and not account_errors:
+            work = queue.pop()
+            judgement = await _judgement(work, judge)
+            _count(result, judgement, changed=await in_db(_store, work, judgement))
+            if isinstance(judgement.error, AccountError):
+                account_errors.append(judgement.error)
+            progress(result.graded + result.failed, len(plan.episode_ids))
+
+    for batch in batches(plan.episode_ids):
+        queue = await in_db(work_for, batch, plan)
+        # Few answers at a time, so that a stop wastes few calls.
+        at_once = max(1, settings.ADR_JUDGE_CONCURRENCY // 4)
+        await asyncio.gather(*(take_turns(queue) for _ in range(at_once)))
+        if account_errors:
+            done = count_of(result.graded, "episode")
+            raise AccountError(f"{account_errors[0]} Stopped after {done}, which are kept.")
+    return result
+
+
+async def _judgement(work: Work, judge: Judge | None) -> Judgement:
+    rubric = work.version.rubric
+    if not work.calls:
+        return Judgement(work.judge, work.prompt_version, rubric, work.known)
+    judge = judge or server_judge(work.judge, _PATIENCE)
+    return await judge_answer(judge, work.version.question, work.answer.text, rubric, work.known)
+
+
+@transaction.atomic
+def _store(work: Work, judgement: Judgement) -> bool:
+    """Whether a reward that the episode had has changed."""
+    episode = lock_episode(work.episode_id)
+    before = episode.reward
+    set_grade(episode, store_grade(work.answer, work.version, judgement))
+    episode.save()
+    return before is not None and before != episode.reward
+
+
+def _count(result: Regraded, judgement: Judgement, *, changed: bool) -> None:
+    result.graded += judgement.error is None
+    result.failed += judgement.error is not None
+    result.changed += changed
+    result.last_error = str(judgement.error or result.last_error)
+    result.input_tokens += judgement.usage.input_tokens
+    result.output_tokens += judgement.usage.output_tokens

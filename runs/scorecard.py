@@ -1,0 +1,132 @@
+"""An episode's criteria with their verdicts, in the order in which a researcher wants them."""
+
+import json
+from dataclasses import dataclass
+from typing import Any
+
+from grading.corrections import corrected_met, standing
+from grading.models import Correction, Grade, Verdict
+from grading.reward import Tally, tally
+from runs.evidence import has_quote
+from runs.models import Episode
+from runs.staleness import version_to_grade_on
+from tasks_app.content import Criterion
+from tasks_app.models import Version
+
+
+@dataclass(frozen=True)
+class CriterionLine:
+    criterion: Criterion
+    verdict: Verdict | None
+    correction: Correction | None = None
+    quote_is_missing: bool = False
+    # What a newer rubric has done to it: "reworded", "reweighted", "removed" or nothing.
+    change: str = ""
+
+    @property
+    def points_lost(self) -> float:
+        points = self.criterion.points
+        return abs(points) if self.verdict and self.verdict.met == (points < 0) else 0
+
+    @property
+    def is_flipped(self) -> bool:
+        return bool(self.verdict and self.correction and self.correction.met != self.verdict.met)
+
+    @property
+    def is_confirmed(self) -> bool:
+        return self.correction is not None and not self.is_flipped
+
+    def as_json(self) -> str:
+        """For the page's script. An attribute would not keep a wording's line ends as they are."""
+        assert self.verdict is not None
+        verdict = self.verdict
+        missed = verdict.points > 0 and verdict.met == self.is_flipped
+        given = {"wording": verdict.wording, "met": verdict.met, "quote": verdict.quote[:5000]}
+        return json.dumps(given | {"missed": missed})
+
+    @property
+    def outcome(self) -> tuple[str, str, str]:
+        """The sign, the colour and the words for the verdict that counts."""
+        if self.verdict is None:
+            return "?", "muted", "no verdict"
+        met = self.verdict.met != self.is_flipped
+        if self.criterion.points < 0:
+            return ("!", "bad", "error made") if met else ("✓", "good", "error avoided")
+        return ("✓", "good", "met") if met else ("✗", "bad", "missed")
+
+
+@dataclass(frozen=True)
+class Scorecard:
+    # The latest complete grade, else the latest attempt at one.
+    grade: Grade | None
+    lines: list[CriterionLine]
+    tally: Tally | None = None
+    # Only when a correction differs from the judge.
+    corrected_tally: Tally | None = None
+    newer_version: Version | None = None
+
+    @property
+    def tokens(self) -> int:
+        verdicts = [line.verdict for line in self.lines if line.verdict]
+        return sum(verdict.input_tokens + verdict.output_tokens for verdict in verdicts)
+
+    @property
+    def reward_differs_from_tally(self) -> bool:
+        """An imported file may give a reward that its verdicts do not add up to."""
+        if self.grade is None or self.grade.reward is None or self.tally is None:
+            return False
+        return abs(self.grade.reward - self.tally.reward) > 0.005
+
+
+def scorecard(episode: Episode) -> Scorecard:
+    answer = episode.answer
+    grade = episode.grade or (answer.grades.order_by("pk").last() if answer else None)
+    version = grade.version if grade else episode.version
+    if version is None:
+        return Scorecard(None, [])
+    verdicts = {item.criterion_id: item for item in grade.verdicts.all()} if grade else {}
+    corrections = standing(answer.corrections.select_related("created_by")) if answer else {}
+    target = version_to_grade_on(episode)
+    newer = target if target and target.number > version.number else None
+
+    lines = []
+    for criterion in version.rubric:
+        verdict = verdicts.get(criterion.id)
+        misquoted = bool(answer and verdict and not has_quote(answer.text, verdict.quote))
+        correction = corrections.get(criterion.wording)
+        lines.append(
+            CriterionLine(criterion, verdict, correction, misquoted, _change(criterion, newer))
+        )
+    # By the judge's verdicts, so that a correction does not move the line under the cursor.
+    lines.sort(
+        key=lambda line: (line.verdict is not None, -line.points_lost, -line.criterion.points)
+    )
+    if grade is None or grade.reward is None:
+        return Scorecard(grade, lines, newer_version=newer)
+
+    judged = tally((item.points, item.met) for item in verdicts.values())
+    corrected = tally((item.points, corrected_met(item, corrections)) for item in verdicts.values())
+    flipped = any(line.is_flipped for line in lines)
+    return Scorecard(grade, lines, judged, corrected if flipped else None, newer)
+
+
+def lines_side_by_side(a: Scorecard, b: Scorecard) -> list[dict[str, Any]]:
+    """Two episodes' lines by wording, with those on which they differ first."""
+    left, right = ({line.criterion.wording: line for line in card.lines} for card in (a, b))
+    rows: list[dict[str, Any]] = []
+    for wording, line in (left | right).items():
+        pair = (left.get(wording), right.get(wording))
+        same = len({side.outcome if side else None for side in pair}) == 1
+        rows.append({"criterion": line.criterion, "lines": pair, "same": same})
+    return sorted(rows, key=lambda row: row["same"])
+
+
+def _change(criterion: Criterion, newer: Version | None) -> str:
+    if newer is None:
+        return ""
+    now = next((item for item in newer.rubric if item.id == criterion.id), None)
+    if now is None:
+        return "removed"
+    if now.wording != criterion.wording:
+        return "reworded"
+    return "reweighted" if now.points != criterion.points else ""

@@ -1,0 +1,104 @@
+"""Reading an episode's steps: one line each, searched, and mined for evidence."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import chain
+
+from adr_site.text import count_of, shorten
+from runs.episodes import SEARCH
+from runs.evidence import Evidence, first_evidence, unseen_urls
+from runs.models import Episode, Source, Step, StepKind, StepState
+
+_LINE_LENGTH = 140
+_CONTEXT = 70
+_STEPS_AT_ONCE = 50
+
+
+@dataclass(frozen=True)
+class StepLine:
+    number: int
+    step: Step
+    # Set by a search: how often the step has the text, and its first place, in three parts.
+    matches: int = 0
+    snippet: tuple[str, str, str] | None = None
+
+    @property
+    def label(self) -> str:
+        return self.step.name.removeprefix("web_") if self.step.kind == "call" else self.step.kind
+
+    @property
+    def subject(self) -> str:
+        given = self.step.input
+        if self.step.kind != StepKind.CALL:
+            return shorten(self.step.excerpt, _LINE_LENGTH)
+        main = (given.get("query") or given.get("url")) if isinstance(given, dict) else None
+        return shorten(main if isinstance(main, str) else self.step.input_text(), _LINE_LENGTH)
+
+    @property
+    def result(self) -> str:
+        step = self.step
+        if step.has_failed:
+            return f"✗ {step.error_code or 'failed'}"
+        if step.state == StepState.PENDING:
+            return "no result"
+        if isinstance(hits := step.metadata.get("hits"), list):
+            return count_of(len(hits), "hit")
+        return f"{step.length:,} chars" if step.length and step.kind != StepKind.ANSWER else ""
+
+
+@dataclass(frozen=True)
+class Hints:
+    # False for a transcript that came without its tool results, of which nothing can be said.
+    has_results: bool
+    # By criterion id.
+    evidence: dict[str, Evidence]
+    unseen_urls: list[str]
+
+
+def step_lines(episode: Episode, start: int, count: int) -> list[StepLine]:
+    steps = episode.steps.all()[start : start + count]
+    return [StepLine(number, step) for number, step in enumerate(steps, start + 1)]
+
+
+def search_steps(episode: Episode, query: str) -> Iterator[StepLine]:
+    """The steps whose input or whole text has `query`, in any case."""
+    pattern = re.compile(re.escape(query), re.IGNORECASE)
+    for number, step in _whole_steps(episode):
+        text = f"{step.input_text()}\n{step.text}"
+        if first := pattern.search(text):
+            before = text[max(0, first.start() - _CONTEXT) : first.start()]
+            after = text[first.end() : first.end() + _CONTEXT]
+            yield StepLine(number, step, len(pattern.findall(text)), (before, first[0], after))
+
+
+def hints(episode: Episode) -> Hints:
+    results = [
+        (number, _what_it_told(step))
+        for number, step in _whole_steps(episode)
+        if step.kind == StepKind.CALL and step.state == StepState.OK and step.length
+    ]
+    if not results and episode.source != Source.PLAYED:
+        return Hints(has_results=False, evidence={}, unseen_urls=[])
+    verdicts = episode.grade.verdicts.all() if episode.grade else ()
+    claims = {
+        item.criterion_id: [item.wording, item.quote if item.met else ""] for item in verdicts
+    }
+    fetched = [step.input_text() for step in episode.steps.filter(state=StepState.OK)]
+    seen = chain([episode.question], fetched, (text for _, text in results))
+    return Hints(
+        has_results=True,
+        evidence=first_evidence(episode.question, claims, results),
+        unseen_urls=unseen_urls(episode.answer.text if episode.answer else "", seen),
+    )
+
+
+def _what_it_told(step: Step) -> str:
+    """A search result repeats the query, which the agent knew before, and lists hits as JSON."""
+    if step.name == SEARCH and "\nLinks: " in step.text:
+        return step.text.partition("\nLinks: ")[2].replace('"}, {"', '"\n"').replace('", "', '"\n"')
+    return "" if step.name == SEARCH and step.metadata.get("hits") == [] else step.text
+
+
+def _whole_steps(episode: Episode) -> Iterator[tuple[int, Step]]:
+    return enumerate(episode.steps.select_related("body").iterator(_STEPS_AT_ONCE), 1)

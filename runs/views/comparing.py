@@ -1,0 +1,48 @@
+from typing import Any
+from uuid import UUID
+
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import render
+
+from adr_site.accounts.access import requires
+from adr_site.accounts.roles import Area
+from adr_site.errors import InputError
+from adr_site.paging import page_of
+from runs.charts import interval_scale
+from runs.comparison import compare_runs, largest_differences
+from runs.episodes import get_episode
+from runs.filters import MEASURES
+from runs.flips import flipped_criteria
+from runs.models import Run
+from runs.naming import run_numbered
+from runs.scorecard import lines_side_by_side
+from runs.views.episodes import steps_from, transcript
+
+_RUNS_OFFERED = 300
+
+
+@requires(Area.RUNS)
+def compare(request: HttpRequest) -> HttpResponse:
+    a, b = (run_numbered(pk) if (pk := request.GET.get(side)) else None for side in "ab")
+    measure = request.GET.get("measure", "")
+    measure = measure if measure in MEASURES else "reward"
+    offered = [*Run.objects.order_by("-pk")[:_RUNS_OFFERED], *filter(None, (a, b))]
+    context: dict[str, Any] = {"a": a, "b": b, "runs": list(dict.fromkeys(offered))}
+    context |= {"measure": measure, "measures": MEASURES, "measure_name": MEASURES[measure]}
+    if a and b:
+        try:
+            comparison = compare_runs(a, b, measure)
+        except InputError as error:
+            context["obstacle"] = str(error)
+        else:
+            context["comparison"], context["tasks"] = comparison, largest_differences(comparison)
+            context["scale"] = interval_scale(comparison.difference, comparison.interval)
+            context["page"] = page_of(flipped_criteria(a, b), request, 25)
+    return render(request, "runs/compare.html", context)
+
+
+@requires(Area.RUNS)
+def side_by_side(request: HttpRequest, first: UUID, second: UUID) -> HttpResponse:
+    sides = [transcript(e) | steps_from(e, 0) for e in (get_episode(first), get_episode(second))]
+    rows = lines_side_by_side(sides[0]["card"], sides[1]["card"])
+    return render(request, "runs/side_by_side.html", {"sides": sides, "rows": rows})

@@ -1,0 +1,103 @@
+from itertools import islice
+from typing import Any
+from uuid import UUID
+
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from adr_site.accounts.access import requires
+from adr_site.accounts.roles import Area
+from adr_site.errors import NotFoundError
+from runs.episodes import get_episode
+from runs.filters import EpisodeFilter
+from runs.models import Episode
+from runs.scorecard import scorecard
+from runs.steps import search_steps, step_lines
+
+STEPS_AT_ONCE = 100
+# A longer text would stall the page, so the rest is a link away.
+SHOWN_LENGTH = 150_000
+
+
+def transcript(episode: Episode) -> dict[str, Any]:
+    return {"episode": episode, "card": scorecard(episode), "shown_length": SHOWN_LENGTH}
+
+
+@requires(Area.RUNS)
+def episode_page(request: HttpRequest, uid: UUID) -> HttpResponse:
+    episode = get_episode(uid)
+    grades = episode.answer.grades.select_related("version") if episode.answer else None
+    context = (
+        transcript(episode)
+        | steps_from(episode, 0)
+        | {
+            "step_count": episode.steps.count(),
+            "grades": grades.order_by("-pk") if grades is not None else [],
+        }
+    )
+    return render(request, "runs/episode.html", context)
+
+
+@requires(Area.RUNS)
+def verdicts(request: HttpRequest, uid: UUID) -> HttpResponse:
+    return render(request, "runs/parts/after_correction.html", transcript(get_episode(uid)))
+
+
+@requires(Area.RUNS)
+def steps(request: HttpRequest, uid: UUID) -> HttpResponse:
+    episode, query = get_episode(uid), request.GET.get("q", "").strip()
+    if query:
+        lines = list(islice(search_steps(episode, query), 5 * STEPS_AT_ONCE))
+        context = {"lines": lines, "query": query}
+    else:
+        start = request.GET.get("start", "")
+        context = steps_from(episode, int(start) if start.isdecimal() and len(start) < 9 else 0)
+    return render(request, "runs/parts/steps.html", context | {"episode": episode})
+
+
+@requires(Area.RUNS)
+def step(request: HttpRequest, uid: UUID, pk: int) -> HttpResponse:
+    episode = get_episode(uid)
+    found = episode.steps.select_related("body").filter(pk=pk).first()
+    if found is None:
+        raise NotFoundError("The episode has no such step.")
+    if "whole" in request.GET:
+        return _plain_text(found.text)
+    context = {"step": found, "input": found.input_text(indent=2), "shown_length": SHOWN_LENGTH}
+    return render(request, "runs/parts/step_body.html", context)
+
+
+@requires(Area.RUNS)
+def answer_text(request: HttpRequest, uid: UUID) -> HttpResponse:
+    answer = get_episode(uid).answer
+    if answer is None:
+        raise NotFoundError("The episode has no answer.")
+    return _plain_text(answer.text)
+
+
+@requires(Area.RUNS)
+def neighbour(request: HttpRequest, uid: UUID, offset: int) -> HttpResponse:
+    """The next or the previous episode in the list that this one was opened from."""
+    episode = get_episode(uid)
+    chosen = EpisodeFilter(request.GET, episode.run.episodes.all()).chosen()
+    ids = list(chosen.values_list("pk", flat=True))
+    # A correction may have taken this one out of the list, which then starts again.
+    place = ids.index(episode.pk) + offset if episode.pk in ids else 0
+    query = f"?{request.GET.urlencode()}" if request.GET else ""
+    if 0 <= place < len(ids):
+        return redirect(Episode.objects.get(pk=ids[place]).get_absolute_url() + query)
+    messages.info(
+        request, f"That was the {'last' if offset > 0 else 'first'} episode of this list."
+    )
+    return redirect(episode.run.get_absolute_url() + query)
+
+
+def steps_from(episode: Episode, start: int) -> dict[str, Any]:
+    lines = step_lines(episode, start, STEPS_AT_ONCE + 1)
+    more = start + STEPS_AT_ONCE if len(lines) > STEPS_AT_ONCE else None
+    return {"lines": lines[:STEPS_AT_ONCE], "more_from": more}
+
+
+def _plain_text(text: str) -> HttpResponse:
+    return HttpResponse(text, content_type="text/plain; charset=utf-8")

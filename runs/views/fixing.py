@@ -1,0 +1,85 @@
+from uuid import UUID
+
+from django import forms
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import AppError, ConflictError
+from runs.episodes import get_episode
+from runs.fixes import Fix, criterion_now, preview_fix, propose_fix, task_of
+from runs.models import Episode
+
+
+class FixForm(forms.Form):
+    wording = forms.CharField(
+        widget=forms.Textarea({"rows": 4, "dir": "auto", "autofocus": True}),
+        help_text="A new wording makes this criterion's verdicts stale, and no others.",
+    )
+    points = forms.FloatField(
+        help_text="Negative for an error. New points rescore episodes with no judge call."
+    )
+    remove = forms.BooleanField(required=False, label="Remove the criterion")
+    reason = forms.CharField(
+        required=False,
+        label="Why, for the reviewer",
+        widget=forms.Textarea({"rows": 2, "dir": "auto"}),
+    )
+    based_on = forms.IntegerField(widget=forms.HiddenInput)
+
+    def fix(self, criterion_id: str) -> Fix:
+        given = self.cleaned_data
+        wording = given["wording"].replace("\r\n", "\n")
+        return Fix(criterion_id, wording, given["points"], given["remove"])
+
+
+@requires(Area.RUNS)
+def fix_criterion(request: HttpRequest, uid: UUID) -> HttpResponse:
+    episode, criterion_id = get_episode(uid), request.GET.get("criterion", "")
+    task = task_of(episode)
+    context = {"episode": episode, "task": task, "criterion_id": criterion_id}
+    if episode.grade:
+        context["verdict"] = episode.grade.verdicts.filter(criterion_id=criterion_id).first()
+    if request.method != "POST":
+        now = criterion_now(task, criterion_id)
+        initial = {"wording": now.wording, "points": now.points, "based_on": task.latest.number}
+        return render(request, "runs/fix.html", context | {"form": FixForm(initial=initial)})
+
+    form = FixForm(request.POST)
+    try:
+        if form.is_valid() and not request.headers.get("HX-Request"):
+            return _propose(request, episode, form.fix(criterion_id), form)
+        if form.is_valid():
+            context["preview"] = preview_fix(task, form.fix(criterion_id))
+    except AppError as error:
+        form.add_error(None, str(error))
+        if isinstance(error, ConflictError):
+            _offer_to_build_on_the_newest(form, episode, criterion_id)
+    template = (
+        "runs/parts/fix_preview.html" if request.headers.get("HX-Request") else "runs/fix.html"
+    )
+    return render(request, template, context | {"form": form})
+
+
+def _propose(request: HttpRequest, episode: Episode, fix: Fix, form: FixForm) -> HttpResponse:
+    based_on, reason = form.cleaned_data["based_on"], form.cleaned_data["reason"]
+    version = propose_fix(episode, fix, based_on=based_on, reason=reason, by=user_of(request))
+    messages.success(
+        request, f"Rubric {version} is waiting for review. Once it is accepted, regrade the run."
+    )
+    return redirect(episode)
+
+
+def _offer_to_build_on_the_newest(form: FixForm, episode: Episode, criterion_id: str) -> None:
+    """What was typed stays on screen beside the other person's wording, to be sent again."""
+    latest = task_of(get_episode(episode.uid)).latest
+    for criterion in latest.rubric:
+        if criterion.id == criterion_id and latest.number != form.cleaned_data["based_on"]:
+            form.data = {**dict(form.data.items()), "based_on": latest.number}
+            form.add_error(
+                None,
+                f"The criterion now reads “{criterion.wording}”, for {criterion.points:g} points. "
+                "Propose again to replace that with yours.",
+            )

@@ -1,0 +1,70 @@
+// Flipping and confirming verdicts. A failure stays on screen, with whatever was typed.
+import { api } from "../api.js";
+
+/** `onReplaced(row)` is called with each row that has been drawn again. */
+export function startCorrecting({ corrections, verdicts }, onReplaced) {
+  // One at a time and in order, so that a quick second key acts on the result of the first.
+  let saving = Promise.resolve();
+  let unsaved = 0;
+
+  function correct(id, action) {
+    unsaved += 1;
+    saving = saving.then(() => save(document.getElementById(id), action)).finally(() => (unsaved -= 1));
+  }
+
+  async function save(row, action) {
+    const { wording, met } = JSON.parse(row.dataset.verdict);
+    const standing = row.querySelector("[aria-pressed=true]")?.dataset.correct;
+    const wanted = action === "note" ? standing : action === standing ? null : action;
+    if (action === "note" && !standing) return;
+    const problem = row.querySelector(".notice.error");
+    try {
+      const note = wanted ? row.querySelector(".note").value : "";
+      await api("POST", corrections, { criterion: wording, met: wanted && met === (wanted === "confirm"), note });
+    } catch (error) {
+      const advice = error.status === 401 ? "Sign in again in another tab, then" : "Nothing has changed:";
+      Object.assign(problem, { hidden: false, textContent: `Not saved. ${error.message} ${advice} try again.` });
+      return;
+    }
+    await redraw(row).catch(() => {
+      Object.assign(problem, { hidden: false, textContent: "Saved. Reload the page to see it." });
+    });
+  }
+
+  async function redraw(row) {
+    const fresh = new DOMParser().parseFromString(await (await fetch(verdicts)).text(), "text/html");
+    const [newRow, ...totals] = [row.id, "rewards", "arithmetic"].map((id) => fresh.getElementById(id));
+    for (const part of totals) document.getElementById(part.id).replaceChildren(...part.childNodes);
+    // The note's field is kept, since someone may be typing in it by now.
+    const note = row.querySelector(".note");
+    const focused = row.contains(document.activeElement) && (document.activeElement === note ? note : row);
+    note.defaultValue = newRow.querySelector(".note").defaultValue;
+    newRow.querySelector(".note").replaceWith(note);
+    row.dataset.verdict = newRow.dataset.verdict;
+    row.replaceChildren(...newRow.childNodes);
+    if (focused) focused.focus({ preventScroll: true });
+    onReplaced(row);
+  }
+
+  const list = document.querySelector(".criteria");
+  list.addEventListener("click", ({ target }) => {
+    const button = target.closest("[data-correct]");
+    if (button) correct(button.closest("li").id, button.dataset.correct);
+  });
+  list.addEventListener("change", ({ target }) => correct(target.closest("li").id, "note"));
+  list.addEventListener("keydown", ({ key, target, isComposing }) => {
+    const leaves = !isComposing && (key === "Enter" || key === "Escape");
+    if (leaves && target.matches(".note")) target.closest("li").focus();
+  });
+  addEventListener("beforeunload", (event) => {
+    const notes = [...list.querySelectorAll(".note")];
+    if (notes.some((note) => note.value.trim() && note.value.trim() !== note.defaultValue)) event.preventDefault();
+  });
+  // Moving on waits for the last correction, which leaving the page would cut off.
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-key]");
+    if (!link || !unsaved) return;
+    event.preventDefault();
+    saving.then(() => list.querySelector(".notice.error:not([hidden])") ?? link.click());
+  });
+}

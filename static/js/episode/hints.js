@@ -1,0 +1,70 @@
+// What text matching says about where an answer came from. It arrives after the page does.
+import { api } from "../api.js";
+import { mark, passageFinder, reveal } from "../highlight.js";
+import { criteria, selected } from "./selection.js";
+
+let hints = null;
+
+export async function loadHints(url) {
+  hints = await api("GET", url).catch(() => null);
+  criteria().forEach(showHint);
+  markEvidence();
+  const unseen = document.querySelector(".unseen");
+  for (const cited of hints?.unseen_urls ?? []) {
+    unseen.querySelector("ul").appendChild(document.createElement("li")).textContent = cited;
+    unseen.hidden = false;
+  }
+}
+
+function evidenceOf(row) {
+  return row && hints && Object.hasOwn(hints.evidence, row.dataset.id) ? hints.evidence[row.dataset.id] : null;
+}
+
+export function showHint(row) {
+  if (!hints?.has_results || !row.dataset.verdict) return;
+  const { met, missed } = JSON.parse(row.dataset.verdict);
+  const evidence = evidenceOf(row);
+  let words = met && evidence ? `from step ${evidence.step}` : "";
+  if (missed) words = evidence ? `found in step ${evidence.step}, but left out` : "never found";
+  const label = row.querySelector(".evidence");
+  label.textContent = words && `hint: ${words}`;
+  label.title = "From matching the criterion's words with the tool results. It can be wrong.";
+  if (!words || !evidence) return;
+
+  const source = Object.assign(document.createElement("a"), { href: "#", className: "hint" });
+  source.textContent = `First seen in step ${evidence.step}, by text matching`;
+  source.addEventListener("click", (event) => {
+    event.preventDefault();
+    openEvidence();
+  });
+  const passage = row.querySelector(".passage");
+  passage.replaceChildren(source, evidence.passage);
+  passage.hidden = false;
+}
+
+function evidenceStep() {
+  const evidence = evidenceOf(selected());
+  return evidence && document.querySelector(`.step[data-step="${evidence.step}"]`);
+}
+
+export function markEvidence() {
+  document.querySelector(".has-evidence")?.classList.remove("has-evidence");
+  const step = evidenceStep();
+  step?.classList.add("has-evidence");
+  const text = step?.open && step.querySelector(".step-text");
+  const ranges = text ? passageFinder(text)(evidenceOf(selected()).passage) : [];
+  mark("evidence", ranges);
+  if (ranges.length) reveal(ranges[0]);
+  else if (step) reveal(rangeOf(step.firstElementChild));
+}
+
+export function openEvidence() {
+  const step = evidenceStep();
+  if (step) step.open = !step.open;
+}
+
+function rangeOf(element) {
+  const range = new Range();
+  range.selectNodeContents(element);
+  return range;
+}
