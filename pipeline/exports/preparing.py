@@ -4,16 +4,18 @@ import pickle
 import tempfile
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from django.conf import settings
+from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
-from adr_site.errors import InputError
+from adr_site.errors import InputError, UnavailableError
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of
 from pipeline.exports.chatgpt.export import Tally, read_export
@@ -68,9 +70,8 @@ def prepare_candidates(
     if screener and not (screener.is_active and screener.can_use(Area.TASKS)):
         raise InputError(f"{screener} cannot screen candidates: name an active reviewer or admin.")
     tally, skipped = Tally(), Counter[str]()
-    # Reading and flagging are slow, so they come before the lock. Their results wait in a file
-    # with no name, which keeps memory flat and cannot outlive this process.
-    with tempfile.TemporaryFile(dir=settings.ADR_DATA_DIR) as spool:
+    # Reading and flagging are slow, so they come before the lock.
+    with _spool() as spool:
         taken, count = _taken(), 0
         for candidate in read_export(source, tally, _reading(progress), settings.ADR_DATA_DIR):
             if candidate.key in taken:
@@ -81,6 +82,16 @@ def prepare_candidates(
         batch, new = _store(_unspooled(spool, count, progress), screener, skipped)
     skipped.update({reason.value: count for reason, count in tally.skipped.items()})
     return Summary(tally.conversations, dict(new), dict(skipped), batch.pk if batch else None)
+
+
+@contextmanager
+def _spool() -> Iterator[IO[bytes]]:
+    """A file keeps memory flat, and one with no name cannot outlive this process."""
+    try:
+        with tempfile.TemporaryFile(dir=settings.ADR_DATA_DIR) as file:
+            yield file
+    except OSError as error:
+        raise UnavailableError(f"Cannot write to the data folder: {error.strerror}.") from error
 
 
 def _taken() -> dict[str, str]:
@@ -110,10 +121,13 @@ def _store(
         for some in in_chunks(tasks, _TASKS_AT_ONCE):
             skipped.update(taken[task.key] for task in some if task.key in taken)
             if fresh := [task for task in some if task.key not in taken]:
-                # Not the file's name, which can hold an account's id.
-                batch = batch or Import.objects.create(
-                    name="ChatGPT export", created_by=screener, is_private=screener is not None
-                )
+                batch = batch or _new_import(screener)
                 save_tasks(fresh, batch)
                 new.update(task.version.task_type for task in fresh)
     return batch, new
+
+
+def _new_import(screener: User | None) -> Import:
+    # Not the file's name, which can hold an account's id.
+    name = f"ChatGPT export, {timezone.now():%Y-%m-%d %H:%M}"
+    return Import.objects.create(name=name, created_by=screener, is_private=screener is not None)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 
 from django.core import signing
+from django.db import connection
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from adr_site.accounts.models import User
@@ -13,8 +14,7 @@ from adr_site.text import storable
 from pipeline.exports.models import DroppedCandidate
 from pipeline.exports.preparing import IMPORT_LOCK
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
-from tasks_app.changes import create_tasks
-from tasks_app.flags.flagging import refresh_duplicates
+from tasks_app.changes import create_tasks, share_import
 from tasks_app.models import Flag, Import, Task
 from tasks_app.records import content_from_record
 
@@ -81,10 +81,9 @@ def restore_candidate(batch: Import, receipt: str) -> None:
 def share_candidates(batch: Import) -> int:
     """Give the candidates that are left to the team, and return how many they are."""
     with _held(batch):
-        Import.objects.filter(pk=batch.pk).update(is_private=False)
-        tasks = list(batch.tasks.all())
-        refresh_duplicates(tasks)
-    return len(tasks)
+        shared = share_import(batch)
+    _empty_the_log()
+    return shared
 
 
 def discard_import(batch: Import) -> None:
@@ -92,6 +91,7 @@ def discard_import(batch: Import) -> None:
     with _held(batch):
         _delete(list(batch.tasks.values_list("key", flat=True)))
         batch.delete()
+    _empty_the_log()
 
 
 @contextmanager
@@ -106,6 +106,13 @@ def _held(batch: Import) -> Iterator[None]:
 def _delete(keys: Sequence[str]) -> None:
     for chunk in in_chunks(keys):
         Task.objects.filter(key__in=chunk).delete()
+
+
+def _empty_the_log() -> None:
+    """SQLite's write-ahead log holds deleted text until later writes happen to cover it."""
+    if connection.vendor == "sqlite" and not connection.in_atomic_block:
+        with connection.cursor() as cursor:
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
 
 
 def _salt(batch: Import) -> str:

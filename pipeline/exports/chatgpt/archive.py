@@ -19,7 +19,7 @@ MAX_UNPACKED_BYTES = 32_000_000_000
 MAX_UNPACK_RATIO = 500
 MAX_ZIP_DEPTH = 3
 MAX_ZIPS = 200
-_ALWAYS_ALLOWED_BYTES = 50_000_000
+_ALWAYS_ALLOWED_BYTES = 10_000_000
 
 # " (1)" is what a browser adds to the name of a second download.
 CONVERSATIONS = re.compile(r"conversations(?:-([0-9]{1,6}))?(?: ?\([0-9]+\))?\.json", re.IGNORECASE)
@@ -63,6 +63,8 @@ class Archive(ExitStack):
             if self._source.is_dir():
                 return None
             member = _on_disk(self._source, self._source.parent)
+        if not self._source.is_file():
+            raise InputError(f"{self._source} is a pipe or a device. Save the export as a file.")
         with member.open() as file:
             is_zip = file.read(2) == b"PK" or self._source.suffix.lower() == ".zip"
         return None if is_zip else member

@@ -19,7 +19,7 @@ def items(value: Any) -> list[Any]:
 
 
 def records(value: Any) -> list[Record]:
-    return [item for item in items(value) if isinstance(item, dict)]
+    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
 
 
 def string(value: Any) -> str:

@@ -15,7 +15,7 @@ _ASIDES = ("analysis", "commentary")
 
 class Message:
     # An export holds millions, and most are asked only who sent them, and to whom.
-    __slots__ = ("author", "id", "metadata", "raw", "recipient", "role")
+    __slots__ = ("_text", "author", "id", "metadata", "raw", "recipient", "role")
 
     def __init__(self, id_: str, raw: Record) -> None:
         self.id = id_
@@ -24,6 +24,7 @@ class Message:
         self.metadata = record(raw.get("metadata"))
         self.role = self.author.get("role")
         self.recipient = string(raw.get("recipient")) or "all"
+        self._text: str | None = None
 
     @property
     def tool(self) -> str:
@@ -38,9 +39,10 @@ class Message:
 
     @property
     def text(self) -> str:
-        content = self.content
-        parts = (_text_of(part) for part in items(content.get("parts")))
-        return ("\n".join(filter(None, parts)) or string(content.get("text"))).strip()
+        if self._text is None:
+            parts = filter(None, map(_text_of, items(self.content.get("parts"))))
+            self._text = ("\n".join(parts) or string(self.content.get("text"))).strip()
+        return self._text
 
     @property
     def created_at(self) -> datetime | None:

@@ -56,7 +56,7 @@ def _array(reader: "_Reader") -> Iterator[Any]:
 def _object(reader: "_Reader") -> Iterator[Any]:
     refusal = InputError(f"{reader.name} is not a ChatGPT export: it holds no conversations.")
     is_wrapper = False
-    kept = {}
+    kept: dict[str, Any] = {}
     for _ in reader.members("{", "}"):
         key = reader.value()
         reader.take(":")

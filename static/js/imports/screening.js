@@ -56,7 +56,7 @@ async function drop() {
   const question = root().querySelector(".candidates [aria-current] span").textContent;
   drops.push({ receipt, at: position() });
   await show(position());
-  say(`Dropped “${question}”`);
+  say(`Dropped “${question.replace(/^(.{80}).+/u, "$1…")}”`);
 }
 
 async function dropAll() {

@@ -1,4 +1,5 @@
 import json
+import os
 import zipfile
 
 import pytest
@@ -133,9 +134,15 @@ def test_a_missing_path_and_an_empty_folder_are_named(tmp_path):
         read(tmp_path)
 
 
+def test_a_pipe_is_refused_since_it_cannot_be_read_twice(tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(InputError, match="is a pipe"):
+        read(tmp_path / "pipe")
+
+
 @pytest.mark.parametrize("name", ["conversations.json", "inner.zip"])
 def test_a_zip_bomb_is_refused_before_any_of_it_is_read(tmp_path, name):
-    path = write(tmp_path / "bomb.zip", zipped({name: b" " * 60_000_000}))
+    path = write(tmp_path / "bomb.zip", zipped({name: b" " * 20_000_000}))
     reports = []
     with pytest.raises(TooLargeError, match=r"zip bomb.*500 times"):
         list(read_export(path, Tally(), lambda *report: reports.append(report)))

@@ -1,4 +1,9 @@
+import os
+import subprocess
+from pathlib import Path
+
 import pytest
+from django.conf import settings
 from django.db import connection
 
 from pipeline.exports.preparing import prepare_candidates
@@ -40,7 +45,9 @@ def everything_stored():
         for table in connection.introspection.table_names():
             cursor.execute(f"SELECT * FROM {connection.ops.quote_name(table)}")
             rows += cursor.fetchall()
-    return repr(rows)
+    files = Path(settings.ADR_DATA_DIR).glob("adr.sqlite3*")
+    # Another process reads them: closing one here would release SQLite's locks on it.
+    return repr(rows) + repr(subprocess.check_output(["cat", os.devnull, *files]))
 
 
 def test_the_uploader_sees_the_candidates_with_their_flags(api, url, batch, pages_as):
@@ -80,14 +87,15 @@ def test_nobody_else_can_see_or_touch_them(api_as, pages_as, batch, url, role, s
     assert other.post("/api/v1/review/next").status_code in (204, 403)
 
 
+@pytest.mark.django_db(transaction=True)
 def test_a_dropped_candidate_is_deleted_and_never_comes_back(api, url, export):
-    assert "rash" in everything_stored()
+    assert "rash serious" in everything_stored()
     api.post(f"{url}/drops", {"ids": [key_of(PRIVATE)]})
     assert api.post(f"{url}/share").json() == {"shared": 2}
     assert Task.objects.shared().count() == 2
     for screener in (None, account("reviewer")):
         assert prepare_candidates(export, screener=screener).skipped == {"known": 2, "dropped": 1}
-    assert "rash" not in everything_stored()
+    assert "rash serious" not in everything_stored()
     assert "ann.lee" not in everything_stored()
 
 
@@ -125,3 +133,9 @@ def test_a_repeat_is_flagged_only_once_it_is_shared(api, url):
     assert not Flag.objects.filter(kind="near_duplicate").exists()
     api.post(f"{url}/share")
     assert Flag.objects.get(kind="near_duplicate").twin == twin
+
+
+def test_shared_candidates_can_be_searched_for(api, url, pages_as):
+    assert "Is my rash" not in pages_as("reviewer").get("/tasks/?q=rash").text
+    api.post(f"{url}/share")
+    assert "Is my rash" in pages_as("reviewer").get("/tasks/?q=rash").text
