@@ -53,7 +53,7 @@ def _folder() -> dict[str, Any]:
     folder = settings.ADR_QUEUE_DIR
     folder.mkdir(exist_ok=True)
     return {
-        "broker_url": "filesystem://",
+        "broker_url": "filesystem://localhost//",
         "broker_transport": f"{__name__}:FolderTransport",
         "broker_transport_options": {
             "data_folder_in": str(folder),

@@ -1,12 +1,16 @@
 """The web server under `adr serve`."""
 
+import multiprocessing
+import os
+import signal
 import socket
+import threading
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
+from adr_site.asgi_types import Application
 from adr_site.errors import InputError
-from adr_site.lifespan import DRAIN_SECONDS
 
 
 def bind(host: str, port: int) -> socket.socket:
@@ -26,8 +30,12 @@ def bind(host: str, port: int) -> socket.socket:
 
 
 def run_server(listener: socket.socket, workers: int) -> None:
+    # Web processes import this module before they set Django up.
+    from adr_site.lifespan import DRAIN_SECONDS
+
     config = uvicorn.Config(
-        "adr_site.asgi:application",
+        f"{__name__}:load_application",
+        factory=True,
         workers=workers,
         lifespan="on",
         ws="none",
@@ -42,3 +50,18 @@ def run_server(listener: socket.socket, workers: int) -> None:
         uvicorn.Server(config).run([listener])
     else:
         Multiprocess(config, sockets=[listener]).run()
+
+
+def load_application() -> Application:
+    """Called in each web process. One whose parent was killed stops, and so frees the port."""
+    if parent := multiprocessing.parent_process():
+
+        def stop_with_parent() -> None:
+            parent.join()
+            os.kill(os.getpid(), signal.SIGTERM)
+
+        threading.Thread(target=stop_with_parent, daemon=True).start()
+
+    from adr_site.asgi import application
+
+    return application

@@ -71,7 +71,7 @@ class Checking(Step):
         if self._judge == OFFLINE:
             # Matching words never replaces a model's verdicts.
             checked |= Q(Exists(checks.exclude(judge__in=["", OFFLINE])))
-        return [("with no rubric", Q(current__criteria=[])), ("checked already", checked)]
+        return [("with no rubric", Q(rubric_size=0)), ("checked already", checked)]
 
     def estimate(self, tasks: TaskQuerySet, bill: Bill) -> None:
         if not self.uses_model:
@@ -86,7 +86,7 @@ class Checking(Step):
             for name, stored in answers.items()
         }
         sizes = Length("current__question"), Length("current__reference_answer")
-        rows = tasks.values_list("pk", "current__task_type", "current__criteria", *sizes)
+        rows = tasks.values_list("pk", "task_type", "current__criteria", *sizes)
         for task_id, task_type, criteria, question, reference in rows:
             characters, tokens = _CLOSED_BOOK_SIZE[task_type]
             if task_id not in answered:

@@ -5,11 +5,11 @@ from django.conf import settings
 
 from pipeline.rubrics.options import MOST_TASKS, RUBRIC_TYPES
 
-_PRICE_HELP = "Dollars for a million tokens, in/out."
+_PRICE_HELP = "Dollars for a million tokens in/out, as 1/5."
 
 
 def _price_field(label: str) -> forms.CharField:
-    widget = forms.TextInput({"placeholder": "list price, or e.g. 1/5"})
+    widget = forms.TextInput({"placeholder": "list price"})
     return forms.CharField(label=label, required=False, widget=widget, help_text=_PRICE_HELP)
 
 
@@ -35,7 +35,7 @@ class StepForm(forms.Form):
 
 class GenerationForm(StepForm):
     replace = forms.BooleanField(
-        label="Also redo another model’s rubrics that nobody has touched, and emptied ones",
+        label="Also redo emptied rubrics, and another model’s untouched ones",
         required=False,
     )
 

@@ -35,7 +35,7 @@ class Generation(Step):
         return "" if settings.OPENAI_API_KEY else _NO_KEY
 
     def rules(self) -> list[Rule]:
-        has_rubric = ~Q(current__criteria=[])
+        has_rubric = Q(rubric_size__gt=0)
         no_reference = ("with no reference answer", Q(current__reference_answer__regex=r"^\s*$"))
         if self.options.replace:
             untouched = Q(status=Status.CANDIDATE, current__origin=Origin.GENERATED)
@@ -54,7 +54,7 @@ class Generation(Step):
 
     def estimate(self, tasks: TaskQuerySet, bill: Bill) -> None:
         size = Length("current__question") + Length("current__reference_answer")
-        for task_type, characters in tasks.values_list("current__task_type", size):
+        for task_type, characters in tasks.values_list("task_type", size):
             criteria = sum(USUAL_RUBRIC_SIZE[task_type]) // 2
             output = _REASONING_TOKENS + criteria * _TOKENS_A_CRITERION
             bill.expect(self.options.model, len(RUBRIC_INSTRUCTIONS) + characters, output)

@@ -79,7 +79,7 @@ class Step(ABC):
 
     def _in_scope(self) -> TaskQuerySet:
         types = [self.options.task_type] if self.options.task_type else RUBRIC_TYPES
-        return Task.objects.filter(current__task_type__in=types)
+        return Task.objects.filter(task_type__in=types)
 
     def _all_rules(self) -> list[Rule]:
         private, excluded, *held = self._guards()

@@ -83,8 +83,8 @@ def test_a_page_follows_one_job_to_its_end_and_cancels_another(start_server, pag
     expect(page.locator(".page-head .badge")).to_have_text("done")
 
 
-def test_a_killed_worker_is_replaced_and_none_outlives_a_killed_server(start_server, gate):
-    server = start_server(**QUICK_HOUSEKEEPING)
+def test_a_killed_worker_is_replaced_and_nothing_outlives_a_killed_server(start_server, gate):
+    server = start_server("--workers", "2", **QUICK_HOUSEKEEPING)
     job = start(gate)
     [first] = wait_for(job, done=1).result["pids"]
     os.kill(first, signal.SIGKILL)
@@ -93,7 +93,7 @@ def test_a_killed_worker_is_replaced_and_none_outlives_a_killed_server(start_ser
     _, second = wait_for(job, result__pids__1__isnull=False).result["pids"]
     assert is_alive(second)
     server.process.kill()
-    wait_until(lambda: not is_alive(second))
+    wait_until(lambda: not is_alive(second) and not _listens(server.port))
 
 
 def test_a_lost_or_half_written_message_only_delays_its_job(start_server, settings, gate):
@@ -105,7 +105,7 @@ def test_a_lost_or_half_written_message_only_delays_its_job(start_server, settin
     wait_until(lambda: not message.exists())
     wait_for_recovery_from(state="queued")
     assert wait_for(job, finished_at__isnull=False).state == "done"
-    assert "The worker ended" not in server.output
+    assert "WARNING" not in server.output
 
 
 def test_on_redis_jobs_survive_an_outage_and_a_killed_worker(

@@ -134,6 +134,7 @@ def test_a_reviewer_writes_and_checks_rubrics_and_is_led_on_to_review(server, pa
     expect(writing).to_contain_text("The price of local is not known")
     writing.get_by_label("Its price").fill("1000/1000")
     writing.get_by_label("Limit").fill("2")
+    writing.get_by_label("Limit").press("Enter")  # This must not start the job.
     writing.get_by_role("button", name="Write 2 rubrics").click()
     expect(page.get_by_text("Real cost: $0.30")).to_be_visible()
 
