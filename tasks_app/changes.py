@@ -165,8 +165,9 @@ def decide(decisions: Iterable[Decision], *, by: User | None, vouched: bool = Fa
         redacted = set(redactions.values_list("task", flat=True))
         history = [_status_change(one, by, one.task.pk in redacted) for one in chunk]
         StatusChange.objects.bulk_create(history)
-        newest = StatusChange.objects.filter(task=OuterRef("pk")).order_by("-pk")[:1]
         for status in {one.status for one in chunk}:
+            changes = StatusChange.objects.filter(task=OuterRef("pk"), status=status)
+            newest = changes.order_by("-pk")[:1]
             tasks = Task.objects.filter(pk__in=[x.task.pk for x in chunk if x.status == status])
             is_included = status == Status.INCLUDED
             tasks.update(

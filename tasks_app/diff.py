@@ -24,10 +24,19 @@ class Piece:
     text: str
 
     @property
-    def in_brief(self) -> str:
-        if self.kind != "same" or len(self.text) <= 3 * _CONTEXT:
-            return self.text
-        return f"{self.text[:_CONTEXT]} […] {self.text[-_CONTEXT:]}"
+    def is_long(self) -> bool:
+        return len(self.text) > 3 * _CONTEXT
+
+    @property
+    def opening(self) -> str:
+        """The start of a long piece, up to a word's end and within two lines."""
+        lines = self.text[:_CONTEXT].rsplit(" ", 1)[0].split("\n")
+        return "\n".join(lines[:2]).rstrip()
+
+    @property
+    def ending(self) -> str:
+        lines = self.text[-_CONTEXT:].split(" ", 1)[-1].split("\n")
+        return "\n".join(lines[-2:]).lstrip()
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,11 @@ from tasks_app.words import WORD, folded
 REDACTED = "[redacted]"
 
 _PIECE = re.compile(rf"%[0-7][0-9A-F]|({re.escape(REDACTED)}|{WORD})")
+# Removing the name Will must not remove every "will".
+_NAMES_THAT_ARE_WORDS = re.compile(
+    "Art|Bill|Brown|Chase|Cook|Dawn|Day|Faith|Frank|Grace|Grant|Green|Hope|Joy|King|Long|Mark|Max|"
+    "May|Page|Park|Price|Ray|Rich|Rose|Summer|White|Will|Young"
+)
 
 
 class Trace(NamedTuple):
@@ -27,6 +32,7 @@ class Trace(NamedTuple):
     # How many symbols stand before and after its letters, like the + of a phone number.
     before: int
     after: int
+    spares_lower_case: bool
 
 
 def trace_of(passage: str, key: bytes) -> Trace | None:
@@ -36,9 +42,9 @@ def trace_of(passage: str, key: bytes) -> Trace | None:
     if all(word[0] == REDACTED for word in words):
         return None
     letters = "".join(folded(word[0]) for word in words)
-    return Trace(
-        _digest(letters, key), len(letters), words[0].start(), len(passage) - words[-1].end()
-    )
+    before, after = words[0].start(), len(passage) - words[-1].end()
+    is_also_a_word = bool(_NAMES_THAT_ARE_WORDS.fullmatch(passage))
+    return Trace(_digest(letters, key), len(letters), before, after, is_also_a_word)
 
 
 class Scrubber:
@@ -77,7 +83,8 @@ class Scrubber:
             for offset, first in zip(offsets, words, strict=False):
                 last = word_ending_at.get(offset + length)
                 window = letters[offset : offset + length]
-                if last and (trace := traces.get(_digest(window, self._key))):
+                trace = traces.get(_digest(window, self._key)) if last else None
+                if last and trace and not (trace.spares_lower_case and first[0].islower()):
                     yield _with_symbols(text, first.start(), last.end(), trace)
 
 

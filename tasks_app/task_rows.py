@@ -1,20 +1,20 @@
 """The tasks in a file, under whatever names and shapes another team gave them."""
 
-import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 from adr_site.errors import InputError
-from adr_site.files.columns import Column, is_blank, plain_name
+from adr_site.files.columns import Column, is_blank
 from adr_site.files.dates import read_moment
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.text import count_of, digest
+from tasks_app.cell_shapes import read_question, read_sources
 from tasks_app.content import TASK_TYPES, Content, Criterion, check_id
 from tasks_app.models import Status
 from tasks_app.records import read_criterion, read_id
@@ -55,7 +55,6 @@ COLUMNS = (
     Column("dimension_weight"),
 )
 _CONTENT_FIELDS = ("task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
-_URL = re.compile(r"https?://(?:(?![,;|] ?https?://)[^\s'\"<>])+(?<![,;|\]])")
 
 
 @dataclass(frozen=True)
@@ -122,7 +121,7 @@ def _one_row_a_task(path: Path, rows: Iterable[Row], names: Mapping[str, str]) -
                     values["rubric"] = read_rubric(values["rubric"], names, weights)
                 tasks.append(row)
                 continue
-            name = read_id(values) or _plain(_question(row))
+            name = read_id(values) or _plain(read_question(row))
             # Merged cells leave the id and the question empty on all but a task's first row.
             task = task_named.setdefault(name, row) if name or not tasks else tasks[-1]
             if task is row:
@@ -157,10 +156,10 @@ def _content(row: Row, default_type: str, date_order: str) -> Content:
     is_figure = type(reference) in (int, float)
     return Content(
         task_type=_choice(row, "task_type", TASK_TYPES) or default_type,
-        question=_question(row),
+        question=read_question(row),
         rubric=row.values.get("rubric", ()),
         reference_answer=str(reference) if is_figure else read_text(row.values, "reference_answer"),
-        sources=tuple(_sources(row.values.get("sources"))),
+        sources=tuple(read_sources(row.values.get("sources"))),
         asked_at=None if is_missing(asked_at) else read_moment(asked_at, "asked_at", date_order),
     )
 
@@ -179,42 +178,6 @@ def _choice(row: Row, name: str, choices: Iterable[str]) -> str:
         f"{name} must be {' or '.join(choices)}, not {shown(value)}. "
         f"If the column means something else, ignore it with --column {name}="
     )
-
-
-def _question(row: Row) -> str:
-    """A prompt may be a list of chat messages."""
-    value = row.values["question"]
-    if plain_name(row.headers["question"]) != "question" and re.match(
-        r"\s*\[\s*\{\s*['\"](?:role|content)['\"]", str(value)
-    ):
-        value = read_nested(value, "question")
-    if not isinstance(value, list) or not all(isinstance(one, dict) for one in value):
-        return read_text(row.values, "question")
-    turns = [(message.get("role", "user"), _message_text(message)) for message in value]
-    if len(turns) == 1:
-        return turns[0][1]
-    return "\n\n".join(f"{str(role).capitalize()}: {text}" for role, text in turns)
-
-
-def _message_text(message: dict[str, Any]) -> str:
-    parts = message.get("content")
-    if isinstance(parts, list) and all(isinstance(part, dict) for part in parts):
-        return "\n".join(read_text(part, "text", required=True) for part in parts)
-    return read_text(message, "content", required=True)
-
-
-def _sources(value: Any) -> Iterator[str]:
-    if is_missing(value):
-        return
-    if isinstance(value, str) and not re.match(r'\s*\[\s*["{\]]', value):
-        yield from _URL.findall(value) or filter(None, map(str.strip, value.splitlines()))
-        return
-    items = read_nested(value, "sources")
-    for item in items if isinstance(items, list) else [items]:
-        source = item.get("url") if isinstance(item, dict) else item
-        if not isinstance(source, str):
-            raise InputError(f"sources must be a list of URLs, not hold {shown(item)}.")
-        yield source
 
 
 def _plain(value: Any) -> str:

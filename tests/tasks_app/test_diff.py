@@ -67,3 +67,11 @@ def test_the_template_shows_only_differences_and_keeps_markup_as_text():
     assert "1 criterion unchanged" in html
     assert "fact b" not in html
     assert not diff_contents(before, before)
+
+
+def test_a_long_field_is_shown_only_around_its_changes():
+    text = "Start. " + "filler " * 99 + "in 1931 " + "filler " * 99 + "End."
+    diff = diff_contents(Content("search", text), Content("search", text.replace("31", "32")))
+    html = render_to_string("tasks/diff.html", {"diff": diff})
+    assert "filler in <del>1931</del><ins>1932</ins> filler" in html
+    assert (html.count("[…]"), "Start" in html, "End" in html) == (2, False, False)

@@ -136,6 +136,7 @@ def test_rest_can_remove_the_selection_and_leave_what_is_marked(api_as):
     [
         ("Ann's annual plan, ANN", "Ann", "[redacted]'s annual plan, [redacted]"),
         ("+1 415-555-0132 or 14155550132", "+1 415 555 0132", "[redacted] or [redacted]"),
+        ("Will it? Will will.", "Will", "[redacted] it? [redacted] will."),
         ("Zoë and Zoe\u0308", "zoe", "[redacted] and [redacted]"),
         ("我叫王小明，你好", "王小明", "我叫[redacted]，你好"),
         ("[redacted] was redacted", "redacted", "[redacted] was [redacted]"),
