@@ -14,11 +14,12 @@ class Scope:
 
     def episodes(self) -> QuerySet[Episode]:
         """Those with a complete grade. A reward that is only claimed has no verdicts to audit."""
-        episodes = Episode.objects.filter(grade__isnull=False)
+        episodes = Episode.objects.filter(grade__isnull=False, run__staging=None)
         if self.run:
             episodes = episodes.filter(run=self.run)
         return episodes.filter(judge=self.judge) if self.judge else episodes
 
 
 def runs_to_audit() -> QuerySet[Run]:
-    return Run.objects.only("name").order_by("-pk")
+    """Not one that an import is still filling, and may yet give up."""
+    return Run.objects.filter(staging=None).only("name").order_by("-pk")
