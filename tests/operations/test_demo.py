@@ -1,0 +1,56 @@
+import httpx
+from playwright.sync_api import expect
+
+from tests.support.tasks import read_jsonl, task_record, write_jsonl
+
+
+def exported(installation, what):
+    installation.run(f"export_{what}", "--out", "out.jsonl")
+    return read_jsonl(installation.folder / "out.jsonl")
+
+
+def test_a_visitor_signs_in_reviews_a_task_and_reads_a_graded_episode(installation, new_page):
+    server, page = installation.serve("--demo"), new_page()
+    outside = []
+    page.on("request", lambda r: r.url.startswith((server.url, "data:")) or outside.append(r.url))
+    page.goto(server.url)
+    expect(page.get_by_label("Password")).to_be_visible()
+
+    page.goto(server.sign_in_link)
+    page.get_by_role("link", name="Start reviewing").click()
+    expect(page.get_by_text("How high is Mount Ketter").first).to_be_visible()
+    with page.expect_response("**/decision"):
+        page.keyboard.press("i")
+
+    page.get_by_role("link", name="Runs", exact=True).click()
+    page.get_by_role("link", name="demo-thorough").click()
+    page.get_by_role("link", name="When did the Skarn Sound Bridge open").click()
+    expect(page.locator("#rewards")).to_contain_text("judge 0.67 offline judge")
+    expect(page.locator("#arithmetic")).to_contain_text("(12 earned − 4 in penalties) ÷ 12 = 0.67")
+    expect(page.locator(".step")).to_have_count(4)
+    page.keyboard.press("f")
+    expect(page.locator("#rewards")).to_contain_text("corrected 1.00")
+    assert outside == []
+
+    tasks = {task["id"]: task for task in exported(installation, "tasks")}
+    assert tasks["mount-ketter"]["status"] == "included"
+    assert {task["task_type"] for task in tasks.values()} == {"search", "research"}
+    assert "candidate" in {task["status"] for task in tasks.values()}
+
+
+def test_a_second_demo_gets_a_new_link_and_no_second_copy(installation):
+    first = installation.serve("--demo", ADR_JUDGE_MODEL="gpt-5-mini")
+    episodes = exported(installation, "episodes")
+    assert {episode["judge"] for episode in episodes} == {"offline", None}
+    assert "2099" not in str([step["text"] for item in episodes for step in item["steps"]])
+    first.kill()
+
+    second = installation.serve("--demo")
+    assert httpx.get(second.sign_in_link).status_code == 302
+    assert exported(installation, "episodes") == episodes
+
+
+def test_the_demo_adds_nothing_to_real_tasks(installation):
+    installation.run("import_tasks", write_jsonl(installation.folder / "t.jsonl", [task_record()]))
+    installation.serve("--demo")
+    assert [task["id"] for task in exported(installation, "tasks")] == ["bridge"]

@@ -1,0 +1,93 @@
+"""The episode page in Chromium."""
+
+import pytest
+from playwright.sync_api import expect
+
+from grading.judges import Finding
+from grading.models import Correction
+from tests.support.episodes import fetch_step, make_episode
+from tests.support.tasks import make_task
+
+HOSTILE = (
+    "<img src=x onerror=alert(1)> [x](javascript:alert(1)) ![t](https://tracker.example/t.png)"
+)
+ANSWER = f"It opened in **1931**, says [a source](https://never.example/seen).\n\n{HOSTILE}"
+
+
+@pytest.fixture
+def page(server, page_as):
+    findings = [
+        Finding(
+            True,
+            "The year is there.",
+            "opened in **1931**, says [a source](https://never.example/seen)",
+        ),
+        Finding(False, f"No builder is named. {HOSTILE}", ""),
+        Finding(False, "No span is given.", ""),
+        Finding(True, "It says so.", "The bridge was torn down."),
+    ]
+    steps = [fetch_step(f"https://a.example/{number}", "Nothing here.") for number in range(120)]
+    steps += [
+        fetch_step("https://a.example/gone", "Error [not-found]", "error"),
+        fetch_step("https://a.example/last", "Filler. " * 3000 + "Ostrava Steel was the builder."),
+    ]
+    episode = make_episode(make_task(included=True), findings, answer=ANSWER, steps=steps)
+    page = page_as(server, "researcher")
+    page.goto(server.url + episode.get_absolute_url())
+    return page
+
+
+def marked(page, name):
+    return page.evaluate("name => [...CSS.highlights.get(name)].map(String)", name)
+
+
+def test_it_shows_why_the_reward_is_what_it_is(page):
+    rows = page.locator(".criteria > li")
+    expect(page.locator("#arithmetic")).to_contain_text("(5 earned − 4 in penalties) ÷ 10 = 0.10")
+    expect(page.locator("#rewards")).to_contain_text("1 failed fetch")
+    expect(rows).to_contain_text(
+        ["the quote is not in the answer", "found in step 122, but left out", "never found", "met"]
+    )
+    expect(page.get_by_text("No span is given.")).to_be_visible()
+    expect(page.locator(".unseen")).to_contain_text("https://never.example/seen")
+    assert page.locator("main img, main a[href^=javascript]").count() == 0
+
+    page.keyboard.press("j")
+    expect(page.locator(".has-evidence")).to_contain_text("a.example/last")
+    assert "Filler. " * 50 not in page.content()
+    page.keyboard.press("e")
+    page.wait_for_function("() => CSS.highlights.get('evidence').size")
+    assert marked(page, "evidence") == ["Ostrava Steel was the builder"]
+
+    rows.last.click()
+    page.reload()
+    expect(rows.last).to_have_attribute("aria-current", "true")
+    assert marked(page, "selected") == ["opened in 1931, says a source"]
+
+
+def test_search_reaches_the_end_of_a_long_step(page):
+    page.keyboard.press("/")
+    page.keyboard.type("ostrava steel")
+    expect(page.locator("#steps")).to_contain_text("1 step with “ostrava steel”")
+    expect(page.locator("#steps mark")).to_have_text("Ostrava Steel")
+    assert not Correction.objects.exists()
+
+
+def test_one_key_flips_a_verdict_and_a_failure_loses_no_note(page):
+    page.route("**/corrections", lambda route: route.abort())
+    page.keyboard.press("m")
+    page.keyboard.type("It never says this")
+    page.keyboard.press("Enter")
+    page.keyboard.press("f")
+    expect(page.get_by_role("alert")).to_contain_text("Not saved")
+
+    page.unroute("**/corrections")
+    page.keyboard.press("f")
+    expect(page.locator("#rewards")).to_contain_text("judge 0.10 corrected 0.50")
+    expect(page.locator("[aria-current=true]")).to_contain_text("Note: It never says this")
+
+    for key in "jcjff":
+        page.keyboard.press(key)
+    page.keyboard.press("n")
+    expect(page.get_by_role("status")).to_contain_text("last episode")
+    assert [item.met for item in Correction.objects.all()] == [False, False, True, None]

@@ -1,0 +1,75 @@
+import pytest
+
+from runs.evidence import first_evidence, has_quote, unseen_urls
+from runs.models import Source, Step
+from runs.steps import hints
+from tests.support.episodes import fetch_step, make_episode
+from tests.support.tasks import make_task
+
+QUESTION = "Who was the builder of the Kessel bridge?"
+
+
+def test_evidence_is_the_first_passage_that_has_the_claims_own_words_together():
+    claims = {"builder": ["Names Ostrava Steel as builder of the Kessel bridge"], "year": ["1931"]}
+    results = [
+        (1, "The builder of the Kessel bridge is disputed."),
+        (2, f"Ostrava is a city. {'Filler here. ' * 5} Steel rusts. {'More. ' * 5} Kessel bridge."),
+        (3, "It is old. Ostrava Steel put up the Kessel bridge in 1930. It is long."),
+        (4, "Ostrava Steel was the builder of the Kessel bridge."),
+    ]
+    found = first_evidence(QUESTION, claims, results)
+    assert {key: (item.step, item.passage) for key, item in found.items()} == {
+        "builder": (3, "Ostrava Steel put up the Kessel bridge in 1930.")
+    }
+
+
+@pytest.mark.parametrize(
+    ("quote", "present"),
+    [
+        ("opened in 1931, says the Almanac", True),
+        ("OPENED in **1931**, says [the Almanac](https://a.example/x_(y))", True),
+        ("It opened … the Almanac.", True),
+        ("", True),
+        ("opened in 1932", False),
+        ("It opened ... in Paris", False),
+    ],
+)
+def test_a_quote_is_found_whatever_its_markup(quote, present):
+    answer = "It opened in **1931**, says [the Almanac](https://a.example/x_(y))."
+    assert has_quote(answer, quote) is present
+
+
+def test_only_urls_that_were_never_seen_are_flagged():
+    answer = (
+        "See [a](https://www.w.example/wiki/Mercury_(god)), http://w.example/wiki/Gdańsk#History, "
+        "(https://w.example/wiki/Made_up) and **https://w.example/wiki**."
+    )
+    seen = [
+        '{"url": "https://w.example/wiki/Gda%C5%84sk"}',
+        "https://w.example/wiki/Mercury_(god)/",
+    ]
+    assert unseen_urls(answer, seen) == ["https://w.example/wiki/Made_up", "https://w.example/wiki"]
+
+
+@pytest.mark.django_db
+def test_an_agents_own_query_and_failed_fetch_are_not_evidence():
+    guess = "bridge opened 1931"
+    search = Step(name="web_search", input={"query": guess}, state="ok")
+    steps = [
+        (search, f'Web search results for query: "{guess}"\n\nLinks: [{{"title": "Other"}}]'),
+        fetch_step("https://a.example/guess", f"Error: https://a.example/guess {guess}", "error"),
+        fetch_step("https://a.example/real", "Its span is 412 metres."),
+    ]
+    answer = "https://a.example/guess and https://a.example/real"
+    found = hints(make_episode(make_task(), [0, 0, 0, 0], steps=steps, answer=answer))
+    assert {key: item.step for key, item in found.evidence.items()} == {"c3": 3}
+    assert found.unseen_urls == ["https://a.example/guess"]
+
+
+@pytest.mark.django_db
+def test_nothing_is_hinted_for_a_transcript_that_came_without_tool_results():
+    steps = [fetch_step("https://a.example", "")]
+    episode = make_episode(
+        make_task(), steps=steps, answer="https://b.example", source=Source.IMPORTED
+    )
+    assert (hints(episode).has_results, hints(episode).unseen_urls) == (False, [])

@@ -1,0 +1,147 @@
+"""The run page's figures, and comparing two runs."""
+
+import json
+
+import pytest
+from django.core.management import CommandError
+from django.db import connection
+from django.test.utils import CaptureQueriesContext
+
+from runs.charts import reward_charts
+from runs.models import Episode, Run
+from tests.support.episodes import fetch_step, make_episode
+from tests.support.tasks import RUBRIC, command, make_task
+
+pytestmark = pytest.mark.django_db
+
+NONE, HALF, ALL = [0, 0, 0, 0], [1, 0, 0, 0], [1, 1, 1, 0]
+
+
+@pytest.fixture
+def run():
+    bridge, tunnel = make_task("bridge"), make_task("tunnel", task_type="research")
+    failed = [fetch_step("https://a.example", "No.", "error"), fetch_step("https://b.example", "")]
+    for step, met in enumerate([NONE, HALF, ALL]):
+        make_episode(bridge, met, training_step=step, steps=failed[step : step + 1])
+    make_episode(tunnel, ALL, training_step=3)
+    make_episode(tunnel)
+    make_episode(tunnel, answer=None)
+    return Run.objects.get()
+
+
+def compared(*flags):
+    return json.loads(command("compare_runs", "a", "b", "--json", *flags))
+
+
+def test_a_runs_mean_is_over_tasks_and_leaves_out_what_has_no_reward(run, api_as):
+    figures = api_as("researcher").get(f"/api/v1/runs/{run.pk}").json()
+    means = {name: mean["value"] for name, mean in figures["means"].items()}
+    assert means == {"all": 0.75, "search": 0.5, "research": 1}
+    assert [figures[name] for name in ("rewarded", "ungraded", "unanswered")] == [4, 1, 1]
+    assert (figures["fetch_failure_rate"], figures["search_failure_rate"]) == (0.5, None)
+
+
+@pytest.mark.parametrize(
+    ("query", "rewards"),
+    [
+        ("task=bridge&order=highest", [1, 0.5, 0]),
+        ("task_type=research&order=lowest", [1, None, None]),
+        ("max_reward=0.5", [0, 0.5]),
+        ("only=failed_calls", [0]),
+        ("status=ungraded", [None]),
+        ("min_step=1&max_step=2", [0.5, 1]),
+        ("min_length=11", []),
+        ("until=2000-01-01", []),
+    ],
+)
+def test_filters_choose_episodes(run, api_as, pages_as, query, rewards):
+    listed = api_as("researcher").get(f"/api/v1/runs/{run.pk}/episodes?{query}").json()["results"]
+    assert [episode["reward"] for episode in listed] == rewards
+    page = pages_as("researcher").get(f"/runs/{run.pk}/?{query}")
+    assert [episode.reward for episode in page.context["page"]] == rewards
+
+
+@pytest.mark.parametrize("query", ["measure=error", "min_reward=much", "task=%00", "since=soon"])
+def test_a_wrong_filter_is_named(run, pages_as, query):
+    response = pages_as("researcher").get(f"/runs/{run.pk}/?{query}")
+    assert response.status_code == 400
+    assert query.split("=")[0] in response.content.decode()
+
+
+def test_charts_count_each_reward_once_and_no_missing_one(run):
+    Episode.objects.filter(reward=0.5).update(reward=0.1 + 0.2 - 1e-16)
+    charts = reward_charts(run.episodes.all(), "reward")
+    assert [column.count for column in charts.histogram] == [1, 0, 0, 1, 0, 0, 0, 0, 0, 2]
+    length, steps = charts.trends
+    assert [(point.count, round(point.mean, 3)) for point in length.points] == [(4, 0.575)]
+    assert [round(point.mean, 3) for point in steps.points] == [0, 0.3, 1, 1]
+
+
+def test_next_keeps_to_the_list_that_the_episode_was_opened_from(run, pages_as):
+    pages, query = pages_as("researcher"), "?task=bridge&order=highest"
+    worst, middle, best = run.episodes.order_by("pk")[:3]
+    assert pages.get(f"/episodes/{best.uid}/next/{query}").url == f"/episodes/{middle.uid}/{query}"
+    assert pages.get(f"/episodes/{worst.uid}/next/{query}").url == f"/runs/{run.pk}/{query}"
+
+
+@pytest.mark.parametrize(
+    "path", ["/runs/", "/runs/{}/", "/runs/{}/?view=tasks", "/runs/compare/?a={0}&b={0}"]
+)
+def test_query_counts_do_not_grow_with_the_run(run, pages_as, django_assert_num_queries, path):
+    pages = pages_as("researcher")
+    with CaptureQueriesContext(connection) as before:
+        assert pages.get(path.format(run.pk)).status_code == 200
+    count = len(before)
+    for number in range(8):
+        make_episode(
+            make_task(f"more-{number}"), HALF, run="baseline" if number % 2 else f"r{number}"
+        )
+    with django_assert_num_queries(count):
+        pages.get(path.format(run.pk))
+
+
+def test_runs_are_compared_on_shared_tasks_with_rollouts_averaged_first():
+    tasks = [make_task(f"task-{number}") for number in range(8)]
+    for task in tasks[:6]:
+        make_episode(task, HALF, run="a")
+        make_episode(task, ALL, run="b", judge="offline")
+    make_episode(tasks[0], NONE, run="a")
+    make_episode(tasks[6], ALL, run="a", steps=[fetch_step("https://a.example", "", "error")])
+    make_episode(tasks[6], run="b")
+    make_episode(tasks[7], answer=None, run="b")
+
+    result = compared()
+    assert (result["tasks"], result["mean_b"]) == (6, 1)
+    assert result["mean_a"] == pytest.approx(2.75 / 6)
+    assert result["difference"] == pytest.approx(3.25 / 6)
+    assert 0.5 <= result["interval"][0] < result["difference"] < result["interval"][1]
+    assert not result["within_noise"]
+    assert (result["a"]["unshared_tasks"], result["a"]["fetch_failure_rate"]) == (1, 1)
+    assert (result["b"]["ungraded"], result["b"]["unanswered"]) == (1, 1)
+    assert result["also_differs"] == ["judge"]
+    assert len(result["flipped"]) == 13
+    flip = result["flipped"][0]
+    assert (flip["criterion"], flip["met_a"], flip["met_b"]) == (RUBRIC[1]["criterion"], 0, 1)
+    assert Episode.objects.get(uid=flip["episode_b"]).run.name == "b"
+    assert compared() == result
+    assert "b scores higher than a" in command("compare_runs", "a", "b")
+
+
+@pytest.mark.parametrize(
+    "pairs", [[(NONE, ALL)], [(HALF, HALF)] * 6, [(NONE, ALL), (ALL, HALF)] * 3]
+)
+def test_one_task_equal_runs_and_mixed_results_are_within_noise(pairs):
+    for number, (first, second) in enumerate(pairs):
+        task = make_task(f"task-{number}")
+        make_episode(task, first, run="a")
+        make_episode(task, second, run="b")
+    assert compared()["within_noise"]
+
+
+def test_runs_with_nothing_in_common_and_unknown_runs_are_explained():
+    make_episode(make_task("one"), ALL, run="a")
+    make_episode(make_task("two"), ALL, run="b")
+    with pytest.raises(CommandError, match="share no task"):
+        compared()
+    with pytest.raises(CommandError, match="no run named 'c'. The latest are: b, a"):
+        command("compare_runs", "a", "c")
