@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test lint lock
+.PHONY: setup demo test test-slow lint lock
 
 setup: .venv/installed
 
@@ -16,7 +16,10 @@ demo: setup
 	$(BIN)/adr serve --demo $(ARGS)
 
 test: setup
-	$(BIN)/pytest --numprocesses 2 --dist loadfile $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m 'not slow' $(ARGS)
+
+test-slow: setup
+	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
 
 # The checks load the settings, so they get a data folder of their own.
 lint: export ADR_DATA_DIR := $(CURDIR)/.venv/lint-data

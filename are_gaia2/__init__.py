@@ -1,0 +1,1 @@
+"""ARE on a token-metered clock."""
