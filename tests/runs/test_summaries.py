@@ -143,5 +143,5 @@ def test_runs_with_nothing_in_common_and_unknown_runs_are_explained():
     make_episode(make_task("two"), ALL, run="b")
     with pytest.raises(CommandError, match="share no task"):
         compared()
-    with pytest.raises(CommandError, match="no run named 'c'. The latest are: b, a"):
+    with pytest.raises(CommandError, match=r"no run named 'c'\. The latest are: b, a"):
         command("compare_runs", "a", "c")

@@ -9,7 +9,7 @@ from runs.audit.agreement import agreement, majority
 
 
 def simulated(random, answers, each):
-    """Half of the items are met. A judge errs on 5% of a plain answer's, and 35% of a murky one's."""
+    """Half the items are met. A judge errs on 5% of a plain answer's, and 35% of a murky one's."""
     truth = random.random((answers, each)) < 0.5
     judged = truth ^ (random.random((answers, each)) < random.choice([0.05, 0.35], (answers, 1)))
     return [(a, bool(truth[a, n]), bool(judged[a, n])) for a in range(answers) for n in range(each)]
