@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Any
 
 from django.db.models import Exists, OuterRef, QuerySet
 from django.utils import timezone
@@ -74,9 +75,7 @@ def _offers(user: User, tasks: TaskQuerySet, *, is_ahead: bool) -> Iterator[int]
         yield from found or _wanting(user, free, skipped.order_by("skipped_at"))
 
 
-def _wanting(
-    user: User, tasks: TaskQuerySet, rows: QuerySet[Draft] | QuerySet[Lease]
-) -> Iterator[int]:
+def _wanting(user: User, tasks: TaskQuerySet, rows: QuerySet[Any]) -> Iterator[int]:
     """Those of the rows' tasks that are among `tasks` and want this person's review, in order."""
     pks = list(rows.values_list("task", flat=True))
     if not pks:

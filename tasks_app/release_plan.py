@@ -5,8 +5,9 @@ import json
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import date
+from typing import Any
 
-from django.db.models import Exists, OuterRef
+from django.db.models import Exists, OuterRef, QuerySet
 
 from adr_site.errors import InputError
 from adr_site.text import digest
@@ -56,7 +57,7 @@ def plan_release(*, pin_cutoffs: bool = False) -> Plan:
     plan, hashed = Plan(Redaction.objects.count()), hashlib.sha256()
     flags = Flag.objects.open().filter(version=OuterRef("accepted"))
     tasks = Task.objects.shared().filter(status=Status.INCLUDED).select_related("accepted")
-    flagged = tasks.annotate(
+    flagged: QuerySet[Any] = tasks.annotate(
         is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
         is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
     )

@@ -133,7 +133,8 @@ def _times(rollout: Rollout, upload: Upload) -> Iterator[datetime]:
 def _write_steps(episode: Episode, upload: Upload) -> list[Step]:
     """Steps that have not changed keep their rows."""
     stale = {step.call_id: step for step in episode.steps.filter(call_id__startswith=_UPLOADED)}
-    order = upload.steps_around(served_steps(episode), episode.answer and episode.answer.text)
+    answer = episode.answer.text if episode.answer else None
+    order = upload.steps_around(served_steps(episode), answer)
     steps, new, moved = [], [], []
     for position, item in enumerate(order, 1):
         if isinstance(item, Step):

@@ -39,7 +39,7 @@ def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> No
 
 
 def _take_note(rollout: Rollout, event: Event, caller: Caller) -> None:
-    steps = [rollout.training_step, event.rollout_info and event.rollout_info.current_step]
+    steps = [rollout.training_step, event.rollout_info.current_step if event.rollout_info else None]
     if isinstance(event, StartEvent) and rollout.run is None:
         _start(rollout, event, caller)
         steps.append(event.step)

@@ -25,7 +25,7 @@ from runs.naming import clean_run_name
 
 def start_import(
     owner: User,
-    file: UploadedFile,
+    file: "UploadedFile[bytes]",
     name: str = "",
     score: str = "",
     only_run: str = "",
@@ -53,7 +53,7 @@ def _folder(parameters: dict[str, Any]) -> Path:
     return Path(settings.ADR_DATA_DIR, "uploads", "runs", parameters["upload"])
 
 
-def _keep(file: UploadedFile, path: Path) -> None:
+def _keep(file: "UploadedFile[bytes]", path: Path) -> None:
     try:
         path.parent.mkdir(mode=0o700, parents=True)
         with path.open("wb") as copy:

@@ -98,7 +98,7 @@ def _score(
 def _pairs(
     votes: dict[int, dict[int, bool]], items: dict[int, Item]
 ) -> dict[tuple[int, int], list[Pair]]:
-    pairs = defaultdict(list)
+    pairs: dict[tuple[int, int], list[Pair]] = defaultdict(list)
     for item_id, cast in votes.items():
         for first, second in combinations(cast, 2):
             pairs[first, second].append((items[item_id].answer_id, cast[first], cast[second]))

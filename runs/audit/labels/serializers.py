@@ -43,7 +43,7 @@ class JudgeChoiceSerializer(Serializer):
 
 
 class LabelChoiceSerializer(Serializer):
-    label = serializers.ChoiceField(Choice.choices)
+    label = serializers.ChoiceField(Choice.choices)  # type: ignore[assignment]
 
 
 class BlindItemSerializer(Serializer):
