@@ -93,13 +93,13 @@ class Server:
 
 
 class Installation:
-    """A data folder and a database that nothing has touched."""
+    """A data folder and a database that nothing has touched. DATABASE_URL="" means SQLite."""
 
-    def __init__(self, folder, cleanup):
+    def __init__(self, folder, cleanup, **variables):
         self.folder = folder
-        self.variables = {"ADR_DATA_DIR": folder / "data"}
+        self.variables = {"ADR_DATA_DIR": folder / "data", **variables}
         self._cleanup = cleanup
-        if "DATABASE_URL" in os.environ:
+        if "DATABASE_URL" in os.environ and "DATABASE_URL" not in variables:
             name = f"adr_test_{uuid.uuid4().hex}"
             _administer(f"CREATE DATABASE {name}")
             cleanup.callback(_administer, f"DROP DATABASE {name} WITH (FORCE)")
