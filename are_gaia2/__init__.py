@@ -1,1 +1,24 @@
-"""ARE on a token-metered clock."""
+"""Meta's Agents Research Environments (ARE) on a token-metered clock.
+
+ARE runs in worker processes, in a virtual environment of its own. These modules are the
+interface, and none of them imports ARE or `verifiers`:
+
+    are_gaia2.install    install(), is_installed(), require_installed()
+    are_gaia2.sources    read_scenarios(): files, folders, the Hugging Face data set, ARE's demos
+    are_gaia2.settings   Settings: every argument, validated
+    are_gaia2.splits     choose(): the scenarios that some settings serve
+    are_gaia2.pool       Pool: inspect(), start() and step(), each with a blocking twin
+    are_gaia2.records    what those calls take and return
+    are_gaia2.errors     Gaia2Error and its kinds
+    are_gaia2.clock      turn_seconds(), estimate_tokens()
+
+An episode is its scenario, its settings and its log. The caller stores the log, so any pool in
+any process can serve the next call:
+
+    pool, log = Pool(), []
+    episode = Episode("some-key", Scenario.of(text), Settings())
+    opening = await pool.start(episode)
+    for action in [Usage(prompt_tokens=900, completion_tokens=40), Call(tool=..., arguments=...)]:
+        step = await pool.step(episode, log, action)
+        log += step.entries
+"""

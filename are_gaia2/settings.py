@@ -1,0 +1,81 @@
+"""Every argument of the environment, with its default."""
+
+from typing import Literal, Self, get_args
+
+from pydantic import BaseModel, ConfigDict, Field, model_validator
+
+Capability = Literal[
+    "execution", "search", "adaptability", "ambiguity", "time", "agent2agent", "mini", "demo"
+]
+CAPABILITIES: tuple[str, ...] = get_args(Capability)
+OWN_SPLITS = ("execution_adr1/train", "execution_adr1/heldout")
+# These say what to read. The others say how to play it.
+SOURCE_FIELDS = ("source", "capability", "split")
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+    source: str = Field(
+        "gaia2",
+        min_length=1,
+        description="gaia2 (Hugging Face), bundled (ARE's demos), a path, or a data set's name.",
+    )
+    capability: Capability = Field("execution", description="The data set's configuration.")
+    split: str = Field("validation", min_length=1, description="The data set's split.")
+
+    judge_mode: Literal["scripted", "llm"] = Field(
+        "scripted", description="scripted needs no model and ignores free text; llm compares it."
+    )
+    strict_text: bool = Field(
+        False, description="With the scripted judge, free text must hold the oracle's key words."
+    )
+    reward_mode: Literal["binary", "dense"] = Field(
+        "binary", description="dense gives a failure up to 0.8 for calling the right tools."
+    )
+
+    decode_rate_tps: float = Field(50.0, gt=0, description="Completion tokens a simulated second.")
+    prefill_rate_tps: float = Field(5000.0, gt=0, description="Prompt tokens a simulated second.")
+    tool_call_seconds: float = Field(2.0, ge=0, description="Simulated seconds a tool call.")
+    time_scale: float = Field(
+        1.0, gt=0, description="Multiplies a turn's cost. Above 1, deadlines are tighter."
+    )
+    require_usage: bool = Field(
+        False, description="Refuse a turn that reports no tokens, instead of estimating them."
+    )
+
+    max_scenario_duration: int | None = Field(
+        None, gt=0, le=86_400, description="Simulated seconds, in place of the scenario's own."
+    )
+    max_turns: int = Field(20, gt=0, description="The most model turns in an episode.")
+    a2a_app_prop: float | None = Field(
+        None,
+        ge=0,
+        le=1,
+        description="The share of apps behind app agents. Default: 1 for agent2agent, else 0.",
+    )
+
+    num_examples: int = Field(-1, ge=-1, description="The most scenarios to serve; -1 for all.")
+    scenario_split: str | None = Field(
+        None, description="execution_adr1/train, execution_adr1/heldout, or one of split_lists."
+    )
+    split_lists: dict[str, list[str]] = Field(
+        default_factory=dict,
+        description='Scenario ids by split name, such as {"execution_v1/train": [...]}.',
+    )
+
+    @model_validator(mode="after")
+    def _check_combinations(self) -> Self:
+        if self.num_examples == 0:
+            raise ValueError("num_examples must be -1 (all) or at least 1.")
+        if self.strict_text and self.judge_mode == "llm":
+            raise ValueError("strict_text is for the scripted judge: the llm judge reads the text.")
+        if taken := sorted(set(OWN_SPLITS) & set(self.split_lists)):
+            raise ValueError(f"{taken[0]} is built in: give your list another name.")
+        name = self.scenario_split
+        if name is not None and name not in OWN_SPLITS and not self.split_lists.get(name):
+            raise ValueError(
+                f"There is no list of scenario ids for {name!r}. Give one in split_lists (the "
+                f"execution_v1 lists are not shipped), or use {' or '.join(OWN_SPLITS)}."
+            )
+        return self

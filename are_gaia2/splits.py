@@ -1,0 +1,65 @@
+"""Which scenarios some settings serve."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import Protocol, TypeVar
+
+from are_gaia2.errors import SourceError
+from are_gaia2.settings import OWN_SPLITS, Settings
+
+HELD_OUT_SHARE = 32 / 160
+
+
+class Described(Protocol):
+    @property
+    def id(self) -> str: ...
+    @property
+    def capability(self) -> str: ...
+    @property
+    def universe(self) -> str: ...
+
+
+S = TypeVar("S", bound=Described)
+
+
+def choose(
+    settings: Settings, scenarios: Sequence[S], *, population: Iterable[Described] | None = None
+) -> list[S]:
+    """Apply `scenario_split`, then `num_examples`, keeping the order.
+
+    `population` is every scenario that was read, when `scenarios` is only some of them. With it,
+    leaving a scenario out never moves a universe between training and held-out.
+    """
+    name = settings.scenario_split
+    chosen = list(scenarios)
+    if name in OWN_SPLITS:
+        held_out = held_out_universes(scenarios if population is None else population)
+        wanted = name == "execution_adr1/heldout"
+        chosen = [s for s in chosen if _is_splittable(s) and (s.universe in held_out) == wanted]
+    elif name is not None:
+        listed = set(settings.split_lists[name])
+        chosen = [s for s in chosen if s.id in listed]
+    return chosen if settings.num_examples < 0 else chosen[: settings.num_examples]
+
+
+def held_out_universes(scenarios: Iterable[Described]) -> frozenset[str]:
+    """The whole universes that come nearest to a fifth of the execution scenarios."""
+    sizes = Counter(s.universe for s in scenarios if _is_splittable(s))
+    if len(sizes) < 2:
+        raise SourceError(
+            f"execution_adr1 needs execution scenarios from two universes or more, and there are "
+            f"{len(sizes)}. A scenario's id names its universe, as in scenario_universe_26_abc."
+        )
+    # Subset sums. The hash fixes which subset wins a tie: changing it changes the split.
+    subsets: dict[int, frozenset[str]] = {0: frozenset()}
+    for universe in sorted(sizes, key=lambda u: hashlib.sha256(f"adr1:{u}".encode()).digest()):
+        for size, subset in list(subsets.items()):
+            subsets.setdefault(size + sizes[universe], subset | {universe})
+    total = sizes.total()
+    proper = (size for size in subsets if 0 < size < total)
+    return subsets[min(proper, key=lambda size: (abs(size - total * HELD_OUT_SHARE), size))]
+
+
+def _is_splittable(scenario: Described) -> bool:
+    return scenario.capability == "execution" and bool(scenario.universe)
