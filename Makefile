@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: setup demo test test-slow lint lock
+.PHONY: setup demo test test-slow bench lint lock
 
 setup: .venv/installed
 
@@ -9,7 +9,7 @@ setup: .venv/installed
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one with: make PYTHON=python3.12")'
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/python -m pip install --quiet uv
-	$(BIN)/uv pip install --quiet --python $(BIN)/python --constraint requirements.lock --editable '.[dev]'
+	$(BIN)/uv pip install --quiet --compile-bytecode --python $(BIN)/python --constraint requirements.lock --editable '.[dev]'
 	touch $@
 
 demo: setup
@@ -20,6 +20,13 @@ test: setup
 
 test-slow: setup
 	$(BIN)/pytest --numprocesses 2 --dist loadfile -m slow $(ARGS)
+
+# Each script has a `main`, prints its figures, and fails if it misses a target.
+BENCHMARKS ?= $(basename $(notdir $(shell grep -l '^def main' benchmarks/*.py)))
+bench: setup
+	@missed=; for name in $(BENCHMARKS); do \
+		printf '\n== %s\n' $$name; $(BIN)/python -m benchmarks.$$name || missed="$$missed $$name"; \
+	done; test -z "$$missed" || { echo "Failed, or missed a target:$$missed"; exit 1; }
 
 # The checks load the settings, so they get a data folder of their own.
 lint: export ADR_DATA_DIR := $(CURDIR)/.venv/lint-data
