@@ -12,66 +12,11 @@ import uuid
 from collections.abc import Callable
 from statistics import median
 
-TASKS, CRITERIA, RUNS = 410, 12, 10
+from benchmarks.generated_episodes import AT_ONCE, CRITERIA, add_episodes, make_tasks
+
+RUNS = 10
 # For a page that has been opened before, however long ago.
 MOST_SECONDS = 1.0
-_AT_ONCE = 2000
-_REASON = "The answer gives this figure in its second paragraph, and cites a source for it. " * 2
-
-
-def _make_tasks() -> None:
-    from runs.models import Run
-    from tasks_app import changes
-    from tasks_app.content import Content, Criterion
-    from tasks_app.models import Import
-
-    def content(task: int) -> Content:
-        wordings = (f"States finding {n} of study {task}, with its year" for n in range(CRITERIA))
-        rubric = tuple(Criterion(text, 3 if n else -4) for n, text in enumerate(wordings))
-        return Content("search", f"What did study {uuid.UUID(int=task)} find?", rubric)
-
-    contents = [(f"task-{task}", content(task)) for task in range(TASKS)]
-    changes.create_tasks(contents, Import.objects.create(name="generated"))
-    Run.objects.bulk_create(Run(name=f"run-{number}") for number in range(RUNS))
-
-
-def _add_episodes(count: int, chance: random.Random) -> None:
-    """One in fifty has a correction. A task's first criteria are never met, and its last always."""
-    from django.db import connection, transaction
-
-    from grading.models import Answer, Correction, Grade
-    from runs.episodes import new_episode
-    from runs.models import Episode, Run
-    from tasks_app.models import Version
-
-    versions, runs = list(Version.objects.all()), list(Run.objects.all())
-    insert = (
-        "INSERT INTO grading_verdict (grade_id, criterion_id, wording, points, met, reasoning, "
-        "quote, input_tokens, cached_tokens, output_tokens) VALUES (%s,%s,%s,%s,%s,%s,'',0,0,0)"
-    )
-    for done in range(0, count, _AT_ONCE):
-        with transaction.atomic(), connection.cursor() as cursor:
-            size = min(_AT_ONCE, count - done)
-            answers = Answer.objects.bulk_create(Answer(text="An answer.") for _ in range(size))
-            grades = Grade.objects.bulk_create(
-                Grade(answer=a, version=chance.choice(versions), judge="judge", reward=0.5)
-                for a in answers
-            )
-            verdicts = [
-                (grade.pk, one.id, one.wording, one.points, chance.uniform(1, 10) < n, _REASON)
-                for grade in grades
-                for n, one in enumerate(grade.version.rubric)
-            ]
-            cursor.executemany(insert, verdicts)
-            episodes = [new_episode(chance.choice(runs), grade.version) for grade in grades]
-            for episode, grade in zip(episodes, grades, strict=True):
-                episode.answer, episode.grade, episode.judge = grade.answer, grade, grade.judge
-                episode.status, episode.reward = "graded", chance.random()
-            Episode.objects.bulk_create(episodes)
-            Correction.objects.bulk_create(
-                Correction(answer=grade.answer, wording=grade.version.rubric[1].wording, met=True)
-                for grade in grades[::50]
-            )
 
 
 def _timed(name: str, action: Callable[[], object], times: int = 1) -> float:
@@ -94,8 +39,8 @@ def _measure(count: int) -> bool:
     from runs.audit.scope import Scope
 
     chance = random.Random(0)
-    _make_tasks()
-    _add_episodes(count, chance)
+    make_tasks(RUNS)
+    add_episodes(count, chance)
     if connection.vendor == "postgresql":
         connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum soon would.
     client = Client(headers={"Host": "localhost"})
@@ -116,8 +61,8 @@ def _measure(count: int) -> bool:
         _timed("all runs, again", page("/audit/?kind=never_met"), 5),
         _timed("one run of ten, again", page("/audit/?run=1&kind=never_met"), 5),
     ]
-    _add_episodes(_AT_ONCE, chance)
-    again.append(_timed(f"all runs, after {_AT_ONCE:,} more episodes", page("/audit/")))
+    add_episodes(AT_ONCE, chance)
+    again.append(_timed(f"all runs, after {AT_ONCE:,} more episodes", page("/audit/")))
     _timed("draw a sample of 100", lambda: draw_sample("sample", Scope(), by=None))
     again.append(_timed("an item to label", page("/audit/labels/1/items/1/"), 5))
     again.append(_timed("the sample's page", page("/audit/labels/1/"), 5))

@@ -4,8 +4,6 @@ The two installations take turns, so that a busy machine slows both alike. Figur
 With DATABASE_URL set, they use new databases on that PostgreSQL server.
 """
 
-import os
-import shutil
 import sys
 import time
 from collections import defaultdict
@@ -14,9 +12,9 @@ from contextlib import ExitStack
 from statistics import median
 
 import httpx
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page
 
-from benchmarks.review_site import Site, half_reviewed_site
+from benchmarks.site import Site, launch_chromium, served_site, signed_in_page
 
 SIZES = (410, 41_000)
 MOST_MILLISECONDS = 150
@@ -43,11 +41,7 @@ Timings = dict[str, list[float]]
 
 def open_cold(browser: Browser, site: Site) -> tuple[Page, list[int]]:
     """The page, and the bytes of each request that it made, the task set aside included."""
-    signed_in = browser.new_context()
-    signed_in.request.get(site.url + site.sign_in_path, max_redirects=0)
-    page = browser.new_page(
-        storage_state=signed_in.storage_state(), viewport={"width": 1440, "height": 900}
-    )
+    page = signed_in_page(browser, site)
     page.goto(f"{site.url}/review/", wait_until="networkidle")
     page.wait_for_selector(_READY)
     return page, page.evaluate(_TRANSFERRED)
@@ -93,9 +87,10 @@ def _timed(timings: Timings, name: str, action: Callable[[], object]) -> None:
 def measure() -> tuple[list[Timings], list[int]]:
     timings: list[Timings] = [defaultdict(list) for _ in SIZES]
     with ExitStack() as cleanup:
-        sites = [cleanup.enter_context(half_reviewed_site(size)) for size in SIZES]
-        path = os.environ.get("ADR_TEST_CHROMIUM") or shutil.which("chromium")
-        browser = cleanup.enter_context(sync_playwright()).chromium.launch(executable_path=path)
+        sites = [
+            cleanup.enter_context(served_site("benchmarks.review_site", size)) for size in SIZES
+        ]
+        browser = launch_chromium(cleanup)
         pages, requests = zip(*(open_cold(browser, site) for site in sites), strict=True)
         for _ in range(36):
             for page, found in zip(pages, timings, strict=True):

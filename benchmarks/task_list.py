@@ -11,7 +11,7 @@ from statistics import median
 
 import httpx
 
-from benchmarks.review_site import half_reviewed_site
+from benchmarks.site import served_site
 
 SIZES = (410, 41_000)
 MOST_RATIO = 2
@@ -46,7 +46,7 @@ def main() -> None:
     with ExitStack() as cleanup:
         clients = []
         for size in SIZES:
-            site = cleanup.enter_context(half_reviewed_site(size))
+            site = cleanup.enter_context(served_site("benchmarks.review_site", size))
             clients.append(cleanup.enter_context(httpx.Client(base_url=site.url, timeout=60)))
             clients[-1].get(site.sign_in_path)
         print(f"{'':30}{SIZES[0]:>10,}{SIZES[1]:>10,}   ratio (at most {MOST_RATIO})")

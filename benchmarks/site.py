@@ -1,0 +1,113 @@
+"""A throwaway installation, filled by another process and served by `adr serve`."""
+
+import json
+import os
+import shutil
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+import psycopg
+
+if TYPE_CHECKING:
+    from playwright.sync_api import Browser, Page
+
+    from adr_site.accounts.models import User
+
+
+@dataclass(frozen=True)
+class Site:
+    url: str
+    token: str
+    sign_in_path: str
+
+
+@contextmanager
+def served_site(filler: str, size: int) -> Iterator[Site]:
+    """On SQLite, or with DATABASE_URL set, in a new database on that server.
+
+    `filler` is a module that takes the size as its argument, and fills the site inside `filling`.
+    """
+    with ExitStack() as cleanup:
+        folder = cleanup.enter_context(tempfile.TemporaryDirectory())
+        variables = os.environ | {"ADR_DATA_DIR": folder, "ADR_REVIEWS_PER_TASK": "1"}
+        if "DATABASE_URL" in os.environ:
+            variables["DATABASE_URL"] = cleanup.enter_context(_new_database())
+        fill = [sys.executable, "-m", filler, str(size)]
+        token, sign_in_path = json.loads(subprocess.check_output(fill, env=variables))
+
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            port = probe.getsockname()[1]
+        serve = [str(Path(sys.executable).with_name("adr")), "serve", "--port", str(port)]
+        server = subprocess.Popen(
+            serve, env=variables, stdout=subprocess.DEVNULL, start_new_session=True
+        )
+        cleanup.callback(server.wait)
+        cleanup.callback(os.killpg, server.pid, signal.SIGKILL)
+        while server.poll() is None and not _is_listening(port):
+            time.sleep(0.1)
+        yield Site(f"http://127.0.0.1:{port}", token, sign_in_path)
+
+
+@contextmanager
+def filling(role: str) -> Iterator["User"]:
+    """Sets Django up, and at the end tells `served_site` how to sign in with this role."""
+    import django
+
+    os.environ["DJANGO_SETTINGS_MODULE"] = "adr_site.settings"
+    django.setup()
+    from django.db import connection
+
+    from adr_site.accounts.links import create_sign_in_link
+    from adr_site.accounts.tokens import create_token
+    from adr_site.accounts.users import get_or_create_user
+    from adr_site.database import prepare_database
+
+    prepare_database()
+    user = get_or_create_user(f"test-{role}", role)
+    yield user
+    if connection.vendor == "postgresql":
+        connection.cursor().execute("VACUUM ANALYZE")  # As autovacuum soon would.
+    print(json.dumps([create_token(user), create_sign_in_link(user, "")]))
+
+
+def launch_chromium(cleanup: ExitStack) -> "Browser":
+    from playwright.sync_api import sync_playwright
+
+    path = os.environ.get("ADR_TEST_CHROMIUM") or shutil.which("chromium")
+    return cleanup.enter_context(sync_playwright()).chromium.launch(executable_path=path)
+
+
+def signed_in_page(browser: "Browser", site: Site) -> "Page":
+    """With nothing in its cache."""
+    context = browser.new_context()
+    context.request.get(site.url + site.sign_in_path, max_redirects=0)
+    viewport = {"width": 1440, "height": 900}
+    return browser.new_page(storage_state=context.storage_state(), viewport=viewport)
+
+
+def _is_listening(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+@contextmanager
+def _new_database() -> Iterator[str]:
+    address, name = urlsplit(os.environ["DATABASE_URL"]), f"adr_benchmark_{uuid.uuid4().hex}"
+    on_server = f"{address.scheme}://{address.netloc}/{{}}?{address.query}".format
+    with psycopg.connect(on_server("postgres"), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            yield on_server(name)
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")

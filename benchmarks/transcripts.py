@@ -1,0 +1,66 @@
+"""How soon a transcript and a run of 100,000 episodes are on screen in Chromium.
+
+Each figure is the median time from the start of navigation to the first frame after the page's
+scripts have run, with the styles and scripts in the browser's cache. With DATABASE_URL set, the
+site uses a new database on that PostgreSQL server.
+"""
+
+import sys
+from contextlib import ExitStack
+from statistics import median
+
+import httpx
+from playwright.sync_api import Page
+
+from benchmarks.site import Site, launch_chromium, served_site, signed_in_page
+
+EPISODES = 100_000
+_TIMES = 9
+_TIME_THE_PAGE = """window.shownAt = new Promise((resolve) => {
+  const afterPaint = () => setTimeout(() => resolve(performance.now()));
+  addEventListener("DOMContentLoaded", () => requestAnimationFrame(afterPaint));
+})"""
+
+
+def _targets(site: Site) -> dict[str, tuple[str, int]]:
+    """Each page's path, and the most milliseconds that it may take."""
+    with httpx.Client(base_url=f"{site.url}/api/v1", headers={"X-API-Key": site.token}) as api:
+        runs = {run["name"]: run["id"] for run in api.get("/runs").json()["results"]}
+        usual, large = api.get(f"/runs/{runs['transcripts']}/episodes").json()["results"]
+    run = f"/runs/{runs['run-0']}/"
+    return {
+        "a usual transcript": (f"/episodes/{usual['id']}/", 200),
+        "a 10 MB transcript": (f"/episodes/{large['id']}/", 300),
+        f"a run of {EPISODES:,} episodes": (run, 1000),
+        "the same, by task": (f"{run}?view=tasks", 1000),
+        "the same, lowest first": (f"{run}?order=lowest", 1000),
+        "the list of runs": ("/runs/", 1000),
+    }
+
+
+def _open(page: Page, url: str) -> float:
+    response = page.goto(url)
+    if not (response and response.ok):
+        raise RuntimeError(f"{url} did not open.")
+    milliseconds: float = page.evaluate("window.shownAt")
+    # Hints come later, and would be charged to the next page.
+    page.wait_for_load_state("networkidle")
+    return milliseconds
+
+
+def main() -> int:
+    missed = False
+    with ExitStack() as cleanup:
+        site = cleanup.enter_context(served_site("benchmarks.transcripts_site", EPISODES))
+        page = signed_in_page(launch_chromium(cleanup), site)
+        page.add_init_script(_TIME_THE_PAGE)
+        for name, (path, most) in _targets(site).items():
+            first, *later = (_open(page, site.url + path) for _ in range(1 + _TIMES))
+            verdict = "" if median(later) < most else f"  MISSED: the target is {most} ms"
+            print(f"{name:32}{median(later):6.0f} ms (the first time {first:.0f} ms){verdict}")
+            missed |= bool(verdict)
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())
