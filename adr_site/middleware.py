@@ -10,6 +10,17 @@ from adr_site.errors import AppError
 Handler = Callable[[HttpRequest], HttpResponse]
 
 
+def assume_https(get_response: Handler) -> Handler:
+    """Behind a proxy that never names the scheme, a page would be redirected to itself for ever."""
+
+    def middleware(request: HttpRequest) -> HttpResponse:
+        if not request.path.startswith("/api/v1/"):
+            request.META.setdefault("HTTP_X_FORWARDED_PROTO", "https")
+        return get_response(request)
+
+    return middleware
+
+
 def explain_unknown_host(get_response: Handler) -> Handler:
     def middleware(request: HttpRequest) -> HttpResponse:
         try:

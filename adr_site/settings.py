@@ -1,5 +1,6 @@
 """Settings, all taken from the environment. docs/reference.md lists the variables."""
 
+from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -56,6 +57,7 @@ INSTALLED_APPS = [
     "django.contrib.messages",
     "django.contrib.sessions",
     "django.contrib.staticfiles",
+    "axes",
     "django_filters",
     "django_htmx",
     "drf_spectacular",
@@ -92,6 +94,7 @@ MIDDLEWARE = [
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
     "adr_site.middleware.ErrorPageMiddleware",
+    "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "adr_site.urls"
 ADR_AGENT_URLCONF = "environments.agent_urls"
@@ -127,6 +130,21 @@ LOGIN_URL = "sign-in"
 LOGIN_REDIRECT_URL = "home"
 LOGOUT_REDIRECT_URL = "sign-in"
 
+AUTHENTICATION_BACKENDS = [
+    "axes.backends.AxesStandaloneBackend",
+    "django.contrib.auth.backends.ModelBackend",
+]
+AXES_FAILURE_LIMIT = config.whole_number("ADR_SIGN_IN_ATTEMPTS", 10)
+ADR_SIGN_IN_PAUSE_MINUTES = config.whole_number("ADR_SIGN_IN_PAUSE_MINUTES", 15)
+AXES_COOLOFF_TIME = timedelta(minutes=ADR_SIGN_IN_PAUSE_MINUTES)
+# By name and address together, and never prolonged, so a stranger cannot shut an account.
+AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
+AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
+AXES_RESET_ON_SUCCESS = True
+AXES_DISABLE_ACCESS_LOG = True
+AXES_CLIENT_IP_CALLABLE = "adr_site.accounts.throttling.client_address"
+AXES_LOCKOUT_CALLABLE = "adr_site.accounts.throttling.too_many_attempts"
+
 _PUBLIC = urlsplit(ADR_PUBLIC_URL)
 ALLOWED_HOSTS = [
     f"[{host}]" if ":" in host else host
@@ -137,7 +155,15 @@ CSRF_TRUSTED_ORIGINS = [ADR_PUBLIC_URL] if ADR_PUBLIC_URL else []
 CSRF_FAILURE_VIEW = "adr_site.error_pages.stale_form"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
 if _PUBLIC.scheme == "https":
+    MIDDLEWARE.insert(0, "adr_site.middleware.assume_https")
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
+    SECURE_SSL_REDIRECT = True
+    SECURE_SSL_HOST = _PUBLIC.netloc
+    # Programs on the inner network call these directly, and have sent their token by now.
+    SECURE_REDIRECT_EXEMPT = [r"^api/v1/", r"^metrics$"]
+    SECURE_HSTS_SECONDS = config.whole_number("ADR_HSTS_SECONDS", 604_800, minimum=0)
+    # HSTS for subdomains, and preloading, would bind other sites. That is for the domain's owner.
+    SILENCED_SYSTEM_CHECKS = ["security.W005", "security.W021"]
 # Cookies ignore the port, so the demo's would sign people out of a server beside it.
 SESSION_COOKIE_NAME = "adr_demo_session" if ADR_DEMO else "adr_session"
 CONTENT_SECURITY_POLICY = {

@@ -7,7 +7,7 @@ from rest_framework.test import APIClient
 
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.people import change_person
-from tests.support.accounts import account
+from tests.support.accounts import account, can_sign_in
 from tests.support.tasks import command
 
 pytestmark = pytest.mark.django_db
@@ -74,13 +74,13 @@ def test_a_new_user_gets_a_link_at_the_public_address(settings, client):
     assert [client.get(link).status_code for link in (first, second)] == [410, 302]
 
 
-def test_a_password_can_come_from_stdin_and_a_weak_one_makes_no_account(monkeypatch, client):
+def test_a_password_can_come_from_stdin_and_a_weak_one_makes_no_account(monkeypatch):
     monkeypatch.setattr("sys.stdin", io.StringIO("short\na long test password\r\n"))
     arguments = ["create_user", "test-reviewer", "--role", "reviewer", "--password-stdin"]
     with pytest.raises(CommandError, match="too short"):
         command(*arguments)
     assert "link" not in command(*arguments)
-    assert client.login(username="test-reviewer", password="a long test password")
+    assert can_sign_in("test-reviewer", "a long test password")
 
 
 @pytest.mark.parametrize(

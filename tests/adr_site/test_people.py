@@ -12,7 +12,7 @@ from adr_site.accounts.invitations import accept_invitation
 from adr_site.accounts.models import Invitation, Token, User
 from adr_site.accounts.people import change_person
 from adr_site.errors import AppError
-from tests.support.accounts import account
+from tests.support.accounts import account, can_sign_in
 
 pytestmark = pytest.mark.django_db
 PASSWORD = "a long test password"
@@ -71,7 +71,7 @@ def test_an_invitation_outlasts_previews_and_admits_one_person_in_its_role(link,
     assert link.split("/")[-2] not in str(Invitation.objects.values().get())
     assert join(link, role="admin").status_code == 302
     assert User.objects.get(username="test-newcomer").role == "researcher"
-    assert client.login(username="test-newcomer", password=PASSWORD)
+    assert can_sign_in("test-newcomer", PASSWORD)
     assert join(link, "test-latecomer").status_code == 410
 
 

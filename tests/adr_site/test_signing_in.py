@@ -9,7 +9,7 @@ from playwright.sync_api import expect
 
 from adr_site.accounts.links import create_sign_in_link
 from adr_site.accounts.models import SignInLink, User
-from tests.support.accounts import account
+from tests.support.accounts import account, can_sign_in
 
 PASSWORD = "a long test password"
 
@@ -58,7 +58,7 @@ def test_a_link_lets_someone_replace_a_forgotten_password_but_a_session_does_not
 
     client.get(create_sign_in_link(user, ""))
     assert client.post("/account/", new_password()).status_code == 302
-    assert Client().login(username=user.username, password=PASSWORD)
+    assert can_sign_in(user.username, PASSWORD)
 
 
 @pytest.mark.django_db

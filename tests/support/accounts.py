@@ -14,6 +14,11 @@ def token_for(role, name=None):
     return create_token(account(role, name))
 
 
+def can_sign_in(name, password):
+    form = {"username": name, "password": password}
+    return Client().post("/sign-in/", form).status_code == 302
+
+
 @pytest.fixture
 def pages_as(db):
     """pages_as("reviewer") is a Django test client that is signed in."""
