@@ -1,85 +1,135 @@
 """What agents may choose from: environments, splits and task specs. Never a rubric."""
 
-from typing import Any
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
 
 from django.db.models import QuerySet
+from django.utils.module_loading import import_string
 
 from adr_site.errors import InputError, NotFoundError
 from adr_site.text import shorten
+from environments.base import Environment, Json, SessionRequest
+from environments.models import Session
 from runs.models import Episode
 from tasks_app.models import Release, ReleaseItem
 from tasks_app.releases import get_release, served_release
 
-RESEARCH = "anotherdeepresearch"
-ENVIRONMENTS = (RESEARCH,)
-TRAIN = "train"
-
-Spec = dict[str, Any]
+# The first is the default.
+_CLASSES = ("environments.research_environment.Research",)
 
 
-def environment_named(name: str) -> str:
+@cache
+def environments() -> list[Environment]:
+    return [import_string(path)() for path in _CLASSES]
+
+
+def environment_named(name: str) -> Environment:
     """Names ignore case and an `owner/` prefix. No name means the default environment."""
-    short = name.strip().rpartition("/")[2].lower() if name else RESEARCH
-    if short not in ENVIRONMENTS:
-        raise NotFoundError(
-            f"There is no environment named {shorten(name, 80)!r}. "
-            f"This server has: {', '.join(ENVIRONMENTS)}."
+    short = name.strip().rpartition("/")[2].lower()
+    for environment in environments():
+        if not name or short == environment.name or short in environment.aliases:
+            return environment
+    raise NotFoundError(
+        f"There is no environment named {shorten(name, 80)!r}. "
+        f"This server has: {', '.join(environment.name for environment in environments())}."
+    )
+
+
+def environment_playing(episode: Episode) -> Environment:
+    return next(one for one in environments() if episode.task_type in one.task_types)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A split's tasks in one release. The release is None when nothing has been released yet."""
+
+    environment: Environment
+    name: str
+    release: Release | None
+    positions: Sequence[int]
+
+    def specs(self, start: int | None = None, stop: int | None = None) -> list[Json]:
+        """`start` and `stop` work as in a slice."""
+        wanted = self.positions[start:stop]
+        if self.release is None or not wanted:
+            return []
+        items = self.release.items.filter(position__range=(wanted[0], wanted[-1]))
+        rows = items.order_by("position").values_list(
+            "position", "version__task__key", "version__task_type", "version__question"
         )
-    return short
+        kept = set(wanted)
+        return [
+            _spec(self.environment, self.name, self.release, *row)
+            for position, *row in rows
+            if position in kept
+        ]
+
+    def spec_at(self, index: int) -> Json:
+        self._position_at(index)
+        return self.specs(index, index + 1 or None)[0]
+
+    def item_at(self, index: int) -> ReleaseItem:
+        return self._items().get(position=self._position_at(index))
+
+    def item_of(self, task_id: str) -> ReleaseItem:
+        item = self._items().filter(version__task__key=task_id).first()
+        if item is None or item.position not in self.positions:
+            raise InputError(
+                f"Release {self.released.name} has no task {shorten(task_id, 80)!r} in the split "
+                f"{self.name!r} of {self.environment.name}."
+            )
+        return item
+
+    @property
+    def released(self) -> Release:
+        if self.release is None:
+            raise InputError(
+                "No tasks have been released yet. Run `adr build_dataset` on the server."
+            )
+        return self.release
+
+    def _position_at(self, index: int) -> int:
+        size = len(self.positions) if self.released else 0
+        if not -size <= index < size:
+            raise InputError(f"Invalid index: the split has {size} tasks, counted from 0.")
+        return self.positions[index]
+
+    def _items(self) -> QuerySet[ReleaseItem]:
+        return self.released.items.select_related("version__task")
 
 
-def release_of_split(split: str) -> Release | None:
-    """None for `train` when nothing has been released yet."""
-    name, pinned, release = split.partition("@")
-    if name != TRAIN:
-        raise InputError(f"There is no split named {shorten(split, 80)!r}. Use {TRAIN!r}.")
-    return _release_named(release) if pinned else served_release()
+def find_split(environment: Environment, split: str) -> Split:
+    """`split` is a name, for the served release, or name@release."""
+    name, pinned, release_name = split.partition("@")
+    if name not in (names := environment.splits()):
+        choices = " or ".join(map(repr, names))
+        raise InputError(f"There is no split named {shorten(split, 80)!r}. Use {choices}.")
+    release = _release_named(release_name) if pinned else served_release()
+    positions = environment.positions(name, release) if release else ()
+    return Split(environment, name, release, positions)
 
 
-def count_tasks(split: str) -> int:
-    release = release_of_split(split)
-    return release.size if release else 0
+def requested_item(environment: Environment, request: SessionRequest) -> ReleaseItem:
+    if request.split is not None and request.index is not None:
+        return find_split(environment, request.split).item_at(request.index)
+    name = request.split_name
+    split = f"{name}@{request.release}" if request.release else request.split or name
+    return find_split(environment, split).item_of(request.task_id or "")
 
 
-def task_specs(split: str, start: int | None = None, stop: int | None = None) -> list[Spec]:
-    """`start` and `stop` work as in a slice."""
-    release = release_of_split(split)
-    if release is None:
-        return []
-    first, end, _ = slice(start, stop).indices(release.size)
-    items = release.items.filter(position__gte=first, position__lt=end).order_by("position")
-    rows = items.values_list("version__task__key", "version__task_type", "version__question")
-    return [_spec(*row, release) for row in rows]
-
-
-def item_at(split: str, index: int) -> ReleaseItem:
-    release = _released(release_of_split(split))
-    if not -release.size <= index < release.size:
-        raise InputError(f"Invalid index: the split has {release.size} tasks, counted from 0.")
-    return _items(release).get(position=index % release.size)
-
-
-def item_for(task_id: str, release_name: str | None) -> ReleaseItem:
-    release = _released(_release_named(release_name) if release_name else served_release())
-    item = _items(release).filter(version__task__key=task_id).first()
-    if item is None:
-        raise InputError(f"Release {release.name} has no task {shorten(task_id, 80)!r}.")
-    return item
-
-
-def spec_of(played: ReleaseItem | Episode) -> Spec:
-    version, release = played.version, played.release
+def spec_played(session: Session) -> Json:
+    episode = session.episode
+    version, release = episode.version, episode.release
     assert version is not None
     assert release is not None
-    return _spec(version.task.key, version.task_type, version.question, release)
+    about = (version.task.key, version.task_type, version.question)
+    return _spec(environment_playing(episode), session.split, release, *about)
 
 
-def _spec(key: str, task_type: str, question: str, release: Release) -> Spec:
-    return {"id": key, "task_type": task_type, "question": question, "release": release.name}
-
-
-def _items(release: Release) -> QuerySet[ReleaseItem]:
-    return release.items.select_related("version__task")
+def _spec(environment: Environment, split: str, release: Release, *about: str) -> Json:
+    spec = dict(zip(("id", "task_type", "question"), about, strict=True), release=release.name)
+    return spec | {"split": split} if environment.specs_name_their_split else spec
 
 
 def _release_named(name: str) -> Release:
@@ -88,9 +138,3 @@ def _release_named(name: str) -> Release:
     except NotFoundError as error:
         # To the stock client, a 404 means an unknown environment or session.
         raise InputError(shorten(str(error), 200)) from error
-
-
-def _released(release: Release | None) -> Release:
-    if release is None:
-        raise InputError("No tasks have been released yet. Run `adr build_dataset` on the server.")
-    return release

@@ -15,6 +15,7 @@ class Session(models.Model):
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+")
     # A hash of what was asked for, to tell a retried request from a second use of the id.
     request_digest = models.CharField(max_length=64)
+    split = models.CharField(max_length=100, default="train")
     judge = models.CharField(max_length=200)
     # The keys that the agent brought, encrypted. Emptied when the episode ends.
     sealed_keys = models.TextField(blank=True)

@@ -8,12 +8,11 @@ from typing import Any
 from pydantic import Field
 
 from environments.archives.base import HITS, PAGE_LENGTH, Archive
+from environments.base import TERMINAL_TOOL
 from environments.inputs import Input
 from environments.web_tools import FetchInput, SearchInput, ToolResult, web_fetch, web_search
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode
-
-TERMINAL_TOOL = "submit_answer"
 
 _WHAT_IS_EXPECTED = {
     "search": "Give a direct answer, supported by the sources that you found.",

@@ -1,6 +1,5 @@
 """Opening, finding and ending sessions."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
@@ -8,52 +7,35 @@ from django.conf import settings
 from django.db import IntegrityError, transaction
 from django.db.models import QuerySet
 from django.db.models.functions import Now
+from django.dispatch import Signal
 from django.utils import timezone
 
 from adr_site.errors import GoneError, InputError, NotFoundError
 from adr_site.text import digest
 from environments import catalog
+from environments.base import TRAIN, Opening, SessionRequest
 from environments.callers import Caller
-from environments.keys import Keys, keys_from_secrets, require_keys, seal, unseal
+from environments.keys import Keys, seal, unseal
 from environments.models import Session
 from runs.episodes import new_episode, set_ended
 from runs.models import EpisodeStatus, Run
 from runs.naming import daily_run_name, join_run
 from tasks_app.models import ReleaseItem
 
-
-@dataclass(frozen=True)
-class SessionRequest:
-    """A task by its id (and release), or by split and index."""
-
-    task_id: str | None = None
-    release: str | None = None
-    split: str | None = None
-    index: int | None = None
-    run: str | None = None
-    training_step: int | None = None
-    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
-
-    def __post_init__(self) -> None:
-        if (self.split is None) != (self.index is None):
-            raise InputError("split and index go together.")
-        if (self.task_id is None) == (self.index is None):
-            raise InputError("Name either one task, or a split and an index.")
+# Sent with `session`, once the end of its episode has been committed.
+episode_ended = Signal()
 
 
 def open_session(caller: Caller, sid: str, request: SessionRequest) -> Session:
     """Start an episode. The same request under the same id gives the same session again."""
     request_digest = digest(repr(request))
     if not Session.objects.filter(sid=sid).exists():
-        item = _item(request)
-        judge, archive = settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE
-        keys = keys_from_secrets(request.secrets, judge, archive)
-        require_keys(keys, judge, archive, server_may_pay=caller.may_use_server_keys)
+        environment = catalog.environment_named(request.environment)
+        item = catalog.requested_item(environment, request)
         try:
             with transaction.atomic():
                 run = join_run(request.run or daily_run_name(caller.token), caller.user)
-                terms = Terms(run, judge, archive, keys, training_step=request.training_step)
-                return create_session(caller, sid, item, terms, request_digest)
+                return environment.open(Opening(caller, sid, request, request_digest, item, run))
         except IntegrityError:
             pass  # A retry of this request got there first.
     same = _own(caller).filter(sid=sid, request_digest=request_digest)
@@ -68,10 +50,12 @@ class Terms:
 
     run: Run
     judge: str
+    # Empty in an environment that has no web, and so no cutoff.
     archive: str
     keys: Keys = field(default_factory=Keys)
     cutoff: date | None = None
     training_step: int | None = None
+    split: str = TRAIN
 
 
 @transaction.atomic(savepoint=False)
@@ -80,7 +64,8 @@ def create_session(
 ) -> Session:
     episode = new_episode(terms.run, item.version)
     episode.release, episode.archive = item.release, terms.archive
-    episode.cutoff = terms.cutoff or item.cutoff or episode.started_at.date()
+    if terms.archive:
+        episode.cutoff = terms.cutoff or item.cutoff or episode.started_at.date()
     episode.training_step = terms.training_step
     episode.save()
     return Session.objects.create(
@@ -88,6 +73,7 @@ def create_session(
         episode=episode,
         owner=caller.user,
         request_digest=request_digest,
+        split=terms.split,
         judge=terms.judge,
         sealed_keys=seal(terms.keys),
         may_use_server_keys=caller.may_use_server_keys,
@@ -127,6 +113,7 @@ def end_episode(session: Session) -> None:
     session.episode.save()
     session.sealed_keys = ""
     session.save(update_fields=["sealed_keys"])
+    transaction.on_commit(lambda: episode_ended.send(Session, session=session), robust=True)
 
 
 def close_session(caller: Caller, sid: str) -> None:
@@ -150,6 +137,7 @@ def expire_sessions() -> None:
 @transaction.atomic
 def _close(sid: str) -> None:
     session = lock_session(sid)
+    catalog.environment_playing(session.episode).close(session)
     # Grading that is under way has the keys in memory, and goes on.
     if session.episode.status == EpisodeStatus.OPEN:
         session.episode.status = EpisodeStatus.ABANDONED
@@ -164,12 +152,6 @@ def _give_up_grading(sid: str) -> None:
         session.episode.status = EpisodeStatus.UNGRADED
         session.episode.error = "The server stopped while grading, and the agent did not ask again."
         end_episode(session)
-
-
-def _item(request: SessionRequest) -> ReleaseItem:
-    if request.split is not None and request.index is not None:
-        return catalog.item_at(request.split, request.index)
-    return catalog.item_for(request.task_id or "", request.release)
 
 
 def _own(caller: Caller) -> QuerySet[Session]:

@@ -13,6 +13,8 @@ from adr_site.errors import InputError
 from adr_site.text import digest, shorten
 
 TASK_TYPES = ("search", "research")
+# A task that is judged by what the agent does. Its criteria are its oracle events, and read-only.
+SCENARIO = "gaia2"
 # How many criteria a rubric usually has. This is advice to reviewers, never a limit.
 USUAL_RUBRIC_SIZE = {"search": (5, 12), "research": (10, 20)}
 MAX_ID_LENGTH = 200

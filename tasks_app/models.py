@@ -6,7 +6,14 @@ from django.db import models
 from django.urls import reverse
 
 from adr_site.accounts.models import User
-from tasks_app.content import MAX_ID_LENGTH, TASK_TYPES, Content, Criterion, positive_points
+from tasks_app.content import (
+    MAX_ID_LENGTH,
+    SCENARIO,
+    TASK_TYPES,
+    Content,
+    Criterion,
+    positive_points,
+)
 from tasks_app.records import content_to_record, rubric_to_records
 
 
@@ -313,6 +320,11 @@ class Release(models.Model):
 
     def get_absolute_url(self) -> str:
         return reverse("release", args=[self.name])
+
+    @property
+    def questions(self) -> int:
+        """How many of its tasks are not scenarios. They come first."""
+        return self.size - int(self.summary.get(SCENARIO, 0))
 
     @property
     def is_pinned(self) -> bool:

@@ -11,6 +11,7 @@ from django.utils import timezone
 from environments import catalog
 from environments.agent.models import Attempt
 from environments.agent.plans import Plan
+from environments.base import TRAIN
 from environments.callers import Caller
 from environments.models import Session
 from environments.sessions import Terms, close_session, create_session, end_episode, lock_session
@@ -55,7 +56,8 @@ def caller_of(run: Run) -> Caller:
 
 @transaction.atomic
 def begin_attempt(run: Run, plan: Plan, rollout: Rollout) -> Session:
-    item = catalog.item_at(f"{catalog.TRAIN}@{plan.release}", rollout.position)
+    split = catalog.find_split(catalog.environment_named(""), f"{TRAIN}@{plan.release}")
+    item = split.item_at(rollout.position)
     terms = Terms(run, plan.judge, plan.archive, cutoff=plan.cutoff_for(item.cutoff))
     session = create_session(caller_of(run), str(uuid.uuid4()), item, terms)
     Attempt.objects.create(

@@ -13,6 +13,7 @@ from adr_site.text import count_of, digest, shorten, storable
 from environments import catalog
 from environments.agent.conversations import APIS
 from environments.archives import ARCHIVES
+from environments.base import TRAIN
 from environments.models import Page
 from grading.judges import OFFLINE
 from grading.prices import read_price
@@ -107,9 +108,8 @@ class Plan:
 
 def make_plan(options: Options) -> Plan:
     _check(options)
-    release = catalog.release_of_split(
-        f"{catalog.TRAIN}@{options.release}" if options.release else catalog.TRAIN
-    )
+    split = f"{TRAIN}@{options.release}" if options.release else TRAIN
+    release = catalog.find_split(catalog.environment_named(""), split).release
     if release is None:
         raise InputError("No tasks have been released yet. Run `adr build_dataset` first.")
     plan = Plan(

@@ -10,8 +10,9 @@ from adr_site.text import shorten
 from environments import research
 from environments.agent.attempts import store_steps, store_usage
 from environments.agent.turns import ToolCall, Turn
+from environments.base import TERMINAL_TOOL, Call
 from environments.callers import Caller
-from environments.calls import Accepted, Call, accept_call, call_tool
+from environments.calls import Accepted, accept_call, call_tool
 from environments.models import Session
 from environments.outcomes import Outcome, refusal
 from grading.bills import Line
@@ -69,12 +70,12 @@ class ResearchEpisode:
 
     async def finish(self, message: str) -> None:
         self._on_step("answer", message)
-        answer = Call(research.TERMINAL_TOOL, {"answer": message})
+        answer = Call(TERMINAL_TOOL, {"answer": message})
         _text_of(await call_tool(self._caller, self._sid, answer))
 
     async def _accept(self, call: ToolCall) -> Accepted:
         given = call.input
-        if call.name == research.TERMINAL_TOOL:
+        if call.name == TERMINAL_TOOL:
             # That tool is the harness's, and the model was not offered it.
             message = f"There is no tool named {call.name!r}. Answer with an ordinary message."
             return await self._refuse(call, refusal("not_found", message))

@@ -2,14 +2,12 @@
 
 from typing import Any
 
-from django.conf import settings
 from django.http import HttpRequest, JsonResponse
 
 from adr_site import __version__
 from adr_site.database import in_db
-from environments import catalog, research
+from environments import catalog
 from environments.callers import Caller
-from environments.keys import Keys, missing_secrets
 from environments.ors.requests import (
     RangeBody,
     SplitBody,
@@ -31,42 +29,41 @@ async def version(request: HttpRequest, caller: Caller) -> Any:
 
 @agent_route("GET")
 async def list_environments(request: HttpRequest, caller: Caller) -> Any:
-    return catalog.ENVIRONMENTS
+    return [environment.name for environment in catalog.environments()]
 
 
 @agent_route("GET")
 async def required_secrets(request: HttpRequest, caller: Caller) -> Any:
-    keys = Keys().or_the_servers() if caller.may_use_server_keys else Keys()
-    return {"secrets": missing_secrets(keys, settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE)}
+    return {"secrets": environment_of(request).missing_secrets(caller)}
 
 
 @agent_route("GET")
 async def tools(request: HttpRequest, caller: Caller) -> Any:
-    environment_of(request)
-    return research.tool_list()
+    return environment_of(request).tool_list()
 
 
 @agent_route("GET")
 async def splits(request: HttpRequest, caller: Caller) -> Any:
-    environment_of(request)
-    return [{"name": catalog.TRAIN, "type": "train"}]
+    found = await in_db(environment_of(request).splits)
+    return [{"name": name, "type": kind} for name, kind in found.items()]
 
 
 @agent_route("POST")
 async def num_tasks(request: HttpRequest, caller: Caller) -> Any:
-    environment_of(request)
-    return {"num_tasks": await in_db(catalog.count_tasks, body_of(request, SplitBody).split)}
+    environment, body = environment_of(request), body_of(request, SplitBody)
+    split = await in_db(catalog.find_split, environment, body.split)
+    return {"num_tasks": len(split.positions)}
 
 
 @agent_route("POST")
 async def task(request: HttpRequest, caller: Caller) -> Any:
-    name, body = environment_of(request), body_of(request, TaskBody)
-    item = await in_db(catalog.item_at, body.split, body.index)
-    return {"task": catalog.spec_of(item), "env_name": name}
+    environment, body = environment_of(request), body_of(request, TaskBody)
+    spec = await in_db(lambda: catalog.find_split(environment, body.split).spec_at(body.index))
+    return {"task": spec, "env_name": environment.name}
 
 
 @agent_route("POST")
 async def tasks(request: HttpRequest, caller: Caller) -> Any:
-    name, body = environment_of(request), body_of(request, RangeBody)
-    specs = await in_db(catalog.task_specs, body.split, body.start, body.stop)
-    return {"tasks": specs, "env_name": name}
+    environment, body = environment_of(request), body_of(request, RangeBody)
+    split = await in_db(catalog.find_split, environment, body.split)
+    return {"tasks": await in_db(split.specs, body.start, body.stop), "env_name": environment.name}

@@ -7,9 +7,10 @@ from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
 from adr_site.database import in_db
 from adr_site.errors import InputError, NotFoundError
-from environments import research
+from environments.base import Briefing, Call, SessionRequest
 from environments.callers import Caller
-from environments.calls import Call, accept_call
+from environments.calls import accept_call
+from environments.catalog import environment_playing
 from environments.ors import events
 from environments.ors.requests import (
     CallBody,
@@ -20,7 +21,7 @@ from environments.ors.requests import (
     secrets_of,
     session_id,
 )
-from environments.sessions import SessionRequest, close_session, get_session, open_session
+from environments.sessions import close_session, get_session, open_session
 
 
 @agent_route("POST")
@@ -36,18 +37,19 @@ async def create_session(request: HttpRequest, caller: Caller) -> Any:
 @agent_route("POST")
 async def create(request: HttpRequest, caller: Caller) -> Any:
     sid, body = session_id(request), body_of(request, CreateBody)
-    environment_of(request, body.env_name)
+    environment = environment_of(request, body.env_name)
     if body.toolset_name not in (None, "backsearch"):
-        raise InputError("This environment has only its own web tools, and takes no toolset.")
+        raise InputError("This environment has only its own tools, and takes no toolset.")
     spec = body.task_spec
     wanted = SessionRequest(
         task_id=str(spec.id) if spec else None,
         release=spec.release if spec else None,
         run=spec.run if spec else None,
         training_step=spec.training_step if spec else None,
-        split=body.split,
+        split=spec.split if spec and body.split is None else body.split,
         index=body.index,
         secrets=secrets_of(request),
+        environment=environment.name,
     )
     await in_db(open_session, caller, sid, wanted)
     return {"sid": sid}
@@ -68,18 +70,17 @@ async def delete(request: HttpRequest, caller: Caller) -> Any:
 
 @agent_route("GET")
 async def task_tools(request: HttpRequest, caller: Caller) -> Any:
-    await in_db(get_session, caller, session_id(request))
-    return research.tool_list()
+    return (await _briefing(request, caller)).tool_list
 
 
 @agent_route("GET")
 async def prompt(request: HttpRequest, caller: Caller) -> Any:
-    return await in_db(_prompt_blocks, caller, session_id(request))
+    return [events.text_block((await _briefing(request, caller)).prompt)]
 
 
 @agent_route("GET")
 async def messages(request: HttpRequest, caller: Caller) -> Any:
-    blocks = await in_db(_prompt_blocks, caller, session_id(request))
+    blocks = [events.text_block((await _briefing(request, caller)).prompt)]
     return [{"role": "user", "blocks": blocks, "detail": None}]
 
 
@@ -95,5 +96,6 @@ async def score_group(request: HttpRequest, caller: Caller) -> Any:
     raise NotFoundError("This environment rewards each episode on its own, and scores no groups.")
 
 
-def _prompt_blocks(caller: Caller, sid: str) -> list[dict[str, Any]]:
-    return [events.text_block(research.prompt(get_session(caller, sid).episode))]
+async def _briefing(request: HttpRequest, caller: Caller) -> Briefing:
+    session = await in_db(get_session, caller, session_id(request))
+    return await environment_playing(session.episode).briefing(session)

@@ -10,6 +10,7 @@ from pydantic import ConfigDict, Field
 
 from adr_site.errors import InputError
 from adr_site.text import parse_json
+from environments.base import Environment
 from environments.callers import identify
 from environments.catalog import environment_named
 from environments.inputs import Input, TrainingStep
@@ -42,6 +43,7 @@ class TaskSpec(Body):
 
     id: str | int
     release: str | None = None
+    split: str | None = None
     run: str | None = None
     training_step: TrainingStep | None = None
 
@@ -70,7 +72,7 @@ def agent_route(method: str) -> Callable[[View], View]:
             if request.method != method:
                 detail = {"detail": f"Use {method} here.", "code": "method_not_allowed"}
                 return JsonResponse(detail, status=405, headers={"Allow": method})
-            request.META["ADR_ENVIRONMENT"] = env and environment_named(env)
+            request.META["ADR_ENVIRONMENT"] = env and environment_named(env).name
             result = await view(request, caller)
             if isinstance(result, HttpResponseBase):
                 return result
@@ -81,7 +83,7 @@ def agent_route(method: str) -> Callable[[View], View]:
     return decorate
 
 
-def environment_of(request: HttpRequest, named_in_body: str | None = None) -> str:
+def environment_of(request: HttpRequest, named_in_body: str | None = None) -> Environment:
     """A client that was given no variant leaves the name out of the path."""
     in_path = request.META["ADR_ENVIRONMENT"]
     return environment_named(in_path or named_in_body or request.META.get("HTTP_X_DEPLOYMENT", ""))

@@ -31,4 +31,4 @@ class AgentView(APIView):
 
 
 def reply(body: BaseModel, status: int = 200) -> Response:
-    return Response(body.model_dump(mode="json"), status=status)
+    return Response(body.model_dump(mode="json", exclude_unset=True), status=status)

@@ -14,7 +14,7 @@ class OpenSession(Input):
     environment: str = ""
     task_id: str | None = None
     release: str | None = Field(None, description="With task_id. The served release by default.")
-    split: str | None = None
+    split: str | None = Field(None, description="With index, or with task_id for its settings.")
     index: int | None = None
     run: str | None = Field(None, description="The run that the episode joins.")
     training_step: TrainingStep | None = None
@@ -26,6 +26,7 @@ class Spec(BaseModel):
     task_type: str
     question: str
     release: str
+    split: str | None = Field(None, description="Only where splits differ in their settings.")
 
 
 class TaskList(BaseModel):
@@ -52,7 +53,7 @@ class SessionState(BaseModel):
     id: str
     episode: str
     task: Spec
-    cutoff: date
+    cutoff: date | None
     prompt: str
     tools: list[ToolDescription]
     finished: bool

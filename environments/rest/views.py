@@ -11,11 +11,12 @@ from adr_site.database import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
 from environments import catalog, research
-from environments.calls import Call, call_tool
+from environments.base import TERMINAL_TOOL, TRAIN, Call, SessionRequest
+from environments.calls import call_tool
 from environments.models import Session
 from environments.rest import shapes
 from environments.rest.base import AgentView, reply
-from environments.sessions import SessionRequest, close_session, get_session, open_session
+from environments.sessions import close_session, get_session, open_session
 from runs.models import StepState
 
 _STATUS_OF_FAILURE = {
@@ -40,8 +41,12 @@ class EnvironmentsView(AgentView):
     @extend_schema(summary="The environments and their tools", responses=shapes.EnvironmentList)
     async def get(self, request: Request) -> Response:
         described = [
-            {"name": name, "splits": [catalog.TRAIN], "tools": research.tool_list()["tools"]}
-            for name in catalog.ENVIRONMENTS
+            {
+                "name": environment.name,
+                "splits": list(await in_db(environment.splits)),
+                "tools": environment.tool_list()["tools"],
+            }
+            for environment in catalog.environments()
         ]
         return Response({"environments": described})
 
@@ -50,13 +55,13 @@ class EnvironmentsView(AgentView):
 class TasksView(AgentView):
     @extend_schema(
         summary="The tasks of a split",
-        parameters=[OpenApiParameter("split", description="train, or train@RELEASE")],
+        parameters=[OpenApiParameter("split", description="NAME, or NAME@RELEASE. Default: train")],
         responses=shapes.TaskList,
     )
     async def get(self, request: Request, name: str) -> Response:
-        catalog.environment_named(name)
-        split = request.query_params.get("split", catalog.TRAIN)
-        return Response({"tasks": await in_db(catalog.task_specs, split)})
+        environment, wanted = catalog.environment_named(name), request.query_params.get("split")
+        split = await in_db(catalog.find_split, environment, storable(wanted or TRAIN))
+        return Response({"tasks": await in_db(split.specs)})
 
 
 @extend_schema(tags=["agents"])
@@ -69,19 +74,19 @@ class SessionsView(AgentView):
     )
     async def post(self, request: Request) -> Response:
         fields = shapes.OpenSession.read(request.data).model_dump()
-        catalog.environment_named(fields.pop("environment"))
+        fields["environment"] = catalog.environment_named(fields["environment"]).name
         wanted = SessionRequest(**fields)
         # Without a token the id is the only proof of ownership, so it must not be guessable.
         key, user = _retry_key(request), self.caller.user
         sid = digest(f"{user.pk} {key}")[:32] if key and user else str(uuid.uuid4())
-        return reply(await in_db(lambda: _state(open_session(self.caller, sid, wanted))), 201)
+        return await _state(await in_db(open_session, self.caller, sid, wanted), 201)
 
 
 @extend_schema(tags=["agents"])
 class SessionView(AgentView):
     @extend_schema(summary="A session's state. This keeps it alive", responses=shapes.SessionState)
     async def get(self, request: Request, sid: str) -> Response:
-        return reply(await in_db(lambda: _state(get_session(self.caller, storable(sid)))))
+        return await _state(await in_db(get_session, self.caller, storable(sid)))
 
     @extend_schema(summary="Close a session", responses={204: None})
     async def delete(self, request: Request, sid: str) -> Response:
@@ -110,7 +115,7 @@ class AnswerView(AgentView):
         responses=_CALL_REPLIES,
     )
     async def post(self, request: Request, sid: str) -> Response:
-        return await _call(self, request, sid, research.TERMINAL_TOOL)
+        return await _call(self, request, sid, TERMINAL_TOOL)
 
 
 async def _call(view: AgentView, request: Request, sid: str, name: str) -> Response:
@@ -130,17 +135,17 @@ def _retry_key(request: Request) -> str:
     return digest(key) if key else ""
 
 
-def _state(session: Session) -> shapes.SessionState:
+async def _state(session: Session, status: int = 200) -> Response:
     episode = session.episode
-    return shapes.SessionState.model_validate(
-        {
-            "id": session.sid,
-            "episode": str(episode.uid),
-            "task": catalog.spec_of(episode),
-            "cutoff": episode.cutoff,
-            "prompt": research.prompt(episode),
-            "tools": research.tool_list()["tools"],
-            "finished": episode.ended_at is not None,
-            "reward": episode.paid_reward,
-        }
-    )
+    briefing = await catalog.environment_playing(episode).briefing(session)
+    state = {
+        "id": session.sid,
+        "episode": str(episode.uid),
+        "task": await in_db(catalog.spec_played, session),
+        "cutoff": episode.cutoff,
+        "prompt": briefing.prompt,
+        "tools": briefing.tool_list["tools"],
+        "finished": episode.ended_at is not None,
+        "reward": episode.paid_reward,
+    }
+    return reply(shapes.SessionState.model_validate(state), status)

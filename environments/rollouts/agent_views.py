@@ -65,4 +65,4 @@ async def variants(request: HttpRequest, name: str) -> JsonResponse:
 
 
 def _described(name: str) -> dict[str, str]:
-    return dict.fromkeys(("id", "name"), environment_named(name))
+    return dict.fromkeys(("id", "name"), environment_named(name).name)

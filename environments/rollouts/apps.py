@@ -7,7 +7,10 @@ class RolloutsConfig(AdrAppConfig):
     housekeeping = ["environments.rollouts.keeping.close_idle_rollouts"]
 
     def ready(self) -> None:
+        from environments.rollouts.joining import join_waiting_uploads
         from environments.rollouts.keeping import scrub_rollouts
+        from environments.sessions import episode_ended
         from tasks_app.signals import task_redacted
 
+        episode_ended.connect(join_waiting_uploads)
         task_redacted.connect(scrub_rollouts)

@@ -5,7 +5,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
-from environments.research import TERMINAL_TOOL
+from environments.base import TERMINAL_TOOL
 from environments.rollouts.models import Message
 from runs.episodes import FETCH, SEARCH
 from runs.imports.readers.chat import Conversation, last_reply, without_answer

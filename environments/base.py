@@ -1,0 +1,122 @@
+"""What an environment is. To add one, subclass `Environment` and name it in `catalog._CLASSES`.
+
+The routes, tokens, sessions, releases and retries are shared. A task belongs to the environment
+that plays its type. Plain methods run on a database thread, and async ones on the event loop.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from adr_site.errors import InputError
+from environments.callers import Caller
+from environments.models import Session
+from environments.outcomes import Outcome
+from runs.models import Run, Step
+from tasks_app.models import Release, ReleaseItem
+
+Json = dict[str, Any]
+
+# Every environment has this split, which serves all of its released tasks.
+TRAIN = "train"
+# The harness calls it with the model's last message, as `answer`.
+TERMINAL_TOOL = "submit_answer"
+
+
+@dataclass(frozen=True)
+class SessionRequest:
+    """A task by its id (and release or split), or by split and index."""
+
+    task_id: str | None = None
+    release: str | None = None
+    split: str | None = None
+    index: int | None = None
+    run: str | None = None
+    training_step: int | None = None
+    secrets: Mapping[str, str] = field(default_factory=dict, repr=False)
+    environment: str = ""
+
+    def __post_init__(self) -> None:
+        if self.task_id is None and (self.split is None) != (self.index is None):
+            raise InputError("split and index go together.")
+        if (self.task_id is None) == (self.index is None):
+            raise InputError("Name either one task, or a split and an index.")
+
+    @property
+    def split_name(self) -> str:
+        return TRAIN if self.split is None else self.split.partition("@")[0]
+
+
+@dataclass(frozen=True)
+class Opening:
+    """A request whose task and run have been found."""
+
+    caller: Caller
+    sid: str
+    request: SessionRequest
+    request_digest: str
+    item: ReleaseItem
+    run: Run
+
+
+@dataclass(frozen=True)
+class Briefing:
+    """What an agent is told before its first turn."""
+
+    prompt: str
+    # `tools`, each with a name, a description and an input_schema; and `terminal_tool`.
+    tool_list: Json
+
+
+@dataclass(frozen=True)
+class Call:
+    name: str
+    input: Json
+    # Set on a retry, to the id that the first try was given.
+    id: str = ""
+
+
+class Environment(ABC):
+    name: str
+    aliases: Sequence[str] = ()
+    task_types: Sequence[str]
+    # True if splits differ in their settings, so that a task spec has to name its split.
+    specs_name_their_split = False
+
+    def splits(self) -> dict[str, str]:
+        """Each split's name, and its type: train, validation or test."""
+        return {TRAIN: "train"}
+
+    @abstractmethod
+    def positions(self, split: str, release: Release) -> Sequence[int]:
+        """The places in the release of the split's tasks, in rising order."""
+
+    @abstractmethod
+    def tool_list(self) -> Json:
+        """The tools that every task has, in the form of `Briefing.tool_list`."""
+
+    def missing_secrets(self, caller: Caller) -> list[str]:
+        """The secrets that this caller has to bring."""
+        return []
+
+    @abstractmethod
+    def open(self, opening: Opening) -> Session:
+        """Store the episode, by `sessions.create_session`. This is inside a transaction."""
+
+    @abstractmethod
+    async def briefing(self, session: Session) -> Briefing: ...
+
+    @abstractmethod
+    def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
+        """Store a new call, or find the first try of a repeated one. The session is locked.
+
+        The outcome is None if the call has yet to be run.
+        """
+
+    @abstractmethod
+    async def run_call(self, session: Session, step: Step) -> Outcome:
+        """Run a stored call and store its outcome. A retry may be doing so in another process."""
+
+    def close(self, session: Session) -> None:  # noqa: B027
+        """Let go of what a session holds, now that it is deleted or has expired. It is locked."""

@@ -1,0 +1,105 @@
+"""The research environment: a question, two web tools and an answer graded by a rubric."""
+
+from collections.abc import Sequence
+
+from django.conf import settings
+
+from adr_site.database import in_db
+from adr_site.errors import InputError
+from adr_site.text import shorten
+from environments import keys, research
+from environments.answers import grade_live, keep_answer
+from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
+from environments.callers import Caller
+from environments.calls import REUSED_ID, is_running, new_step
+from environments.models import Session
+from environments.outcomes import EPISODE_FINISHED, Outcome, outcome_of, refusal, store_outcome
+from environments.research import TOOLS, AnswerInput
+from environments.sessions import Terms, create_session
+from environments.web_calls import run_web_call
+from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
+from tasks_app.content import TASK_TYPES
+from tasks_app.models import Release
+
+
+class Research(Environment):
+    name = "anotherdeepresearch"
+    task_types = TASK_TYPES
+
+    def positions(self, split: str, release: Release) -> Sequence[int]:
+        return range(release.questions)
+
+    def tool_list(self) -> Json:
+        return research.tool_list()
+
+    def missing_secrets(self, caller: Caller) -> list[str]:
+        own = keys.Keys().or_the_servers() if caller.may_use_server_keys else keys.Keys()
+        return keys.missing_secrets(own, settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE)
+
+    def open(self, opening: Opening) -> Session:
+        caller, request = opening.caller, opening.request
+        judge, archive = settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE
+        brought = keys.keys_from_secrets(request.secrets, judge, archive)
+        keys.require_keys(brought, judge, archive, server_may_pay=caller.may_use_server_keys)
+        terms = Terms(opening.run, judge, archive, brought, training_step=request.training_step)
+        return create_session(caller, opening.sid, opening.item, terms, opening.request_digest)
+
+    async def briefing(self, session: Session) -> Briefing:
+        return Briefing(await in_db(research.prompt, session.episode), research.tool_list())
+
+    def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
+        if first_try := _first_try(session, call):
+            return first_try, _outcome_so_far(session, first_try)
+
+        step = new_step(session, call)
+        if session.episode.status != EpisodeStatus.OPEN:
+            return step, EPISODE_FINISHED
+        refused = _refusal(call)
+        if call.name == TERMINAL_TOOL and not refused:
+            step.kind, step.input = StepKind.ANSWER, {}
+            keep_answer(session.episode, call.input["answer"])
+        step.save()
+        if refused:
+            store_outcome(step, refused)
+        return step, refused
+
+    async def run_call(self, session: Session, step: Step) -> Outcome:
+        work = grade_live if step.kind == StepKind.ANSWER else run_web_call
+        return await work(session, step)
+
+
+def _first_try(session: Session, call: Call) -> Step | None:
+    steps = session.episode.steps
+    step = steps.filter(call_id=call.id).first() if call.id else None
+    if step and not _is_same_call(session, step, call):
+        raise InputError(REUSED_ID)
+    # A client whose stream broke before the id arrived repeats its answer without one.
+    if step is None and call.name == TERMINAL_TOOL and session.episode.answer_id:
+        step = steps.get(kind=StepKind.ANSWER)
+        return step if _is_same_call(session, step, call) else None
+    return step
+
+
+def _is_same_call(session: Session, step: Step, call: Call) -> bool:
+    answer = session.episode.answer if step.kind == StepKind.ANSWER else None
+    given = {"answer": answer.text} if answer else step.input
+    return (step.name, given) == (call.name[:MAX_NAME_LENGTH], call.input)
+
+
+def _outcome_so_far(session: Session, step: Step) -> Outcome | None:
+    if step.state != StepState.PENDING:
+        return outcome_of(step, session.episode)
+    # Once the episode has ended its keys are gone, so a call that was left over cannot be run.
+    still_playing = session.episode.status in (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
+    return None if still_playing or is_running(step) else EPISODE_FINISHED
+
+
+def _refusal(call: Call) -> Outcome | None:
+    if call.name != TERMINAL_TOOL and call.name not in TOOLS:
+        message = f"There is no tool named {shorten(call.name, 80)!r}. Use {' or '.join(TOOLS)}."
+        return refusal("not_found", message)
+    try:
+        (AnswerInput if call.name == TERMINAL_TOOL else TOOLS[call.name].input).read(call.input)
+    except InputError as error:
+        return refusal("input_validation", f"The input of {call.name} is wrong. {error}")
+    return None
