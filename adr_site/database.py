@@ -52,14 +52,15 @@ def one_at_a_time(name: str) -> Iterator[None]:
 
 def prepare_database() -> None:
     """Create or upgrade the tables. Processes that start together take turns."""
-    with _migration_lock():
+    with migration_lock():
         executor = MigrationExecutor(connection)
         if executor.migration_plan(executor.loader.graph.leaf_nodes()):
             call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
 
 
 @contextmanager
-def _migration_lock() -> Iterator[None]:
+def migration_lock() -> Iterator[None]:
+    """Held by whoever changes the tables. It names the cause if there is no way to connect."""
     if connection.vendor == "sqlite":
         with FileLock(settings.ADR_DATA_DIR / "migrate.lock"):
             yield
