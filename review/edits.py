@@ -3,8 +3,9 @@
 from collections.abc import Callable
 from dataclasses import replace
 
+from adr_site.errors import InputError
 from review.merging import Edits
-from tasks_app.content import Content
+from tasks_app.content import READ_ONLY, SCENARIO, Content
 from tasks_app.records import rubric_from_records, rubric_to_records
 
 
@@ -20,12 +21,15 @@ def edited(content: Content, edits: Edits | None) -> Content:
     """`content` with the edits made. Raises InputError if that is not a valid task."""
     if edits is None:
         return content
-    return replace(
+    result = replace(
         content,
         task_type=edits["task_type"],
         question=edits["question"],
         rubric=rubric_from_records(edits["rubric"]),
     )
+    if SCENARIO in (content.task_type, result.task_type) and result != content:
+        raise InputError(READ_ONLY)
+    return result
 
 
 def scrubbed(edits: Edits, scrub: Callable[[str], str]) -> Edits:

@@ -4,7 +4,7 @@ from django import forms
 from django.http import QueryDict
 
 from review.queue import ANY_FLAG
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind, Import
 
 _PICK = "pick:"
@@ -12,7 +12,7 @@ _PICK = "pick:"
 
 class FiltersForm(forms.Form):
     type = forms.ChoiceField(
-        choices=[("", "All types"), *((name, name) for name in TASK_TYPES)], required=False
+        choices=[("", "All types"), *((name, name) for name in ALL_TYPES)], required=False
     )
     flag = forms.ChoiceField(
         choices=[("", "Flagged or not"), (ANY_FLAG, "any flag"), *FlagKind.choices], required=False

@@ -14,7 +14,7 @@ from review.adjudication import disputed_rounds
 from review.agreement import krippendorff_alpha
 from review.models import Draft, Review, Round
 from review.queue import Filters
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 from tasks_app.models import Status, Task
 
 PACE_DAYS = 14
@@ -87,7 +87,7 @@ def progress_by_type() -> list[TypeProgress]:
             excluded=counts[name, Status.EXCLUDED],
             waiting=counts[name, Status.CANDIDATE] + proposals[name],
         )
-        for name in TASK_TYPES
+        for name in ALL_TYPES
     ]
 
 

@@ -26,6 +26,8 @@ def try_rubric(
     known: Mapping[str, Finding] | None = None,
 ) -> Judgement:
     """`known` holds verdicts on this answer from an earlier try, by wording, to use again."""
+    if task.latest.is_scenario:
+        raise InputError("A scenario is judged by an agent's actions, so no answer can be tried.")
     if revision:
         Standing(task).require_revision(revision)
     scrub = scrubber_for(task)

@@ -1,11 +1,12 @@
 from django.db import transaction
 
 from adr_site.accounts.models import User
-from adr_site.errors import ConflictError
+from adr_site.errors import ConflictError, InputError
 from grading.corrections import corrected_reward
 from grading.models import Correction
 from runs.episodes import lock_episode
 from runs.models import Episode
+from tasks_app.content import SCENARIO
 
 
 @transaction.atomic
@@ -13,6 +14,8 @@ def correct_verdict(
     episode: Episode, wording: str, met: bool | None, *, by: User | None, note: str = ""
 ) -> Episode:
     """Say what the verdict should be, or with None take that back. The judge's stays as it is."""
+    if episode.task_type == SCENARIO:
+        raise InputError("A scenario's reward is ARE's, and its verdicts cannot be corrected.")
     episode = lock_episode(episode.pk)
     grade, wording = episode.grade, wording.strip()
     if grade is None or not grade.verdicts.filter(wording=wording).exists():

@@ -60,7 +60,7 @@ def step_record(step: Step) -> Record:
 
 def _with_details(episodes: QuerySet[Episode]) -> QuerySet[Episode]:
     return episodes.select_related(
-        "run", "task", "version", "release", "answer", "grade__version"
+        "run", "task", "version", "release", "answer", "grade__version", "details"
     ).prefetch_related(
         Prefetch("steps", Step.objects.select_related("body")),
         "grade__verdicts",
@@ -88,6 +88,7 @@ def _episode_record(episode: Episode) -> Record:
         "error": episode.error or None,
         "question": episode.question,
         "answer": answer.text if answer else None,
+        "details": episode.details.record if hasattr(episode, "details") else None,
         "steps": [step_record(step) for step in episode.steps.all()],
         "verdicts": [_verdict_record(item, corrections.get(item.wording)) for item in verdicts],
     }

@@ -9,7 +9,7 @@ from django.forms import BoundField, DateInput
 
 from adr_site.errors import InputError
 from runs.models import Episode, EpisodeStatus
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 
 Episodes = QuerySet[Episode]
 
@@ -31,7 +31,7 @@ class EpisodeFilter(filters.FilterSet):
         choices=list(MEASURES.items()), empty_label=None, method="unfiltered", label="Reward shown"
     )
     task_type = filters.ChoiceFilter(
-        choices=[(name, name) for name in TASK_TYPES], empty_label="any", label="Type"
+        choices=[(name, name) for name in ALL_TYPES], empty_label="any", label="Type"
     )
     status = filters.ChoiceFilter(choices=EpisodeStatus.choices, empty_label="any", label="Status")
     only = filters.ChoiceFilter(

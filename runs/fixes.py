@@ -10,7 +10,7 @@ from grading.models import Verdict
 from grading.reward import tally
 from runs.models import Episode
 from tasks_app import changes
-from tasks_app.content import Content, Criterion
+from tasks_app.content import READ_ONLY, SCENARIO, Content, Criterion
 from tasks_app.models import Origin, Status, Task, Version
 
 
@@ -47,6 +47,8 @@ class Preview:
 def task_of(episode: Episode) -> Task:
     if episode.task is None:
         raise InputError("This transcript matches none of our tasks, so it has no rubric to fix.")
+    if episode.task_type == SCENARIO:
+        raise InputError(READ_ONLY)
     return episode.task
 
 

@@ -119,6 +119,18 @@ class Episode(models.Model):
         return (self.ended_at - self.started_at).total_seconds() if self.ended_at else None
 
 
+class Details(models.Model):
+    """What an environment says of an episode beyond steps and verdicts, such as its settings."""
+
+    episode = models.OneToOneField(
+        Episode, models.CASCADE, primary_key=True, related_name="details"
+    )
+    record = models.JSONField()
+
+    def __str__(self) -> str:
+        return f"Details of episode {self.episode_id}"
+
+
 class Body(models.Model):
     """A long text, stored once however many steps have it."""
 

@@ -7,12 +7,13 @@ from adr_site.files.writing import Record
 
 
 def parquet_record(record: Record) -> Record:
-    """A call's input has no fixed shape, so it is kept as JSON text."""
+    """A call's input and an episode's details have no fixed shape, so they are JSON text."""
     steps = [
         step | {"input": json.dumps(step["input"], ensure_ascii=False)} if "input" in step else step
         for step in record["steps"]
     ]
-    return record | {"steps": steps}
+    details = record["details"] and json.dumps(record["details"], ensure_ascii=False)
+    return record | {"steps": steps, "details": details}
 
 
 def episode_schema() -> Any:
@@ -35,6 +36,6 @@ def episode_schema() -> Any:
         | {"reward_is_claimed": flag}
         | columns(text, "judge prompt_version model task_type release archive cutoff")
         | columns(whole, "task_version graded_version training_step input_tokens output_tokens")
-        | columns(text, "started_at ended_at error question answer")
+        | columns(text, "started_at ended_at error question answer details")
         | {"steps": pa.list_(pa.struct(step)), "verdicts": pa.list_(pa.struct(verdict))}
     )

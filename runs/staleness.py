@@ -3,6 +3,7 @@
 from django.db.models import F, QuerySet
 
 from runs.models import Episode, EpisodeStatus, Run
+from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 
 
@@ -11,7 +12,7 @@ def version_to_grade_on(episode: Episode) -> Version | None:
 
     A proposal counts only once it has been reviewed. None if there is no rubric to go by.
     """
-    if episode.version is None or episode.task is None:
+    if episode.version is None or episode.task is None or episode.task_type == SCENARIO:
         return None
     last = episode.grade.version if episode.grade else episode.version
     newest = episode.task.accepted or (None if last.criteria else episode.task.current)
@@ -21,9 +22,9 @@ def version_to_grade_on(episode: Episode) -> Version | None:
 
 
 def gradable_episodes(run: Run) -> QuerySet[Episode]:
-    """Those with an answer and a task, which no agent is waiting on."""
+    """Those with an answer and a task, which no agent is waiting on. Scenarios are ARE's."""
     answered = run.episodes.filter(answer__isnull=False, version__isnull=False)
-    return answered.exclude(status=EpisodeStatus.GRADING)
+    return answered.exclude(status=EpisodeStatus.GRADING).exclude(task_type=SCENARIO)
 
 
 def stale_episodes(run: Run) -> QuerySet[Episode]:

@@ -10,7 +10,7 @@ from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
-from tasks_app.content import Content, check_id, with_criterion_ids
+from tasks_app.content import READ_ONLY, SCENARIO, Content, check_id, with_criterion_ids
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import flag_next_version, flags_for, refresh_duplicates
@@ -124,6 +124,9 @@ def add_version(
     content = with_criterion_ids(scrub.content(content), history)
     if content == previous.content:
         return previous
+    types = {content.task_type, previous.task_type}
+    if SCENARIO in types and (len(types) > 1 or origin not in (Origin.IMPORT, Origin.RESTORE)):
+        raise InputError(READ_ONLY)
     version = Version(
         task=task, number=previous.number + 1, origin=origin, note=scrub(note), created_by=by
     )

@@ -15,6 +15,11 @@ from adr_site.text import digest, shorten
 TASK_TYPES = ("search", "research")
 # A task that is judged by what the agent does. Its criteria are its oracle events, and read-only.
 SCENARIO = "gaia2"
+ALL_TYPES = (*TASK_TYPES, SCENARIO)
+READ_ONLY = (
+    "A scenario cannot be edited here, as its file decides the reward. "
+    "Exclude it, or change the file and run `adr import_scenarios` again."
+)
 # How many criteria a rubric usually has. This is advice to reviewers, never a limit.
 USUAL_RUBRIC_SIZE = {"search": (5, 12), "research": (10, 20)}
 MAX_ID_LENGTH = 200
@@ -57,7 +62,7 @@ class Content:
     asked_at: datetime | None = None
 
     def __post_init__(self) -> None:
-        if self.task_type not in TASK_TYPES:
+        if self.task_type not in ALL_TYPES:
             raise InputError(
                 f"task_type must be {' or '.join(TASK_TYPES)}, not {shorten(self.task_type, 40)!r}."
             )

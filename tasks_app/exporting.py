@@ -1,4 +1,7 @@
-"""Task files: every task with its status, or one release."""
+"""Task files: every task with its status, or one release.
+
+They leave scenarios out, which cannot be played from a question and criteria.
+"""
 
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -7,6 +10,7 @@ from typing import IO, Any
 from adr_site.files import writing
 from adr_site.files.writing import Record, check_extension, replacing
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
+from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
 from tasks_app.release_plan import Entry, entries_of
 
@@ -22,6 +26,7 @@ def export_tasks(path: Path) -> int:
 
 
 def write_tasks(tasks: TaskQuerySet, file: IO[bytes], extension: str) -> int:
+    tasks = tasks.exclude(task_type=SCENARIO)
     records = map(task_record, tasks.select_related("current", "accepted").iterator(ROWS_A_QUERY))
     return _write(file, extension, records, ["status", "exclusion_reason"])
 
@@ -46,7 +51,8 @@ def _release_records(entries: Iterable[Entry], name: str) -> Iterator[Record]:
         versions = Version.objects.select_related("task").in_bulk([x.version_id for x in chunk])
         for entry in chunk:
             cutoff = entry.cutoff.isoformat() if entry.cutoff else None
-            yield versions[entry.version_id].as_record() | {"release": name, "cutoff": cutoff}
+            if not (version := versions[entry.version_id]).is_scenario:
+                yield version.as_record() | {"release": name, "cutoff": cutoff}
 
 
 def _write(file: IO[bytes], extension: str, records: Iterable[Record], extra: list[str]) -> int:

@@ -84,7 +84,7 @@ def _tasks(rows: Iterable[TaskRow]) -> Iterator[Task]:
 
 
 def _is_unchanged(row: TaskRow, task: Task | None, include: bool) -> bool:
-    if task is None or task.batch.is_private or task.has_proposal:
+    if task is None or task.batch.is_private or task.has_proposal or task.latest.is_scenario:
         return False
     if row.status not in (Status.CANDIDATE, task.status):
         return False
@@ -143,6 +143,8 @@ def _update(task: Task, row: TaskRow, include: bool, by: User | None) -> Outcome
 def _require_same_task(task: Task, row: TaskRow, first: Version) -> None:
     if task.batch.is_private:
         raise InputError(f"the id {row.key!r} is taken by an upload that is still being screened.")
+    if first.is_scenario:
+        raise InputError(f"the id {row.key!r} belongs to a scenario. Use --id-prefix.")
     # Many files number their tasks from 1, and one must not overwrite another's.
     ours = telling_words(first.question) | telling_words(task.latest.question)
     theirs = telling_words(row.content.question)

@@ -7,7 +7,7 @@ import django_filters
 from django.db.models import F, Prefetch
 
 from adr_site.errors import InputError
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 from tasks_app.models import Flag, FlagKind, ReleaseItem, Status, Task, TaskQuerySet
 from tasks_app.search import matching
 
@@ -24,7 +24,7 @@ class TaskFilter(django_filters.FilterSet):
         choices=[*Status.choices, ("proposed", "Change proposed"), ("no_rubric", "No rubric")],
     )
     task_type = django_filters.ChoiceFilter(
-        empty_label="Any type", choices=[(name, name.capitalize()) for name in TASK_TYPES]
+        empty_label="Any type", choices=[(name, name.capitalize()) for name in ALL_TYPES]
     )
     flag = django_filters.ChoiceFilter(
         method="by_flag",

@@ -7,9 +7,9 @@ from django.urls import reverse
 
 from adr_site.accounts.models import User
 from tasks_app.content import (
+    ALL_TYPES,
     MAX_ID_LENGTH,
     SCENARIO,
-    TASK_TYPES,
     Content,
     Criterion,
     positive_points,
@@ -127,7 +127,7 @@ class Version(models.Model):
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="versions")
     number = models.PositiveIntegerField()
-    task_type = models.CharField(max_length=20, choices=[(name, name) for name in TASK_TYPES])
+    task_type = models.CharField(max_length=20, choices=[(name, name) for name in ALL_TYPES])
     question = models.TextField()
     # Criterion records, in order. They are always read and written together.
     criteria = models.JSONField(default=list)
@@ -157,6 +157,10 @@ class Version(models.Model):
             Criterion(item["criterion"], item["points"], item["id"], item.get("support", ""))
             for item in self.criteria
         )
+
+    @property
+    def is_scenario(self) -> bool:
+        return self.task_type == SCENARIO
 
     @property
     def positive_points(self) -> float:
@@ -212,6 +216,9 @@ class FlagKind(models.TextChoices):
     NEAR_DUPLICATE = "near_duplicate", "near-duplicate"
     NEEDS_UPLOAD = "needs_upload", "leans on an upload"
     TIME_SENSITIVE = "time_sensitive", "time-sensitive"
+    # Raised by playing a scenario when it is imported.
+    ANY_TEXT = "any_text", "any free text would pass"
+    FAILED_CHECK = "failed_check", "fails an import check"
 
 
 class FlagQuerySet(models.QuerySet["Flag"]):

@@ -9,6 +9,7 @@ from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import InputError
 from adr_site.text import shorten
+from tasks_app.content import READ_ONLY
 from tasks_app.flags.flagging import flag_rewritten
 from tasks_app.models import Flag, Redaction, Release, RubricCheck, Task, Version
 from tasks_app.releases import RELEASE_LOCK
@@ -33,6 +34,8 @@ def redact_task(
     """
     task = Task.objects.select_for_update().get(pk=task.pk)
     versions = list(task.versions.order_by("number"))
+    if versions[-1].is_scenario:
+        raise InputError(READ_ONLY)
     flags = Flag.objects.personal().filter(version__task=task) if marked else ()
     found = (trace_of(mark["text"], _key()) for flag in flags for mark in flag.marks)
     traces = {trace for trace in found if trace}

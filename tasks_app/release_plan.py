@@ -7,10 +7,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from adr_site.errors import InputError
 from adr_site.text import digest
+from tasks_app.content import SCENARIO
 from tasks_app.models import Flag, FlagKind, HeldBack, Redaction, Release, Status, Task, Version
 from tasks_app.scrubbing import REDACTED
 from tasks_app.words import words_of
@@ -60,11 +61,14 @@ def plan_release(*, pin_cutoffs: bool = False) -> Plan:
     flagged: QuerySet[Any] = tasks.annotate(
         is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
         is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
+        is_unsound=Exists(flags.filter(kind=FlagKind.FAILED_CHECK)),
+        comes_last=Q(task_type=SCENARIO),
     )
-    for task in flagged.order_by("pk").iterator(500):
+    for task in flagged.order_by("comes_last", "pk").iterator(500):
         version = task.settled
         version.task = task
-        if reason := _reason_to_hold(version, task.is_personal and not task.is_vouched):
+        is_personal = task.is_personal and not task.is_vouched
+        if reason := _reason_to_hold(version, is_personal, task.is_unsound):
             plan.held_back.append(HeldBack(task=Task(pk=task.pk, key=task.key), reason=reason))
             continue
         cutoff = version.asked_at.date() if pin_cutoffs and version.asked_at else None
@@ -86,12 +90,14 @@ def plan_release(*, pin_cutoffs: bool = False) -> Plan:
     return plan
 
 
-def _reason_to_hold(version: Version, has_personal_data: bool) -> str:
+def _reason_to_hold(version: Version, has_personal_data: bool, is_unsound: bool) -> str:
     reasons = []
     if fault := _rubric_fault(version):
         reasons.append(f"Its rubric is invalid: {fault}")
     if has_personal_data:
         reasons.append("It has an open personal-data flag. Redact it, or dismiss the flag.")
+    if is_unsound:
+        reasons.append("It fails an import check. Mend its file, or dismiss the flag.")
     return " ".join(reasons)
 
 

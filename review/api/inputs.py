@@ -8,7 +8,7 @@ from rest_framework import serializers
 from adr_site.api import Serializer
 from review.models import Decision
 from review.queue import ANY_FLAG, Filters
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind
 
 _LARGEST_ID = 2**31 - 1
@@ -46,14 +46,14 @@ class EditedCriterionSerializer(Serializer):
 
 
 class EditsSerializer(Serializer):
-    task_type = serializers.ChoiceField(TASK_TYPES)
+    task_type = serializers.ChoiceField(ALL_TYPES)
     question = _typed()
     rubric = EditedCriterionSerializer(many=True)
 
 
 @extend_schema_serializer(component_name="QueueFilters")
 class FiltersSerializer(Serializer):
-    type = serializers.ChoiceField(TASK_TYPES, default="", allow_blank=True)
+    type = serializers.ChoiceField(ALL_TYPES, default="", allow_blank=True)
     flag = serializers.ChoiceField([ANY_FLAG, *FlagKind.values], default="", allow_blank=True)
     batch = serializers.IntegerField(
         default=None, allow_null=True, min_value=1, max_value=_LARGEST_ID, help_text="An import."

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.db.models import QuerySet
 
 from runs.models import Episode, Run
+from tasks_app.content import SCENARIO
 
 
 @dataclass(frozen=True)
@@ -15,6 +16,8 @@ class Scope:
     def episodes(self) -> QuerySet[Episode]:
         """Those with a complete grade. A reward that is only claimed has no verdicts to audit."""
         episodes = Episode.objects.filter(grade__isnull=False, run__staging=None)
+        # A scenario's verdicts are about actions, and no edit or correction can change them.
+        episodes = episodes.exclude(task_type=SCENARIO)
         if self.run:
             episodes = episodes.filter(run=self.run)
         return episodes.filter(judge=self.judge) if self.judge else episodes

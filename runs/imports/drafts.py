@@ -8,7 +8,7 @@ from runs.episodes import count_calls, new_episode, set_answer, set_claimed_rewa
 from runs.imports.matching import KnownTask
 from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn
 from runs.imports.scrubbing import scrub_transcript
-from runs.models import Episode, EpisodeStatus, Run, Source, Step
+from runs.models import Details, Episode, EpisodeStatus, Run, Source, Step
 from tasks_app.content import Criterion
 from tasks_app.models import Version
 
@@ -25,6 +25,7 @@ class Draft:
     notes: list[str]
     grade: Grade | None = None
     verdicts: list[tuple[Criterion, GivenVerdict]] = field(default_factory=list)
+    details: Details | None = None
 
 
 def step_of(turn: Turn, position: int) -> tuple[Step, str]:
@@ -52,6 +53,8 @@ def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint:
     count_calls(draft.episode, (step for step, _ in steps))
     if version is None:
         draft.notes.append("No task has this id, and no one task this question: there is no rubric")
+    if version and version.is_scenario and given.details:
+        draft.details = Details(episode=draft.episode, record=given.details)
     if given.has_failed:
         draft.episode.status = EpisodeStatus.FAILED
         return draft

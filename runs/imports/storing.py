@@ -13,7 +13,7 @@ from runs.bodies import set_texts
 from runs.imports.drafts import Draft
 from runs.imports.models import Receipt
 from runs.imports.staging import touch
-from runs.models import Episode, Run, Step
+from runs.models import Details, Episode, Run, Step
 from tasks_app.bulk_rows import insert_rows
 
 _VERDICT_COLUMNS = (
@@ -44,6 +44,7 @@ def store_drafts(staged: Run, drafts: Sequence[Draft]) -> None:
             draft.episode.grade = None if draft.grade.reward is None else draft.grade
     Grade.objects.bulk_create(draft.grade for draft in drafts if draft.grade)
     Episode.objects.bulk_create(episodes)
+    Details.objects.bulk_create(draft.details for draft in drafts if draft.details)
     Correction.objects.bulk_create(item for draft in drafts for item in _corrections(draft))
     set_texts(pair for draft in drafts for pair in draft.steps)
     insert_rows(Verdict, _VERDICT_COLUMNS, (row for draft in drafts for row in _verdicts(draft)))

@@ -7,7 +7,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from adr_site.api import Serializer
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 from tasks_app.diff import Diff
 from tasks_app.models import FlagKind, Origin, Status
 
@@ -37,7 +37,7 @@ class CriterionSerializer(Serializer):
 @extend_schema_serializer(component_name="TaskVersion")
 class VersionSerializer(Serializer):
     number = serializers.IntegerField()
-    task_type = serializers.ChoiceField(TASK_TYPES)
+    task_type = serializers.ChoiceField(ALL_TYPES)
     question = serializers.CharField()
     rubric = CriterionSerializer(source="criteria", many=True)
     reference_answer = serializers.CharField()
@@ -61,7 +61,7 @@ class TaskDetailSerializer(Serializer):
 
 class TaskSummarySerializer(Serializer):
     id = serializers.CharField(source="key")
-    task_type = serializers.ChoiceField(TASK_TYPES)
+    task_type = serializers.ChoiceField(ALL_TYPES)
     question = serializers.CharField(source="current.question")
     version = serializers.IntegerField(source="current.number")
     rubric_size = serializers.IntegerField()

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
-from tasks_app.content import Content
+from tasks_app.content import SCENARIO, Content
 from tasks_app.flags.personal import find_personal_data
 from tasks_app.flags.wording import find_time_phrases, find_upload_phrases
 
@@ -20,6 +20,9 @@ class Finding:
 
 
 def findings_in(content: Content) -> list[Finding]:
+    # A scenario's people, files and dates are made up, and are all inside it.
+    if content.task_type == SCENARIO:
+        return []
     personal = _marks(_personal_data(content))
     labels = ", ".join(dict.fromkeys(mark["label"] for mark in personal))
     uploads = (("question", text, "upload") for text in find_upload_phrases(content.question))

@@ -43,6 +43,8 @@ def flags_for(version: Version, findings: Iterable[Finding]) -> list[Flag]:
 
 def flag_next_version(version: Version, previous: Version) -> None:
     flags = flags_for(version, findings_in(version.content))
+    if version.is_scenario:
+        flags += _found_on_import(version)
     if version.question == previous.question:
         flags += [
             Flag(version=version, kind=flag.kind, message=flag.message, twin_id=flag.twin_id)
@@ -78,6 +80,15 @@ def refresh_duplicates(tasks: Iterable[Task]) -> None:
     for batch_id, group in groupby(versions, lambda version: version.task.batch_id):
         asked = [(version, Question.of(version.question)) for version in group]
         _save(index_questions(asked, batch_id), earlier)
+
+
+def _found_on_import(version: Version) -> list[Flag]:
+    """A restored scenario has the flags that its file was given."""
+    same = Flag.objects.filter(
+        version__task=version.task_id, version__fingerprint=version.fingerprint
+    ).exclude(kind=FlagKind.NEAR_DUPLICATE)
+    found = dict(same.values_list("kind", "message"))
+    return [Flag(version=version, kind=kind, message=message) for kind, message in found.items()]
 
 
 def _kin(flag: Flag) -> list[Flag]:

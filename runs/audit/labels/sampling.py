@@ -26,8 +26,7 @@ def draw_sample(
     """
     name = clean_name(name, "a label set")
     seed = secrets.randbelow(1_000_000) if seed is None else seed
-    # A scenario's verdicts are about actions, which its answer does not show.
-    grades = scope.episodes().exclude(task_type="gaia2").values("grade")
+    grades = scope.episodes().values("grade")
     verdicts = Verdict.objects.filter(grade__in=grades).order_by("grade", "pk")
     population = array("q", verdicts.values_list("pk", flat=True).iterator(10_000))
     if not population:

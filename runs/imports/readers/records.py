@@ -23,7 +23,7 @@ _NAMES = (
     *("id", "run", "task_id", "question", "answer", "steps", "verdicts", "status", "error"),
     *("reward", "paid_reward", "corrected_reward", "reward_is_claimed", "judge", "prompt_version"),
     *("model", "task_type", "archive", "cutoff", "training_step", "input_tokens", "output_tokens"),
-    *("started_at", "ended_at"),
+    *("started_at", "ended_at", "details"),
     # These three have a meaning only where they were written.
     *("release", "task_version", "graded_version"),
 )
@@ -64,6 +64,7 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
         prompt_version=fields.name(record, "prompt_version", 40),
         has_failed=status in _FAILED,
         error=fields.text(record, "error"),
+        details=fields.part(record, "details"),
         run=fields.name(record, "run"),
         model=fields.name(record, "model"),
         task_type=fields.name(record, "task_type", 20),

@@ -56,6 +56,9 @@ class Transcript:
     has_failed: bool = False
     error: str = ""
 
+    # What its environment adds. Only a scenario's episode keeps it.
+    details: dict[str, Any] = field(default_factory=dict)
+
     run: str = ""
     model: str = ""
     task_type: str = ""

@@ -33,11 +33,15 @@ class Command(AdrCommand):
         self.stdout.write(
             f"Serving {release}, with {count_of(release.size, 'task')}. Wrote {options['out']}."
         )
+        if scenarios := release.size - release.questions:
+            self.stdout.write(
+                f"The file leaves out {count_of(scenarios, 'scenario')}, served as gaia2."
+            )
         if options["pin_cutoffs"]:
             pinned = release.summary["pinned"]
             self.stdout.write(
                 f"Pinned {count_of(pinned, 'cutoff')}. "
-                f"Left unpinned, for want of a date: {release.size - pinned:,}."
+                f"Left unpinned, for want of a date: {release.questions - pinned:,}."
             )
         if held_back := list(release.held_back.select_related("task")):
             self.stdout.write(f"Held back {count_of(len(held_back), 'task')}:")

@@ -9,7 +9,7 @@ from tasks_app.exporting import export_tasks
 
 class Command(AdrCommand):
     help = (
-        "Write every task, with its status. "
+        "Write every task but scenarios, with its status. "
         "The extension sets the format: parquet, JSONL, JSON, CSV or TSV."
     )
 
