@@ -193,8 +193,9 @@ class _Slot:
     def ask(self, request: dict[str, Any]) -> Any:
         if not (self.process and self.process.is_alive):
             self.stop()
-            self.process = WorkerProcess(self._files or files_folder(), self._max_episodes)
-        return self.process.ask(request, self._call_seconds)
+            files = self._files or files_folder()
+            self.process = WorkerProcess(files, self._max_episodes, self._call_seconds)
+        return self.process.ask(request)
 
     def stop(self) -> None:
         if self.process:

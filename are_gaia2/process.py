@@ -24,13 +24,14 @@ class WorkerDiedError(WorkerError):
 class WorkerProcess:
     """Not for two threads at once."""
 
-    def __init__(self, files: Path, max_episodes: int) -> None:
+    def __init__(self, files: Path, max_episodes: int, call_seconds: float) -> None:
+        self._call_seconds = call_seconds
         python = require_installed()
         self._home = Path(tempfile.mkdtemp(prefix="are-gaia2-"))
         launcher = Path(__file__).with_name("worker") / "launch.py"
         with (self._home / "stderr").open("wb") as stderr:
             self._process = subprocess.Popen(
-                [python, "-s", "-P", launcher, str(max_episodes)],
+                [python, "-s", "-P", launcher, str(max_episodes), str(call_seconds)],
                 env=_variables(self._home, files),
                 cwd=self._home,
                 stdin=subprocess.PIPE,
@@ -46,14 +47,14 @@ class WorkerProcess:
     def is_alive(self) -> bool:
         return self._process.poll() is None
 
-    def ask(self, request: dict[str, Any], seconds: float) -> Any:
+    def ask(self, request: dict[str, Any]) -> Any:
         assert self._process.stdin
         try:
             self._process.stdin.write(json.dumps(request).encode() + b"\n")
             self._process.stdin.flush()
         except (OSError, ValueError) as error:
             raise self._death() from error
-        return self._read(seconds)
+        return self._read(self._call_seconds)
 
     def _read(self, seconds: float) -> Any:
         assert self._process.stdout

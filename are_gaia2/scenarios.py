@@ -43,7 +43,7 @@ def describe(text: str, origin: str = "The scenario") -> ScenarioFile:
     except (ValueError, RecursionError) as error:
         raise SourceError(f"{origin} is not valid JSON: {error}") from error
     try:
-        scenario_id, capability = _identify(document)
+        scenario_id, capability = identify(document)
     except (AttributeError, KeyError, TypeError) as error:
         raise SourceError(
             f"{origin} is not a Gaia2 scenario: it needs metadata.definition.scenario_id, "
@@ -61,7 +61,8 @@ def as_capability(scenario: ScenarioFile, capability: str) -> ScenarioFile:
     return describe(json.dumps(document), scenario.origin)
 
 
-def _identify(document: Any) -> tuple[str, str]:
+def identify(document: Any) -> tuple[str, str]:
+    """The id and the capability."""
     mark = document.get(MARK, {})
     if "bundled" in mark:
         scenario_id, tags = mark["bundled"], []

@@ -1,0 +1,1 @@
+"""What runs inside ARE's environment. Nothing outside a worker process imports these modules."""

@@ -1,0 +1,135 @@
+"""ARE's judge, with its model's replies passed through us and the stricter check of free text."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from are.simulation.types import EventType
+from are.simulation.validation.constants import CheckerType
+
+from are_gaia2.key_words import holds_key_words
+from are_gaia2.records import SEND_MESSAGE, ModelReply, ModelRequest
+from are_gaia2.worker.oracle import Expected
+
+# ARE accepts only this spelling, and takes any other reply for a failure by the agent.
+MARKER = re.compile(r"\[\[\s*(success|failure|true|false)\s*\]\]", re.IGNORECASE)
+
+
+class JudgeError(Exception):
+    """There is no verdict, so there is no reward."""
+
+
+class _NotAskedError(Exception):
+    pass
+
+
+class Engine:
+    """What ARE's LLM checkers call. Each question is put to the model once."""
+
+    def __init__(self, ask: Callable[[ModelRequest], ModelReply]) -> None:
+        self.is_closed = False
+        self._ask = ask
+        self._replies: dict[str, str] = {}
+
+    def __call__(self, messages: list[dict[str, str]], **ignored: Any) -> tuple[str, Any]:
+        question = repr(messages)
+        if question not in self._replies:
+            if self.is_closed:
+                raise _NotAskedError
+            reply = self._ask(ModelRequest(role="judge", messages=messages)).text
+            self._replies[question] = MARKER.sub(lambda found: f"[[{found[1].title()}]]", reply)
+        return self._replies[question], {}
+
+
+def tool_judges(judge: Any) -> Any:
+    return judge.event_judges[EventType.AGENT].tool_judges
+
+
+def free_text_arguments(judge: Any, item: Expected) -> list[str]:
+    """The arguments that the scripted judge ignores."""
+    if judge is None:
+        return ["content"] if item.tool == SEND_MESSAGE else []
+    checkers = tool_judges(judge)[item.event.tool_name].config.arg_to_checker_type
+    return [name for name, checker in checkers.items() if checker == CheckerType.llm_checker]
+
+
+def demand_verdicts(judge: Any) -> None:
+    """Make a model's reply with no verdict in it an error."""
+
+    def demanding(checker: Callable[..., bool | None]) -> Callable[..., bool]:
+        def check(**arguments: Any) -> bool:
+            if (verdict := checker(**arguments)) is None:
+                raise JudgeError("its model's reply holds no verdict")
+            return verdict
+
+        return check
+
+    for tool_judge in tool_judges(judge).values():
+        checkers = tool_judge.soft_judge.llm_checkers
+        checkers.update({name: demanding(checker) for name, checker in checkers.items()})
+
+
+def check_text_strictly(judge: Any, expected: list[Expected]) -> None:
+    by_id = {item.id: item for item in expected}
+
+    def stricter(compare: Callable[..., bool]) -> Callable[..., bool]:
+        def check(call: Any, oracle: Any, **context: Any) -> bool:
+            loose = _loose_text(judge, expected, by_id[oracle.event_id], call)
+            return not loose and compare(call, oracle, **context)
+
+        return check
+
+    for tool_judge in tool_judges(judge).values():
+        tool_judge.hard_judge.compare = stricter(tool_judge.hard_judge.compare)
+
+
+def _loose_text(judge: Any, expected: list[Expected], item: Expected, call: Any) -> list[str]:
+    """The free-text arguments of a call that lack the oracle's key words."""
+    is_message = item.tool == SEND_MESSAGE
+    alone = sum(other.turn == item.turn for other in expected) == 1
+    return [
+        name
+        for name in free_text_arguments(judge, item)
+        if not holds_key_words(
+            _text(call.get_args()[name]),
+            _text(item.event.get_args()[name]),
+            ("answer" if alone else "report") if is_message else "writing",
+        )
+    ]
+
+
+def _text(value: Any) -> str:
+    return " ".join(map(_text, value.values())) if isinstance(value, dict) else str(value or "")
+
+
+def fault(judge: Any, expected: list[Expected], strict: bool, item: Expected, call: Any) -> str:
+    """What ARE's checkers hold against a call's arguments. Close the engine first."""
+    given, wanted = call.get_args(), item.event.get_args()
+    tool_judge = tool_judges(judge)[item.event.tool_name]
+    user = judge.state.user_details
+    tolerated = [f"{user.first_name} {user.last_name}"]
+    wrong = [
+        name
+        for name, checker in tool_judge.config.arg_to_checker_type.items()
+        if checker.is_hard()
+        and not tool_judge.hard_judge.checkers[checker.value](
+            given[name], wanted[name], tolerance_list_str=tolerated
+        )
+    ]
+    if wrong:
+        return differences(wrong, given, wanted)
+    if strict and (loose := _loose_text(judge, expected, item, call)):
+        return f"The oracle's key words are missing. {differences(loose, given, wanted)}"
+    try:
+        tasks = judge.state.scenario_tasks[: item.turn + 1]
+        if not tool_judge.soft_judge(call, item.event, tasks=tasks, user_details=user):
+            return "The LLM judge rejected its text."
+    except _NotAskedError:
+        pass  # The episode had failed before this text was read, and an explanation costs nothing.
+    return ""
+
+
+def differences(names: list[str], given: Any, wanted: Any) -> str:
+    return " ".join(
+        f"{name} is {given.get(name)!r:.200}, not {wanted[name]!r:.200}." for name in names
+    )

@@ -1,0 +1,60 @@
+"""The changes made to ARE's modules, once a worker has imported them all."""
+
+import functools
+import inspect
+import json
+import logging
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from types import ModuleType, SimpleNamespace
+from typing import Any
+
+import docstring_parser
+from are.simulation.apps.email_client import EmailClientApp
+from are.simulation.apps.messaging import MessagingApp
+from are.simulation.time_manager import TimeManager
+from are.simulation.validation.utils import llm_utils
+
+from are_gaia2.worker import ambient, files
+
+
+def apply() -> None:
+    logging.disable(logging.CRITICAL)
+    _replace_the_machine()
+    files.confine()
+    # Nearly all of a scenario's load time goes on compiling the same prompts and docstrings.
+    llm_utils.jinja_format = _remembering(llm_utils.jinja_format)
+    docstring_parser.parse = functools.cache(docstring_parser.parse)
+
+
+def _replace_the_machine() -> None:
+    """Only ARE's own modules see the stand-ins, so no library can use up an episode's ids."""
+    stand_ins = {
+        "time": (time, _like(time, time=lambda: ambient.current().now)),
+        "uuid": (uuid, _like(uuid, uuid4=lambda: ambient.current().new_uuid())),
+        "TimeManager": (TimeManager, ambient.Counter),
+    }
+    for module_name, module in list(sys.modules.items()):
+        if module_name.startswith("are.simulation"):
+            for name, (real, stand_in) in stand_ins.items():
+                if vars(module).get(name) is real:
+                    setattr(module, name, stand_in)
+    # These two have the time of their import as a default argument.
+    fixed = time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(ambient.DEFAULT_START))
+    add_email = inspect.unwrap(EmailClientApp.create_and_add_email_with_time)
+    add_email.__defaults__ = (*add_email.__defaults__[:-2], fixed, add_email.__defaults__[-1])
+    inspect.unwrap(MessagingApp.add_message_with_time).__defaults__ = (fixed,)
+
+
+def _like(module: ModuleType, **changes: Any) -> SimpleNamespace:
+    return SimpleNamespace(**(vars(module) | changes))
+
+
+def _remembering(render: Callable[..., str]) -> Callable[..., str]:
+    @functools.lru_cache(maxsize=1024)
+    def remembered(template: str, values: str) -> str:
+        return render(template, **json.loads(values))
+
+    return lambda template, **values: remembered(template, json.dumps(values, default=str))
