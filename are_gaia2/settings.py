@@ -17,47 +17,62 @@ class Settings(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
     source: str = Field(
-        "gaia2",
+        default="gaia2",
         min_length=1,
         description="gaia2 (Hugging Face), bundled (ARE's demos), a path, or a data set's name.",
     )
-    capability: Capability = Field("execution", description="The data set's configuration.")
-    split: str = Field("validation", min_length=1, description="The data set's split.")
+    capability: Capability = Field(default="execution", description="The data set's configuration.")
+    split: str = Field(default="validation", min_length=1, description="The data set's split.")
 
     judge_mode: Literal["scripted", "llm"] = Field(
-        "scripted", description="scripted needs no model and ignores free text; llm compares it."
+        default="scripted",
+        description="scripted needs no model and ignores free text; llm compares it.",
     )
     strict_text: bool = Field(
-        False, description="With the scripted judge, free text must hold the oracle's key words."
+        default=False,
+        description="With the scripted judge, free text must hold the oracle's key words.",
     )
     reward_mode: Literal["binary", "dense"] = Field(
-        "binary", description="dense gives a failure up to 0.8 for calling the right tools."
+        default="binary", description="dense gives a failure up to 0.8 for calling the right tools."
     )
 
-    decode_rate_tps: float = Field(50.0, gt=0, description="Completion tokens a simulated second.")
-    prefill_rate_tps: float = Field(5000.0, gt=0, description="Prompt tokens a simulated second.")
-    tool_call_seconds: float = Field(2.0, ge=0, description="Simulated seconds a tool call.")
+    decode_rate_tps: float = Field(
+        default=50.0, gt=0, description="Completion tokens a simulated second."
+    )
+    prefill_rate_tps: float = Field(
+        default=5000.0, gt=0, description="Prompt tokens a simulated second."
+    )
+    tool_call_seconds: float = Field(
+        default=2.0, ge=0, description="Simulated seconds a tool call."
+    )
     time_scale: float = Field(
-        1.0, gt=0, description="Multiplies a turn's cost. Above 1, deadlines are tighter."
+        default=1.0, gt=0, description="Multiplies a turn's cost. Above 1, deadlines are tighter."
     )
     require_usage: bool = Field(
-        False, description="Refuse a turn that reports no tokens, instead of estimating them."
+        default=False,
+        description="Refuse a turn that reports no tokens, instead of estimating them.",
     )
 
     max_scenario_duration: int | None = Field(
-        None, gt=0, le=86_400, description="Simulated seconds, in place of the scenario's own."
+        default=None,
+        gt=0,
+        le=86_400,
+        description="Simulated seconds, in place of the scenario's own.",
     )
-    max_turns: int = Field(20, gt=0, description="The most model turns in an episode.")
+    max_turns: int = Field(default=20, gt=0, description="The most model turns in an episode.")
     a2a_app_prop: float | None = Field(
-        None,
+        default=None,
         ge=0,
         le=1,
         description="The share of apps behind app agents. Default: 1 for agent2agent, else 0.",
     )
 
-    num_examples: int = Field(-1, ge=-1, description="The most scenarios to serve; -1 for all.")
+    num_examples: int = Field(
+        default=-1, ge=-1, description="The most scenarios to serve; -1 for all."
+    )
     scenario_split: str | None = Field(
-        None, description="execution_adr1/train, execution_adr1/heldout, or one of split_lists."
+        default=None,
+        description="execution_adr1/train, execution_adr1/heldout, or one of split_lists.",
     )
     split_lists: dict[str, list[str]] = Field(
         default_factory=dict,

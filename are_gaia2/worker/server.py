@@ -103,8 +103,8 @@ class Worker:
         """None when it cannot start without the scenario's text."""
         settings = Settings(**request["settings"])
         session = self._take_session(request, settings)
-        text = request.get("text", self._texts.get(request["digest"]))
-        if session is None and text is None:
+        text = request.get("text", self._texts.get(request["digest"], ""))
+        if session is None and not text and "text" not in request:
             return None
 
         def work(ask: Ask) -> Any:
