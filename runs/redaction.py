@@ -3,25 +3,30 @@
 from collections.abc import Callable
 from typing import Any
 
+from django.db.models import Q
+
 from grading.models import Answer
 from grading.redaction import scrub_rows
 from runs.bodies import set_texts
+from runs.imports.scrubbing import scrub_json
 from runs.models import Body, Episode, Step
 from tasks_app.models import Task
+from tasks_app.redaction import questions_of
 
 
 def scrub_episodes(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
-    def scrub_json(value: Any) -> Any:
-        if isinstance(value, dict):
-            return {name: scrub_json(item) for name, item in value.items()}
-        if isinstance(value, list):
-            return [scrub_json(item) for item in value]
-        return scrub(value) if isinstance(value, str) else value
+    # A transcript may have been imported before its task was.
+    strays = Episode.objects.filter(task=None)
+    asked = strays.values_list("unmatched_question", flat=True).distinct()
+    own = strays.filter(unmatched_question__in=questions_of(task, asked, scrub))
+    named = strays.filter(unmatched_task_id=task.key)
+    ids = [*own.values_list("pk", flat=True), *named.values_list("pk", flat=True)]
+    episodes = Episode.objects.filter(Q(task=task) | Q(pk__in=ids))
 
-    steps = Step.objects.filter(episode__task=task)
-    scrub_rows(Episode.objects.filter(task=task), ["error"], scrub)
-    scrub_rows(Answer.objects.filter(episode__task=task), ["text"], scrub)
-    scrub_rows(steps, ["input", "metadata"], scrub_json)
+    steps = Step.objects.filter(episode__in=episodes)
+    scrub_rows(episodes, ["error", "unmatched_question"], scrub)
+    scrub_rows(Answer.objects.filter(episode__in=episodes), ["text"], scrub)
+    scrub_rows(steps, ["input", "metadata"], lambda value: scrub_json(value, scrub))
     for pk in list(steps.values_list("pk", flat=True)):
         _scrub_text(Step.objects.select_related("body").get(pk=pk), scrub)
 

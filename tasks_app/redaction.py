@@ -1,6 +1,7 @@
 """Removing personal data from a task for good. Nothing else rewrites history."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache
 
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
@@ -22,6 +23,24 @@ def scrubber_for(task: Task) -> Scrubber:
     """Removes whatever has been redacted from the task, from any text that would bring it back."""
     steps = [redaction.traces for redaction in task.redactions.order_by("pk")]
     return Scrubber(([Trace(*trace) for trace in step] for step in steps), _key())
+
+
+def questions_of(task: Task, questions: Iterable[str], scrub: Callable[[str], str]) -> list[str]:
+    """Those that the task asks, or asked before it was redacted."""
+    asked = {tuple(version.question.split()) for version in task.versions.all()}
+    return [question for question in questions if tuple(scrub(question).split()) in asked]
+
+
+def finder_by_old_question() -> Callable[[str], Task | None]:
+    """Finds the redacted task that once asked a question, as an older file still has it."""
+    tasks = Task.objects.shared().filter(redactions__isnull=False).distinct().order_by("pk")
+    known = [(task, scrubber_for(task)) for task in tasks.prefetch_related("versions")]
+
+    @cache
+    def find(question: str) -> Task | None:
+        return next((task for task, scrub in known if questions_of(task, [question], scrub)), None)
+
+    return find
 
 
 @one_at_a_time(RELEASE_LOCK)

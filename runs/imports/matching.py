@@ -2,11 +2,12 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
+from functools import cached_property
 
 from runs.imports.readers.transcript import GivenVerdict, Transcript
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Redaction, Task, Version
-from tasks_app.redaction import scrubber_for
+from tasks_app.redaction import finder_by_old_question, scrubber_for
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,10 @@ class TaskFinder:
                 found[version.task_id].versions.append(version)
             self._by_key |= dict.fromkeys(chunk) | {tasks[pk].key: found[pk] for pk in tasks}
 
+    @cached_property
+    def _by_old_question(self) -> Callable[[str], Task | None]:
+        return finder_by_old_question()
+
     def _load_questions(self, questions: Iterable[str]) -> None:
         for chunk in in_chunks(set(questions) - self._key_by_question.keys()):
             versions = Version.objects.filter(
@@ -74,6 +79,8 @@ class TaskFinder:
                 keys.setdefault(question.strip(), set()).add(key)
             for question in chunk:
                 askers = keys.get(question.strip(), set())
+                if not askers and (redacted := self._by_old_question(question)):
+                    askers = {redacted.key}
                 self._key_by_question[question] = min(askers) if len(askers) == 1 else ""
 
 

@@ -19,7 +19,7 @@ def test_a_visitor_signs_in_reviews_a_task_and_reads_a_graded_episode(installati
     page.goto(server.sign_in_link)
     page.get_by_role("link", name="Start reviewing").click()
     expect(page.get_by_text("How high is Mount Ketter").first).to_be_visible()
-    with page.expect_response("**/decision"):
+    with page.expect_response("**/decision*"):
         page.keyboard.press("i")
 
     page.get_by_role("link", name="Runs", exact=True).click()

@@ -52,7 +52,7 @@ def test_a_wrong_verdict_is_carried_back_into_the_dataset(
 
     reviewer.goto(f"{server.url}/review/")
     expect(reviewer.locator("#editor[aria-busy=false]")).to_contain_text("Proposed from episode")
-    with reviewer.expect_response("**/decision"):
+    with reviewer.expect_response("**/decision*"):
         reviewer.keyboard.press("i")
 
     asked_before = len(fake_openai.requests)

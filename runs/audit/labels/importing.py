@@ -17,7 +17,7 @@ from runs.audit.labels.rows import LabelRow, read_label_rows
 from runs.audit.labels.sets import SETS_LOCK, clean_name
 from runs.audit.models import Choice, Item, Label, LabelSet
 from tasks_app.models import Task, Version
-from tasks_app.redaction import scrubber_for
+from tasks_app.redaction import finder_by_old_question, scrubber_for
 
 _BATCH = 500
 
@@ -98,14 +98,19 @@ def _task_finder() -> Callable[[str, str], tuple[Task | None, Callable[[str], st
     shared = Task.objects.shared()
     versions = Version.objects.filter(task__in=shared).values_list("question", "task")
     by_question = {_plain(question): task_id for question, task_id in versions.iterator()}
-    by_key = dict(shared.values_list("key", "pk"))
+    by_key, by_old_question = dict(shared.values_list("key", "pk")), finder_by_old_question()
 
     @cache
     def load(task_id: int | None) -> tuple[Task | None, Callable[[str], str]]:
         task = Task.objects.get(pk=task_id) if task_id else None
         return task, cache(scrubber_for(task) if task else str)
 
-    return lambda key, question: load(by_key.get(key) or by_question.get(_plain(question)))
+    def find(key: str, question: str) -> tuple[Task | None, Callable[[str], str]]:
+        task_id = by_key.get(key) or by_question.get(_plain(question))
+        redacted = None if task_id else by_old_question(question)
+        return load(redacted.pk if redacted else task_id)
+
+    return find
 
 
 def _plain(text: str) -> str:

@@ -7,15 +7,14 @@ from grading.models import Answer
 from grading.redaction import scrub_rows
 from runs.audit.models import Item, Ruling
 from tasks_app.models import Task
+from tasks_app.redaction import questions_of
 
 
 def scrub_labels(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
     # Labels may have been imported before their task was. They are known by its question.
-    questions = {tuple(version.question.split()) for version in task.versions.all()}
     strays = Item.objects.filter(task=None)
-    for question in list(strays.values_list("question", flat=True).distinct()):
-        if tuple(scrub(question).split()) in questions:
-            strays.filter(question=question).update(task=task)
+    asked = strays.values_list("question", flat=True).distinct()
+    strays.filter(question__in=questions_of(task, asked, scrub)).update(task=task)
 
     items = Item.objects.filter(task=task)
     scrub_rows(items, ["question", "wording"], scrub)

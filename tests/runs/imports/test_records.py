@@ -136,6 +136,22 @@ def test_what_was_redacted_from_a_task_does_not_come_back_with_a_file(task, impo
     assert "ostrava" not in str(stored).lower()
 
 
+@pytest.mark.parametrize("is_imported_first", [True, False])
+def test_redaction_reaches_a_transcript_that_has_only_the_question(
+    db, import_records, is_imported_first
+):
+    record = {"question": QUESTION, "answer": "Kessel, in 1931."}
+    if is_imported_first:
+        import_records(record)
+    redact_task(make_task(), by=None, extra=["Kessel"])
+    if not is_imported_first:
+        import_records(record)
+
+    episode = Episode.objects.get()
+    assert "the [redacted] bridge" in episode.question
+    assert episode.answer.text == "[redacted], in 1931."
+
+
 @pytest.mark.parametrize("extension", ["jsonl", "parquet"])
 def test_an_export_comes_back_as_it_was(task, tmp_path, extension):
     steps = [
