@@ -1,0 +1,139 @@
+"""Starting the processes under test, and reading what they use."""
+
+import json
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+import uuid
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import psutil
+import psycopg
+
+from benchmarks.load.workload import task_records
+
+ADR = str(Path(sys.executable).with_name("adr"))
+Variables = dict[str, str]
+
+# The stock client reads these when it is imported.
+os.environ["OPENREWARD_DISABLE_UPDATE_CHECK"] = "1"
+os.environ["OPENREWARD_API_URL"] = os.environ["OPENREWARD_SESSION_URL"] = "http://127.0.0.1:9"
+
+
+class Program:
+    """A process with its children. `{port}` in its command stands for a free port."""
+
+    def __init__(self, command: Sequence[str], variables: Variables) -> None:
+        with socket.create_server(("127.0.0.1", 0)) as probe:
+            self.port = probe.getsockname()[1]
+        self.url = f"http://127.0.0.1:{self.port}"
+        self._command = [part.format(port=self.port) for part in command]
+        self._variables = variables
+        self._listens = self._command != list(command)
+
+    def __enter__(self) -> "Program":
+        self.start()
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.kill()
+
+    def start(self) -> None:
+        self._process = subprocess.Popen(
+            self._command, env=self._variables, stdout=subprocess.DEVNULL, start_new_session=True
+        )
+        while self._listens and not self._is_listening():
+            if self._process.poll() is not None:
+                raise RuntimeError(f"{' '.join(self._command)} did not start.")
+            time.sleep(0.02)
+
+    def kill(self) -> None:
+        with suppress(ProcessLookupError):
+            os.killpg(self._process.pid, signal.SIGKILL)
+        self._process.wait()
+
+    def cpu_seconds(self) -> float:
+        return sum(sum(process.cpu_times()[:4]) for process in self._family())
+
+    def resident_bytes(self) -> int:
+        return sum(process.memory_info().rss for process in self._family())
+
+    def _family(self) -> list[psutil.Process]:
+        parent = psutil.Process(self._process.pid)
+        return [parent, *parent.children(recursive=True)]
+
+    def _is_listening(self) -> bool:
+        with socket.socket() as probe:
+            return probe.connect_ex(("127.0.0.1", self.port)) == 0
+
+
+def upstreams(delay: float = 0) -> Program:
+    return Program(_module("upstreams", "{port}", str(delay)), dict(os.environ))
+
+
+def baseline(upstream: Program) -> Program:
+    quiet = {"OPENREWARD_LOG_LEVEL": "WARNING"}
+    return Program(_module("baseline", "{port}"), _calling(upstream) | quiet)
+
+
+class Installation:
+    """Ours, with the tasks released: on SQLite, or in a new database at `postgres`."""
+
+    def __init__(self, upstream: Program, cleanup: ExitStack, postgres: str = "") -> None:
+        self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
+        self.variables = _calling(upstream) | {"ADR_DATA_DIR": str(self.folder / "data")}
+        if postgres:
+            self.variables["DATABASE_URL"] = cleanup.enter_context(_new_database(postgres))
+        tasks = self.folder / "tasks.jsonl"
+        tasks.write_text("".join(f"{json.dumps(record)}\n" for record in task_records()))
+        self.run(ADR, "import_tasks", str(tasks), "--include")
+        self.run(ADR, "build_dataset", "--out", str(self.folder / "release.jsonl"))
+        self.token = self.run(ADR, "create_token", "trainer", "--role", "agent").strip()
+
+    def run(self, *command: str) -> str:
+        return subprocess.check_output(command, env=self.variables, text=True)
+
+    def server(self, *flags: str) -> Program:
+        return Program([ADR, "serve", "--port", "{port}", *flags], self.variables)
+
+    def worker(self) -> Program:
+        return Program([ADR, "worker"], self.variables)
+
+
+def redis() -> Program:
+    command = ["redis-server", "--bind", "127.0.0.1", "--port", "{port}", "--save", ""]
+    return Program(command, dict(os.environ))
+
+
+def _module(name: str, *arguments: str) -> list[str]:
+    return [sys.executable, "-m", f"{__package__}.{name}", *arguments]
+
+
+def _calling(upstream: Program) -> Variables:
+    """This process's environment, with no way left to a real key, service or database."""
+    ours = ("ADR_", "OPENAI_", "OPENREWARD_WEB_", "OPENREWARD_API_KEY", "DATABASE_URL", "REDIS_URL")
+    return {name: value for name, value in os.environ.items() if not name.startswith(ours)} | {
+        "OPENAI_BASE_URL": f"{upstream.url}/v1",
+        "OPENREWARD_WEB_SEARCH_URL": f"{upstream.url}/search",
+        "OPENREWARD_WEB_FETCH_URL": f"{upstream.url}/fetch",
+        "OPENREWARD_WEB_DOMAIN_INFO_URL": f"{upstream.url}/policy/domain_info",
+    }
+
+
+@contextmanager
+def _new_database(server: str) -> Iterator[str]:
+    address, name = urlsplit(server), f"adr_benchmark_{uuid.uuid4().hex}"
+    on_server = f"{address.scheme}://{address.netloc}/{{}}?{address.query}".format
+    with psycopg.connect(on_server("postgres"), autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+        try:
+            yield on_server(name)
+        finally:
+            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
