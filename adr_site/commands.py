@@ -18,6 +18,8 @@ class AdrCommand(BaseCommand):
     """Prepares the data folder, then calls `run`. An expected failure becomes one message."""
 
     requires_system_checks = []
+    # False for a command that must see the database as it is.
+    prepares_database = True
     suppressed_base_arguments = {
         "--force-color",
         "--no-color",
@@ -40,7 +42,8 @@ class AdrCommand(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
-            prepare_database()
+            if self.prepares_database:
+                prepare_database()
             self.run(**options)
         except AppError as error:
             raise CommandError(str(error)) from error

@@ -1,10 +1,15 @@
+import sys
 from http import HTTPStatus
 
 from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from adr_site.errors import TooLargeError, UnavailableError
+from adr_site.outages import describe_outage
+
 _SERVER_ERROR = "Something went wrong on the server. Its log has the cause."
+_CODES = {kind.status: kind.code for kind in (TooLargeError, UnavailableError)}
 
 
 def error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
@@ -31,17 +36,26 @@ def stale_form(request: HttpRequest, reason: str = "") -> HttpResponse:
 
 
 def server_error(request: HttpRequest) -> HttpResponse:
+    outage = describe_outage(sys.exception())
+    if outage:
+        return bare_error_page(request, 503, f"{outage} Try again later.")
+    return bare_error_page(request, 500, _SERVER_ERROR)
+
+
+def bare_error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if _wants_json(request):
-        return _json_error(500, _SERVER_ERROR)
+        return _json_error(status, message)
     # Without the request, so that a broken database cannot break this page too.
-    page = render_to_string("error.html", {"title": "Server error", "message": _SERVER_ERROR})
-    return HttpResponse(page, status=500)
+    context = {"title": HTTPStatus(status).phrase.capitalize(), "message": message}
+    return HttpResponse(render_to_string("error.html", context), status=status)
 
 
 def _wants_json(request: HttpRequest) -> bool:
-    return request.path.startswith(("/api/v1/", "/v1/")) or "X-API-Key" in request.headers
+    return (
+        request.path.startswith(("/api/v1/", "/v1/", "/metrics")) or "X-API-Key" in request.headers
+    )
 
 
 def _json_error(status: int, message: str) -> JsonResponse:
-    code = HTTPStatus(status).name.lower()
+    code = _CODES.get(status) or HTTPStatus(status).name.lower()
     return JsonResponse({"detail": message, "code": code}, status=status)

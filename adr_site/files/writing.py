@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import os
 import secrets
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
@@ -26,16 +27,19 @@ def check_extension(path: Path, extensions: Iterable[str]) -> str:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[IO[bytes]]:
+def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Write beside `path`, and take its place only if the block succeeds."""
-    draft = path.with_name(f".{secrets.token_hex(8)}.part")
+    draft = path.parent / f".{secrets.token_hex(8)}.part"
     try:
         if path.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder.")
-        file = draft.open("xb")
+        file = os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb")
         try:
             with file:
                 yield file
+                # Some file systems say only now that they are full.
+                file.flush()
+                os.fsync(file.fileno())
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)

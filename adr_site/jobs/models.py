@@ -36,6 +36,8 @@ class Job(models.Model):
 
     # How many workers have taken it. Only the latest may write to the row.
     attempt = models.PositiveIntegerField(default=0)
+    # How many of those were shut down in good order, which is not held against the job.
+    handovers = models.PositiveIntegerField(default=0)
     # When it was last sent, heard from or found silent, by the database's clock.
     heartbeat_at = models.DateTimeField(db_default=Now())
     missed_heartbeats = models.PositiveIntegerField(default=0)
@@ -56,3 +58,15 @@ class Job(models.Model):
     @property
     def title(self) -> str:
         return kind_named(self.kind).title
+
+
+class Worker(models.Model):
+    """A worker process, for as long as it keeps saying that it is there."""
+
+    id = models.UUIDField(primary_key=True, default=uuid.uuid4)
+    host = models.CharField(max_length=255)
+    concurrency = models.PositiveSmallIntegerField()
+    seen_at = models.DateTimeField(db_default=Now())
+
+    def __str__(self) -> str:
+        return f"Worker on {self.host}"

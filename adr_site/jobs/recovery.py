@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from django.db.models import F
+from django.db.models import F, QuerySet
 from django.db.models.functions import Now
 
 from adr_site.jobs.kinds import find_kind
@@ -11,7 +11,7 @@ from adr_site.jobs.queue import end_job, held, send
 
 SILENCE = timedelta(seconds=10)
 MOST_ATTEMPTS = 3
-_WORKER_DIED = "Its worker stopped before the job was finished. Start the job again."
+WORKER_STOPPED = "Its worker stopped before the job was finished."
 
 
 def recover_jobs() -> None:
@@ -23,19 +23,22 @@ def recover_jobs() -> None:
         missed = F("missed_heartbeats") + 1 if job.state == State.RUNNING else 0
         if not row.update(heartbeat_at=Now(), missed_heartbeats=missed):
             continue
-        if job.state == State.QUEUED or _take_back(job):
+        # One silence proves nothing: the machine may have slept, or the database been locked.
+        lost = held(job).filter(missed_heartbeats__gte=2)
+        if job.state == State.QUEUED or take_back(job, lost, WORKER_STOPPED):
             can_send = can_send and send(job.pk)
 
 
-def _take_back(job: Job) -> bool:
-    """Take a job from a dead worker. True if it is now waiting for another."""
-    # One silence proves nothing: the machine may have slept, or the database been locked.
-    lost = held(job).filter(missed_heartbeats__gte=2)
+def take_back(job: Job, row: QuerySet[Job], cause: str, *, is_handover: bool = False) -> bool:
+    """Take a job that was interrupted, if `row` finds it. True if it now waits for a worker."""
     kind = find_kind(job.kind)
-    if job.cancel_requested:
-        end_job(job, lost, State.CANCELLED)
-    elif kind and kind.is_resumable and job.attempt < MOST_ATTEMPTS:
-        return bool(lost.update(state=State.QUEUED, missed_heartbeats=0))
+    if row.filter(cancel_requested=True).exists():
+        end_job(job, row, State.CANCELLED)
+    elif (
+        kind and kind.is_resumable and (is_handover or job.attempt - job.handovers < MOST_ATTEMPTS)
+    ):
+        handovers = F("handovers") + int(is_handover)
+        return bool(row.update(state=State.QUEUED, missed_heartbeats=0, handovers=handovers))
     else:
-        end_job(job, lost, State.FAILED, _WORKER_DIED)
+        end_job(job, row, State.FAILED, f"{cause} Start the job again.")
     return False

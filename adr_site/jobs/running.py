@@ -3,9 +3,12 @@
 import json
 import logging
 import threading
+import time
+from collections.abc import Callable
+from functools import partial
 from typing import Any, Self
 
-from django.db import DatabaseError, InterfaceError, connection
+from django.db import DatabaseError, InterfaceError, OperationalError, connection
 from django.db.models import F
 from django.db.models.functions import Now
 
@@ -13,12 +16,18 @@ from adr_site.errors import AppError
 from adr_site.jobs.kinds import Cancelled, kind_named
 from adr_site.jobs.models import Job, State
 from adr_site.jobs.queue import end_job, held
+from adr_site.jobs.recovery import take_back
+from adr_site.outages import describe_outage
 from adr_site.text import storable_json
 
 logger = logging.getLogger(__name__)
 
 _BEAT_SECONDS = 0.5
+_OUTAGE_SECONDS = 300
 _UNEXPECTED = "Something went wrong in the worker. Its log has the cause."
+
+# The job that each thread of this process is running.
+in_hand: dict[int, Job] = {}
 
 
 def run_job(job_id: str) -> None:
@@ -26,9 +35,12 @@ def run_job(job_id: str) -> None:
     job = Job.objects.select_related("owner").filter(pk=job_id, state=State.QUEUED).first()
     if job is None or not _claim(job):
         return
-    with _Heartbeat(job) as heartbeat:
-        state, fields = _outcome(job, heartbeat)
-        end_job(job, held(job), state, **heartbeat.standing, **fields)
+    in_hand[threading.get_ident()] = job
+    try:
+        with _Heartbeat(job) as heartbeat:
+            _record(job, _outcome(job, heartbeat))
+    finally:
+        in_hand.pop(threading.get_ident(), None)
 
 
 def _claim(job: Job) -> bool:
@@ -37,7 +49,12 @@ def _claim(job: Job) -> bool:
     return bool(waiting.update(state=job.state, attempt=F("attempt") + 1, heartbeat_at=Now()))
 
 
-def _outcome(job: Job, heartbeat: "_Heartbeat") -> tuple[State, dict[str, Any]]:
+def _outcome(job: Job, heartbeat: "_Heartbeat") -> Callable[[], object]:
+    """Run the job, and return what writes down how it went."""
+
+    def ending(state: State, **fields: Any) -> Callable[[], None]:
+        return partial(end_job, job, held(job), state, **heartbeat.standing, **fields)
+
     try:
         result = kind_named(job.kind).run(job, heartbeat.progress)
         json.dumps(result, allow_nan=False)  # If it cannot be stored, the job fails here.
@@ -47,12 +64,32 @@ def _outcome(job: Job, heartbeat: "_Heartbeat") -> tuple[State, dict[str, Any]]:
         while isinstance(cause, BaseExceptionGroup):
             cause = cause.exceptions[0]
         if isinstance(cause, Cancelled):
-            return State.CANCELLED, {}
+            return ending(State.CANCELLED)
         if isinstance(cause, AppError):
-            return State.FAILED, {"error": str(cause)}
+            return ending(State.FAILED, error=str(cause))
         logger.exception("%s failed", job)
-        return State.FAILED, {"error": _UNEXPECTED}
-    return State.DONE, {"result": storable_json(result)}
+        outage = describe_outage(cause)
+        if outage and isinstance(cause, DatabaseError | InterfaceError):
+            # Housekeeping sends it again, which gives the database time to come back.
+            return partial(take_back, job, held(job), outage)
+        return ending(State.FAILED, error=outage or _UNEXPECTED)
+    return ending(State.DONE, result=storable_json(result))
+
+
+def _record(job: Job, write: Callable[[], object]) -> None:
+    """Wait out a database that is away, so that finished work is not done twice."""
+    deadline = time.monotonic() + _OUTAGE_SECONDS
+    while True:
+        try:
+            write()
+        except (InterfaceError, OperationalError) as error:
+            if time.monotonic() > deadline:
+                raise  # The heartbeat ends, and housekeeping takes the job back.
+            logger.warning("Could not yet record the end of %s: %s", job, error)
+            connection.close()
+            time.sleep(1)
+        else:
+            return
 
 
 class _Heartbeat:

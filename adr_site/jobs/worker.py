@@ -6,32 +6,52 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
 from django.conf import settings
 from django.db import connection
 
-from adr_site.jobs.running import run_job
+from adr_site.jobs.presence import Presence
+from adr_site.jobs.queue import held, send
+from adr_site.jobs.recovery import WORKER_STOPPED, take_back
+from adr_site.jobs.running import in_hand, run_job
 
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.1
 _RESTART_SECONDS = 5
+_HANDOVER_SECONDS = 8
 
 
-def run_worker(concurrency: int) -> None:
-    """Work until a signal ends the process. Housekeeping takes back the jobs that it held."""
+def run_worker(concurrency: int, drain_seconds: int) -> None:
+    """Work until a signal ends the process. After any but SIGTERM, housekeeping takes its jobs."""
     from adr_site.celery import RUN_JOB, celery_app
+
+    presence = Presence(concurrency)
+    leaving = threading.Event()
 
     def run(job_id: str) -> None:
         try:
-            run_job(job_id)
+            if not leaving.is_set():
+                run_job(job_id)
         finally:
             connection.close()
 
+    def leave(*signal_details: object) -> None:
+        signal.signal(signal.SIGTERM, signal.SIG_DFL)
+        leaving.set()
+        # This thread is the one that takes messages, so it takes no more while it waits.
+        closing = threading.Thread(target=_close_down, args=[presence, drain_seconds], daemon=True)
+        closing.start()
+        closing.join(drain_seconds + _HANDOVER_SECONDS)
+        os._exit(1 if closing.is_alive() else 0)
+
     # Celery would wait for the running jobs, which may take hours.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGTERM, leave)
+    presence.start()
     app = celery_app()
     app.task(name=RUN_JOB)(run)
     app.WorkController(
@@ -41,6 +61,17 @@ def run_worker(concurrency: int) -> None:
         without_heartbeat=True,
         without_mingle=True,
     ).start()
+
+
+def _close_down(presence: Presence, drain_seconds: int) -> None:
+    """Let the running jobs finish if they do so soon, and hand the others over."""
+    deadline = time.monotonic() + drain_seconds
+    while in_hand and time.monotonic() < deadline:
+        time.sleep(_LOOK_SECONDS)
+    for job in list(in_hand.values()):
+        if take_back(job, held(job), WORKER_STOPPED, is_handover=True):
+            send(job.pk)
+    presence.end()
 
 
 def exit_when_stdin_closes() -> None:

@@ -1,3 +1,4 @@
+import socket
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
@@ -6,6 +7,7 @@ from django.db import connection
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError, UnavailableError
+from adr_site.jobs.presence import live_workers
 from adr_site.jobs.worker import exit_when_stdin_closes, run_worker
 
 
@@ -14,6 +16,15 @@ class Command(AdrCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--concurrency", type=int, default=4, help="how many jobs at once")
+        parser.add_argument(
+            "--drain-seconds",
+            type=int,
+            default=20,
+            help="after SIGTERM, how long jobs have to finish before they are handed over",
+        )
+        parser.add_argument(
+            "--check", action="store_true", help="only see whether a worker runs on this host"
+        )
         parser.add_argument("--attached", action="store_true", help=SUPPRESS)
 
     def handle(self, *args: Any, **options: Any) -> None:
@@ -22,6 +33,13 @@ class Command(AdrCommand):
         super().handle(*args, **options)
 
     def run(self, **options: Any) -> None:
+        if options["check"]:
+            if not live_workers().filter(host=socket.gethostname()).exists():
+                raise UnavailableError("No worker is running on this host.")
+            self.stdout.write("A worker is running on this host.")
+            return
+        if not 0 <= options["drain_seconds"] <= 86_400:
+            raise InputError("--drain-seconds must be from 0 to 86400.")
         if not 1 <= options["concurrency"] <= 6:
             # Each job holds two of the database connections that a process may open.
             raise InputError("--concurrency must be from 1 to 6. Run more workers for more.")
@@ -30,5 +48,5 @@ class Command(AdrCommand):
             self.stdout.write(f"Waiting for jobs from {queue} (Ctrl+C stops it)")
             self.stdout.flush()
         connection.close()
-        run_worker(options["concurrency"])
+        run_worker(options["concurrency"], options["drain_seconds"])
         raise UnavailableError("The worker has stopped. Its log above has the cause.")
