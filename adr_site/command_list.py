@@ -28,10 +28,22 @@ COMMANDS_BY_JOB = {
         "regrade": "Judge what is stale or ungraded, or use another judge",
         "compare_runs": "Compare two runs on the tasks that they share",
     },
+    "Serve Gaia2 scenarios": {
+        "setup_gaia2": "Install Meta's ARE, which plays them",
+        "import_scenarios": "Read and check scenarios: files, the data set or ARE's demos",
+        "save_split": "Name a choice of scenarios, clock and reward",
+        "list_splits": "List the splits and their settings",
+        "delete_split": "Stop serving a split",
+    },
     "Check the judge": {
         "import_labels": "Read people's verdicts, to score judges against",
         "export_labels": "Write a label set",
         "score_judge": "Measure a judge's agreement with a label set",
+    },
+    "Look after the installation": {
+        "doctor": "Check the set-up, and say how to fix what is wrong",
+        "backup": "Write everything to one file, even while serving",
+        "restore": "Restore a backup, into SQLite or PostgreSQL",
     },
 }
 

@@ -1,5 +1,6 @@
 """Settings, all taken from the environment. docs/reference.md lists the variables."""
 
+import os
 from datetime import timedelta
 from pathlib import Path
 from urllib.parse import urlsplit
@@ -44,11 +45,16 @@ OPENREWARD_WEB_DOMAIN_INFO_URL = config.url(
     "OPENREWARD_WEB_DOMAIN_INFO_URL", f"{_BACKSEARCH}/policy/domain_info"
 )
 
+ADR_GAIA2_WORKERS = config.whole_number("ADR_GAIA2_WORKERS", min(4, os.cpu_count() or 1))
+ADR_GAIA2_CALL_SECONDS = config.whole_number("ADR_GAIA2_CALL_SECONDS", 60)
+ADR_GAIA2_APP_MODEL = config.text("ADR_GAIA2_APP_MODEL")
+
 ADR_REVIEWS_PER_TASK = config.whole_number("ADR_REVIEWS_PER_TASK", 1)
 ADR_REVIEW_LEASE_SECONDS = config.whole_number("ADR_REVIEW_LEASE_SECONDS", 600)
 
 ADR_SESSION_IDLE_SECONDS = config.whole_number("ADR_SESSION_IDLE_SECONDS", 900)
 DATA_UPLOAD_MAX_MEMORY_SIZE = config.whole_number("ADR_MAX_BODY_BYTES", 8_000_000)
+ADR_METRICS_TOKEN = config.text("ADR_METRICS_TOKEN")
 
 INSTALLED_APPS = [
     "django.contrib.auth",
@@ -75,6 +81,7 @@ INSTALLED_APPS = [
     "environments",
     "environments.rollouts",
     "environments.agent",
+    "environments.gaia2",
     "pipeline",
     "pipeline.exports",
     "operations",

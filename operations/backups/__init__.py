@@ -1,0 +1,1 @@
+"""One file that holds a whole installation, whichever database it came from."""

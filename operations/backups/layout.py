@@ -1,0 +1,64 @@
+"""What a backup holds.
+
+It is a zip of `manifest.json`, a JSON Lines file for each table, `uploads/` and `secret_key`. Rows
+are values, not SQL, so either database can take them.
+"""
+
+import base64
+import json
+from collections.abc import Sequence
+from datetime import date, time
+from typing import Any
+
+from django.utils.crypto import salted_hmac
+from pydantic import AwareDatetime, BaseModel
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+SECRET_KEY = "secret_key"
+UPLOADS = "uploads"
+
+# Browser sessions, failed sign-ins, and tables that Django fills by itself.
+APPS_LEFT_OUT = frozenset({"auth", "axes", "contenttypes", "sessions"})
+# Personal exports and label files are promised to be gone once they have been read.
+UPLOADS_LEFT_OUT = frozenset({"imports", "labels"})
+# The keys that agents brought to their open sessions.
+EMPTIED_COLUMNS = frozenset({"sealed_keys"})
+
+
+class Table(BaseModel):
+    columns: list[str]
+    rows: int
+
+
+class Manifest(BaseModel):
+    format: int
+    version: str
+    created_at: AwareDatetime
+    # The tables are as these migrations leave them.
+    migrations: set[tuple[str, str]]
+    # By model, as "app.model".
+    tables: dict[str, Table]
+    key_fingerprint: str
+
+    def rows_of(self, model: str) -> int:
+        return self.tables[model].rows if model in self.tables else 0
+
+
+def table_member(model: str) -> str:
+    return f"tables/{model}.jsonl"
+
+
+def key_fingerprint(secret_key: str) -> str:
+    return salted_hmac("backup", "", secret=secret_key, algorithm="sha256").hexdigest()[:16]
+
+
+def row_line(row: Sequence[Any]) -> bytes:
+    return f"{json.dumps(row, default=_as_text, separators=(',', ':'))}\n".encode()
+
+
+def _as_text(value: Any) -> str:
+    """The spelling that a field's `to_python` reads. Django's own encoder drops microseconds."""
+    if isinstance(value, bytes | memoryview):
+        return base64.b64encode(value).decode()
+    return value.isoformat() if isinstance(value, date | time) else str(value)

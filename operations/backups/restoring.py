@@ -1,0 +1,145 @@
+"""Restoring a backup.
+
+The old tables are dropped, and the new ones made, filled and upgraded, in one transaction. Whatever
+stops it, even a kill, leaves the database as it was.
+"""
+
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from django.conf import settings
+from django.db import DatabaseError, connection, transaction
+from django.db.models import Model
+
+from adr_site import config
+from adr_site.accounts.models import SignInLink, User
+from adr_site.database import migration_lock
+from adr_site.errors import ConflictError, InputError, UnavailableError
+from adr_site.jobs.models import Worker
+from adr_site.progress import Progress, no_progress
+from adr_site.text import shorten
+from operations.backups import layout, schema
+from operations.backups.layout import Manifest
+from operations.backups.loading import load_tables
+from operations.backups.reading import Backup, open_backup
+
+
+@dataclass(frozen=True)
+class Restored:
+    manifest: Manifest
+    # Redactions are remembered by hashes, which another key cannot match.
+    needs_old_key: bool
+
+
+def restore_backup(
+    path: Path, *, replace: bool = False, progress: Progress = no_progress
+) -> Restored:
+    with open_backup(path) as backup, migration_lock(), _staged_files(backup) as staged:
+        try:
+            models = _models_of(backup)
+            # SQLite changes tables only with its foreign keys off, which a transaction cannot do.
+            with connection.constraint_checks_disabled(), transaction.atomic():
+                if not replace:
+                    _require_unused()
+                schema.drop_tables()
+                schema.apply_migrations(backup.manifest.migrations)
+                load_tables(backup, models, progress)
+                schema.apply_migrations(schema.known_migrations())
+        except DatabaseError as error:
+            raise UnavailableError(
+                f"Nothing was restored, as the database failed: {shorten(str(error), 200)}. "
+                "Free some disk space, or restore into a new data folder or database."
+            ) from error
+        _put_in_place(staged)
+    with connection.cursor() as cursor:
+        is_sqlite = connection.vendor == "sqlite"
+        cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)" if is_sqlite else "ANALYZE")
+    key = layout.key_fingerprint(config.secret_key(settings.ADR_DATA_DIR))
+    has_redactions = backup.manifest.rows_of("tasks_app.redaction") > 0
+    return Restored(backup.manifest, has_redactions and key != backup.manifest.key_fingerprint)
+
+
+def _models_of(backup: Backup) -> dict[str, type[Model]]:
+    manifest = backup.manifest
+    if unknown := manifest.migrations - schema.known_migrations():
+        raise InputError(
+            f"{backup.name} was made by a newer version ({manifest.version}, with "
+            f"{'.'.join(min(unknown))}). Upgrade, then restore it."
+        )
+    mismatch = backup.damaged("its tables are not those that its migrations make")
+    try:
+        models = schema.models_after(manifest.migrations)
+    except (LookupError, ValueError) as error:
+        raise mismatch from error
+    expected = {name: sorted(schema.columns_of(model)) for name, model in models.items()}
+    found = {name: sorted(table.columns) for name, table in manifest.tables.items()}
+    if not found or found != expected:
+        raise mismatch
+    return models
+
+
+def _require_unused() -> None:
+    """What `adr serve` and `adr worker` write merely by starting does not count."""
+    spare = {model._meta.db_table for model in (SignInLink, Worker)}
+    not_ours = ("django_", *(f"{label}_" for label in layout.APPS_LEFT_OUT))
+    with connection.cursor() as cursor:
+        for table in schema.existing_tables():
+            if table in spare or table.startswith(not_ours) or _is_search_index(table):
+                continue
+            rows = f"SELECT 1 FROM {connection.ops.quote_name(table)}"
+            if table == User._meta.db_table:
+                rows += (
+                    " WHERE last_login IS NOT NULL OR username <> 'admin' OR password NOT LIKE '!%'"
+                )
+            cursor.execute(f"{rows} LIMIT 1")
+            if cursor.fetchone():
+                raise ConflictError(
+                    "This installation already holds data. Restore into a new data folder or "
+                    "database, or add --replace to delete all that is here."
+                )
+
+
+def _is_search_index(table: str) -> bool:
+    """SQLite keeps a full-text index in several tables, which have rows from the start."""
+    if connection.vendor != "sqlite":
+        return False
+    with connection.cursor() as cursor:
+        cursor.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+        return any(table.startswith(name) for [name] in cursor.fetchall())
+
+
+@contextmanager
+def _staged_files(backup: Backup) -> Iterator[Path]:
+    """Unpacked first, so that after the commit nothing is left to do but rename them."""
+    staged = settings.ADR_DATA_DIR / "restoring"
+    shutil.rmtree(staged, ignore_errors=True)
+    try:
+        staged.mkdir(mode=0o700)
+        for name in backup.uploads():
+            (staged / name).parent.mkdir(parents=True, exist_ok=True)
+            with (staged / name).open("wb") as file:
+                file.writelines(backup.blocks(name))
+        if key := backup.secret_key():
+            (staged / layout.SECRET_KEY).touch(mode=0o600)
+            (staged / layout.SECRET_KEY).write_text(key)
+        yield staged
+    except OSError as error:
+        raise UnavailableError(
+            f"Cannot unpack {backup.name} into {settings.ADR_DATA_DIR}: {error.strerror}."
+        ) from error
+    finally:
+        shutil.rmtree(staged, ignore_errors=True)
+
+
+def _put_in_place(staged: Path) -> None:
+    # Jobs that owned the old uploads are gone, and would never delete them.
+    for old in (settings.ADR_DATA_DIR / layout.UPLOADS).glob("*"):
+        shutil.rmtree(old, ignore_errors=True)
+    for path in [path for path in staged.rglob("*") if path.is_file()]:
+        place = settings.ADR_DATA_DIR / path.relative_to(staged)
+        place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # The uploads may be on another file system, which several hosts share.
+        shutil.move(path, place)

@@ -1,0 +1,84 @@
+"""The tables as they stand at any point in the migrations, and taking a database to that point."""
+
+from collections.abc import Collection
+from typing import Any
+
+from django.apps import apps
+from django.db import connection
+from django.db.migrations import Migration
+from django.db.migrations.executor import MigrationExecutor
+from django.db.migrations.recorder import MigrationRecorder
+from django.db.migrations.state import ProjectState
+from django.db.models import Field, Model
+
+from operations.backups.layout import APPS_LEFT_OUT
+
+Key = tuple[str, str]
+Column = Field[Any, Any]
+
+
+def applied_migrations() -> set[Key]:
+    applied = MigrationRecorder(connection).applied_migrations()
+    return {key for key in applied if key[0] not in APPS_LEFT_OUT}
+
+
+def known_migrations() -> set[Key]:
+    return set(MigrationExecutor(connection).loader.graph.nodes)
+
+
+def models_after(migrations: Collection[Key]) -> dict[str, type[Model]]:
+    """The models that a backup holds, by their names in it."""
+    state = ProjectState()
+    for migration in _in_order(MigrationExecutor(connection), migrations):
+        migration.mutate_state(state, preserve=False)
+    return {
+        model._meta.label_lower: model
+        for model in state.apps.get_models(include_auto_created=True)
+        if model._meta.app_label not in APPS_LEFT_OUT
+        if model._meta.managed and not model._meta.proxy
+    }
+
+
+def columns_of(model: type[Model]) -> dict[str, Column]:
+    fields: list[Any] = list(model._meta.local_fields)
+    return {field.attname: field for field in fields if field.concrete and not field.generated}
+
+
+def apply_migrations(migrations: Collection[Key]) -> None:
+    """Apply those of them that are missing. This works inside the caller's transaction."""
+    executor = MigrationExecutor(connection, _after_each_migration)
+    plan = [
+        (migration, False)
+        for migration in _in_order(executor, migrations)
+        if (migration.app_label, migration.name) not in executor.loader.applied_migrations
+    ]
+    executor.migrate([], plan)
+
+
+def existing_tables() -> list[str]:
+    """Ours, from this version or any other."""
+    prefixes = ("django_", *(f"{app.label}_" for app in apps.get_app_configs()))
+    return [name for name in connection.introspection.table_names() if name.startswith(prefixes)]
+
+
+def drop_tables() -> None:
+    cascade = " CASCADE" if connection.vendor == "postgresql" else ""
+    with connection.cursor() as cursor:
+        # A full-text index sorts before the tables that SQLite keeps it in, and takes them along.
+        for name in sorted(existing_tables()):
+            cursor.execute(f"DROP TABLE IF EXISTS {connection.ops.quote_name(name)}{cascade}")
+
+
+def _in_order(executor: MigrationExecutor, wanted: Collection[Key]) -> list[Migration]:
+    everything = executor.migration_plan(executor.loader.graph.leaf_nodes(), clean_start=True)
+    return [
+        migration
+        for migration, _ in everything
+        if migration.app_label in APPS_LEFT_OUT or (migration.app_label, migration.name) in wanted
+    ]
+
+
+def _after_each_migration(action: str, *details: Any) -> None:
+    # PostgreSQL will not alter a table while checks of its foreign keys wait for the commit.
+    if action == "apply_success" and connection.vendor == "postgresql":
+        connection.check_constraints()

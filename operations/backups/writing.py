@@ -1,0 +1,124 @@
+"""Making a backup. It only reads, so a running server never waits for it."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from shutil import copyfileobj
+from typing import Any
+from zipfile import ZIP_DEFLATED, ZipFile
+
+from django.conf import settings
+from django.db import connection, transaction
+from django.db.models import Model, QuerySet, Value
+from django.utils import timezone
+
+from adr_site import __version__, config
+from adr_site.database import migration_lock, prepare_database
+from adr_site.errors import ConflictError, InputError
+from adr_site.files.writing import replacing
+from adr_site.progress import Progress, no_progress
+from operations.backups import layout, schema
+from operations.backups.layout import Manifest, Table
+
+_ROWS_AT_ONCE = 200
+
+
+def write_backup(path: Path, progress: Progress = no_progress) -> Manifest:
+    """The database is not upgraded first, so this is also what to do before an upgrade."""
+    _check_place(path)
+    with migration_lock():
+        is_new = not schema.applied_migrations()
+    if is_new:
+        prepare_database()
+    with replacing(path, mode=0o600) as file:
+        with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
+            migrations = _applied_migrations()
+            # First, since a job that the snapshot shows as running may soon delete its upload.
+            _write_uploads(archive)
+            manifest = Manifest(
+                format=layout.FORMAT,
+                version=__version__,
+                created_at=timezone.now(),
+                migrations=migrations,
+                key_fingerprint=layout.key_fingerprint(settings.SECRET_KEY),
+                tables=_write_tables(archive, schema.models_after(migrations), progress),
+            )
+            # A key that comes from the environment is kept wherever its owner keeps secrets.
+            if not config.text("ADR_SECRET_KEY"):
+                archive.writestr(layout.SECRET_KEY, settings.SECRET_KEY)
+            archive.writestr(layout.MANIFEST, manifest.model_dump_json(indent=1))
+        return manifest
+
+
+def _check_place(path: Path) -> None:
+    place, folder = Path(os.path.realpath(path)), settings.ADR_DATA_DIR
+    is_ours = place.parent == folder and place.name.startswith(("adr.sqlite3", layout.SECRET_KEY))
+    if is_ours or place.is_relative_to(folder / layout.UPLOADS):
+        raise InputError(f"Cannot write {path}: it is part of what is being backed up.")
+
+
+@contextmanager
+def _snapshot() -> Iterator[None]:
+    """Every query inside sees the database as the first one did."""
+    if connection.vendor == "postgresql":
+        with transaction.atomic(), connection.cursor() as cursor:
+            cursor.execute("SET TRANSACTION ISOLATION LEVEL REPEATABLE READ READ ONLY")
+            yield
+        return
+    # An atomic block would take the write lock.
+    with connection.cursor() as cursor:
+        cursor.execute("BEGIN DEFERRED")
+        try:
+            yield
+        finally:
+            connection.connection.rollback()
+
+
+def _applied_migrations() -> set[schema.Key]:
+    applied = schema.applied_migrations()
+    if unknown := applied - schema.known_migrations():
+        raise ConflictError(
+            f"A newer version has changed this database ({'.'.join(min(unknown))}). "
+            "Make the backup with that version."
+        )
+    return applied
+
+
+def _write_uploads(archive: ZipFile) -> None:
+    uploads = settings.ADR_DATA_DIR / layout.UPLOADS
+    for folder, inner, names in os.walk(uploads):
+        if folder == str(uploads):
+            inner[:] = set(inner) - layout.UPLOADS_LEFT_OUT
+        for path in (Path(folder, name) for name in sorted(names)):
+            try:
+                upload = path.open("rb")
+            except FileNotFoundError:
+                continue  # Its job has just ended.
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+            name = path.relative_to(settings.ADR_DATA_DIR).as_posix()
+            with upload, archive.open(name, "w", force_zip64=True) as member:
+                copyfileobj(upload, member)
+
+
+def _write_tables(
+    archive: ZipFile, models: dict[str, type[Model]], progress: Progress
+) -> dict[str, Table]:
+    tables = {
+        name: Table(columns=list(schema.columns_of(model)), rows=model._base_manager.count())
+        for name, model in models.items()
+    }
+    done, total = 0, sum(table.rows for table in tables.values())
+    for name, table in tables.items():
+        with archive.open(layout.table_member(name), "w", force_zip64=True) as member:
+            for row in _rows(models[name], table).iterator(_ROWS_AT_ONCE):
+                member.write(layout.row_line(row))
+                done += 1
+                progress(done, total)
+    return tables
+
+
+def _rows(model: type[Model], table: Table) -> QuerySet[Any, Any]:
+    values = [Value("") if name in layout.EMPTIED_COLUMNS else name for name in table.columns]
+    return model._base_manager.order_by(model._meta.pk.attname).values_list(*values)

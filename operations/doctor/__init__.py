@@ -1,0 +1,1 @@
+"""`adr doctor`: each part that an installation depends on is tried, not just looked up."""

@@ -1,0 +1,108 @@
+"""Checks of what an episode needs: keys, the judge, the web archive and ARE."""
+
+import asyncio
+from collections.abc import Awaitable
+from contextlib import suppress
+from typing import Any
+
+from django.conf import settings
+from django.db.models import Count, Min
+from django.utils import timezone
+
+from adr_site.errors import AppError, UnavailableError
+from adr_site.loops import run_async
+from adr_site.retries import Patience
+from adr_site.text import count_of
+from are_gaia2.install import is_installed
+from environments.archives.backsearch import Backsearch
+from environments.archives.base import ArchiveKeyError, ToolError
+from environments.keys import Keys, missing_secrets
+from environments.models import Page
+from grading.judges import OFFLINE
+from grading.judges.model import ModelJudge
+from grading.model_client import AccountError, ModelClient
+from operations.doctor.results import Result, note, ok, problem
+from tasks_app.models import Task
+
+_WAIT_SECONDS = 45
+_QUESTION, _ANSWER = "How many legs has a spider?", "A spider has eight legs."
+
+
+def check_keys() -> Result:
+    needs = (settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE)
+    missing = [name.upper() for name in missing_secrets(Keys().or_the_servers(), *needs)]
+    if not missing:
+        return ok("The server has every key that its judge and archive need.")
+    keyless = {"OPENAI_API_KEY": "ADR_JUDGE_MODEL=offline"}
+    instead = " and ".join(keyless.get(name, "ADR_WEB_ARCHIVE=local") for name in missing)
+    return problem(
+        f"Without {' and '.join(missing)}, only agents that bring their own can play.",
+        f"Set {' and '.join(missing)}. To try things out with no key, set {instead}.",
+    )
+
+
+def check_judge() -> Result:
+    name = settings.ADR_JUDGE_MODEL
+    if name == OFFLINE:
+        return note("The offline judge only matches words.", "For rewards, set ADR_JUDGE_MODEL.")
+    if not settings.OPENAI_API_KEY:
+        return note(f"{name} was not tried, as there is no key.")
+    judge = ModelJudge(name, ModelClient(settings.OPENAI_API_KEY, Patience(2, 2, longest_wait=5)))
+    try:
+        finding = _in_time(judge.judge(_QUESTION, _ANSWER, _ANSWER))
+    except AccountError as error:
+        return problem(str(error), "Correct OPENAI_API_KEY, ADR_JUDGE_MODEL or OPENAI_BASE_URL.")
+    except AppError as error:
+        return problem(
+            str(error),
+            "See that OPENAI_BASE_URL can be reached, and gives JSON-schema replies for the model.",
+        )
+    if not finding.met:
+        return note(f"{name} answered, but got a plain case wrong.", "Try `adr score_judge`.")
+    return ok(f"{name} gave a right verdict.")
+
+
+def check_backsearch() -> Result:
+    if not settings.OPENREWARD_API_KEY:
+        return note("Backsearch was not tried, as there is no key.")
+    try:
+        hits = _in_time(_search_and_fetch())
+    except ArchiveKeyError as error:
+        return problem(str(error), "Correct OPENREWARD_API_KEY, or add to its quota.")
+    except (AppError, ToolError) as error:
+        return problem(str(error), "See that the OPENREWARD_WEB_*_URL addresses can be reached.")
+    if not hits:
+        return note("Backsearch answered, but found nothing for a common word.")
+    return ok("Backsearch answered a search and a fetch.")
+
+
+def check_local_archive() -> Result:
+    found = Page.objects.aggregate(pages=Count("pk"), first=Min("date"))
+    if not found["pages"]:
+        return note("The local archive is empty.", "Fill it with `adr import_pages FILE`.")
+    return ok(f"The local archive has {count_of(found['pages'], 'page')}, from {found['first']}.")
+
+
+def check_gaia2() -> Result:
+    if is_installed():
+        return ok("ARE is installed.")
+    if Task.objects.filter(task_type="gaia2").exists():
+        return problem("There are scenarios, but ARE is not installed.", "Run `adr setup_gaia2`.")
+    return note("ARE is not installed. Only Gaia2 needs it.", "For that, run `adr setup_gaia2`.")
+
+
+async def _search_and_fetch() -> int:
+    archive = Backsearch(timezone.now().date(), settings.OPENREWARD_API_KEY)
+    hits = await archive.search("weather", [], [])
+    # A page that is blocked or missing is an answer too.
+    with suppress(ToolError):
+        for hit in hits[:1]:
+            await archive.fetch(hit.url)
+    return len(hits)
+
+
+def _in_time(call: Awaitable[Any]) -> Any:
+    try:
+        return run_async(asyncio.wait_for(call, _WAIT_SECONDS))
+    except TimeoutError:
+        raise UnavailableError(f"No answer came in {_WAIT_SECONDS} seconds.") from None

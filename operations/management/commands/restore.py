@@ -1,0 +1,35 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from adr_site.commands import AdrCommand, progress_bar
+from operations.backups.restoring import restore_backup
+from operations.backups.summary import contents, this_database
+
+
+class Command(AdrCommand):
+    help = "Restore a backup, from either database into either, wholly or not at all."
+    prepares_database = False
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "--replace", action="store_true", help="delete all that this installation holds"
+        )
+
+    def run(self, **options: Any) -> None:
+        with progress_bar("Restoring") as progress:
+            restored = restore_backup(
+                options["file"], replace=options["replace"], progress=progress
+            )
+        manifest = restored.manifest
+        self.stdout.write(
+            f"Restored {contents(manifest)}, as of {manifest.created_at:%Y-%m-%d %H:%M} UTC, "
+            f"into {this_database()}. Restart any server or worker that is running on it."
+        )
+        if restored.needs_old_key:
+            self.stderr.write(
+                "The secret key here is not the backup's, so an import could bring redacted text "
+                "back. Set ADR_SECRET_KEY to the old key. If that was not set before, the key is "
+                "now in the data folder's secret_key."
+            )
