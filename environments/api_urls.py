@@ -1,3 +1,3 @@
 from django.urls import include, path
 
-urlpatterns = [path("", include("environments.agent.api_urls"))]
+urlpatterns = [path("", include(f"environments.{part}.api_urls")) for part in ("agent", "gaia2")]

@@ -16,7 +16,7 @@ from tasks_app.models import Release, ReleaseItem
 from tasks_app.releases import get_release, served_release
 
 # The first is the default.
-_CLASSES = ("environments.research_environment.Research",)
+_CLASSES = ("environments.research_environment.Research", "environments.gaia2.environment.Gaia2")
 
 
 @cache

@@ -1,3 +1,5 @@
 from django.urls import include, path
 
-urlpatterns = [path("", include(f"environments.{part}.urls")) for part in ("agent", "rollouts")]
+_PARTS = ("agent", "gaia2", "rollouts")
+
+urlpatterns = [path("", include(f"environments.{part}.urls")) for part in _PARTS]

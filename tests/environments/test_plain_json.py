@@ -22,7 +22,7 @@ def start(api, **body):
 
 
 def test_an_episode_is_played_with_plain_json(api):
-    [environment] = api.get("/environments").json()["environments"]
+    environment = api.get("/environments").json()["environments"][0]
     task = api.get(f"/environments/{environment['name']}/tasks").json()["tasks"][0]
     session = start(api, task_id=task["id"], run="my run", training_step=7)
     assert api.get(session).json()["task"] == task

@@ -1,0 +1,75 @@
+from typing import Any
+
+from drf_spectacular.utils import extend_schema
+from rest_framework import serializers
+from rest_framework.request import Request
+from rest_framework.response import Response
+from rest_framework.views import APIView
+
+from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
+from adr_site.api import Serializer, validated
+from adr_site.text import shorten
+from environments.gaia2 import splits
+from environments.gaia2.models import SplitType
+
+_ARGUMENTS = f"Any of: {', '.join(splits.ARGUMENTS)}. The rest take their defaults."
+
+
+class SplitInputSerializer(Serializer):
+    type = serializers.ChoiceField(SplitType.values, default=SplitType.TRAIN)
+    settings = serializers.DictField(default=dict, help_text=_ARGUMENTS)
+
+    def validate(self, attrs: Any) -> Any:
+        # An argument beside `settings` would be dropped, and the split would pay other rewards.
+        if unknown := sorted(self.initial_data.keys() - self.fields.keys()):
+            raise serializers.ValidationError(
+                f"There is no field {shorten(unknown[0], 40)!r}. Arguments go in settings."
+            )
+        return attrs
+
+
+class SplitSerializer(Serializer):
+    name = serializers.CharField(source="split.name")
+    type = serializers.ChoiceField(SplitType.values, source="split.type")
+    settings = serializers.DictField(source="arguments")
+    size = serializers.IntegerField(help_text="Its scenarios in the served release.")
+    problem = serializers.CharField(help_text="Why it cannot be served, if it cannot.")
+
+
+@extend_schema(tags=["gaia2"])
+class SplitListView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        operation_id="gaia2_splits_list",
+        responses=SplitSerializer(many=True),
+        summary="The splits of gaia2, with their settings",
+    )
+    def get(self, request: Request) -> Response:
+        return Response(SplitSerializer(map(splits.served, splits.all_splits()), many=True).data)
+
+
+@extend_schema(tags=["gaia2"])
+class SplitView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(responses=SplitSerializer, summary="One split")
+    def get(self, request: Request, name: str) -> Response:
+        return Response(SplitSerializer(splits.served(splits.get_split(name))).data)
+
+    @extend_schema(
+        request=SplitInputSerializer, responses=SplitSerializer, summary="Save a split (admins)"
+    )
+    def put(self, request: Request, name: str) -> Response:
+        user = user_of(request)
+        user.require(Area.ADMIN)
+        given = validated(SplitInputSerializer, request)
+        split = splits.save_split(name, given["settings"], type_=given["type"], by=user)
+        return Response(SplitSerializer(splits.served(split)).data)
+
+    @extend_schema(responses={204: None}, summary="Delete a split, or reset train (admins)")
+    def delete(self, request: Request, name: str) -> Response:
+        user_of(request).require(Area.ADMIN)
+        splits.delete_split(name)
+        return Response(status=204)

@@ -1,0 +1,58 @@
+"""The gaia2 environment as the agent routes see it."""
+
+from collections.abc import Sequence
+
+from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
+from environments.gaia2 import log, playing
+from environments.gaia2.opening import open_episode
+from environments.gaia2.splits import all_splits, get_split, positions_of
+from environments.models import Session
+from environments.outcomes import Outcome
+from runs.models import Step
+from tasks_app.content import SCENARIO
+from tasks_app.models import Release
+
+_TERMINAL = {
+    "name": TERMINAL_TOOL,
+    "arg": "answer",
+    "description": "Sends the model's last message to the user, and ends the episode.",
+}
+_HOW_IT_ENDS = (
+    "- A reply with no tool call is sent to the user as your last message, and ends the episode "
+    "even if there was more to come."
+)
+
+
+class Gaia2(Environment):
+    name = "gaia2"
+    aliases = ("are-gaia2",)
+    task_types = (SCENARIO,)
+    specs_name_their_split = True
+
+    def splits(self) -> dict[str, str]:
+        return {split.name: split.type for split in all_splits()}
+
+    def positions(self, split: str, release: Release) -> Sequence[int]:
+        return positions_of(get_split(split).settings, release)
+
+    def tool_list(self) -> Json:
+        """Each scenario has apps of its own, so only a session can list tools."""
+        return {"tools": [], "terminal_tool": _TERMINAL}
+
+    def open(self, opening: Opening) -> Session:
+        return open_episode(opening, get_split(opening.request.split_name).settings)
+
+    async def briefing(self, session: Session) -> Briefing:
+        opening = await playing.opening_of(session)
+        tools = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in opening.tools
+        ]
+        prompt = f"{opening.instructions}\n{_HOW_IT_ENDS}\n\n{opening.prompt}"
+        return Briefing(prompt, self.tool_list() | {"tools": tools})
+
+    def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
+        return log.store_call(session, call)
+
+    async def run_call(self, session: Session, step: Step) -> Outcome:
+        return await playing.run_call(session, step)

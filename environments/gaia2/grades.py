@@ -1,0 +1,54 @@
+"""ARE's result as an answer, a grade and verdicts, which is how every page and file reads it."""
+
+from django.db.models import QuerySet
+
+from are_gaia2.install import ARE_VERSION
+from are_gaia2.records import Result
+from environments.gaia2.actions import REPORT_USAGE
+from environments.models import Session
+from grading.models import Answer, Grade, Verdict
+from runs.episodes import set_answer, set_grade
+from runs.models import Episode, EpisodeStatus, Step, StepState
+from tasks_app.content import Criterion
+
+
+def set_result(session: Session, result: Result) -> None:
+    """The caller holds the lock, and saves the episode."""
+    episode = session.episode
+    _count_tokens(episode, result)
+    if result.reward is None:
+        episode.status, episode.error = EpisodeStatus.FAILED, result.error
+        return
+    assert episode.version is not None
+    set_answer(episode, answer := Answer.objects.create(text=result.answer))
+    grade = Grade.objects.create(
+        answer=answer,
+        version=episode.version,
+        judge=session.judge,
+        prompt_version=ARE_VERSION,
+        reward=result.reward,
+    )
+    Verdict.objects.bulk_create(_verdict(grade, item, result) for item in episode.version.rubric)
+    set_grade(episode, grade)
+    episode.paid_reward = result.reward
+
+
+def _verdict(grade: Grade, criterion: Criterion, result: Result) -> Verdict:
+    found = next((one for one in result.verdicts if one.wording.strip() == criterion.wording), None)
+    return Verdict(
+        grade=grade,
+        criterion_id=criterion.id,
+        wording=criterion.wording,
+        points=criterion.points,
+        # A scenario with no oracle event has one criterion, which is to pass.
+        met=found.outcome == "matched" if found else bool(result.success),
+        reasoning=f"{found.outcome}: {found.reason}" if found else result.rationale,
+    )
+
+
+def _count_tokens(episode: Episode, result: Result) -> None:
+    """With an estimate among them, they stay unknown."""
+    steps: QuerySet[Step] = episode.steps.filter(name=REPORT_USAGE, state=StepState.OK)
+    if not result.estimated_turns and (reports := list(steps.values_list("input", flat=True))):
+        episode.input_tokens = sum(report["prompt_tokens"] for report in reports)
+        episode.output_tokens = sum(report["completion_tokens"] for report in reports)

@@ -1,0 +1,127 @@
+"""Making tasks of scenarios: of all that a source holds, or of none."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from adr_site.database import one_at_a_time
+from adr_site.errors import InputError
+from adr_site.progress import Progress, no_progress, tracked
+from adr_site.text import shorten, storable
+from are_gaia2.install import require_installed
+from are_gaia2.records import Checks
+from are_gaia2.sources import read_scenarios
+from environments.gaia2.engine import as_input_errors, sources_of
+from environments.gaia2.inspecting import inspected
+from environments.gaia2.models import Scenario
+from tasks_app import changes
+from tasks_app.content import SCENARIO, Content, Criterion
+from tasks_app.importing import Outcome
+from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
+
+# The one criterion of a scenario that has no oracle event.
+OWN_VALIDATION = "Passes the scenario's own validation"
+_NO_MESSAGE = "The user says nothing at the start."
+
+
+@dataclass
+class Report:
+    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    scenarios: list[Scenario] = field(default_factory=list)
+    # Why each scenario that was left out could not be loaded.
+    skipped: list[str] = field(default_factory=list)
+
+
+def import_scenarios(
+    source: str,
+    *,
+    capability: str | None = None,
+    split: str = "validation",
+    include: bool = False,
+    skip_broken: bool = False,
+    progress: Progress = no_progress,
+) -> Report:
+    """With `include`, scenarios that pass their checks skip review."""
+    report = Report()
+    with as_input_errors():
+        require_installed()
+        files = read_scenarios(source, capability=capability, split=split)
+        for found in tracked(inspected(files), progress):
+            if isinstance(found, Scenario):
+                report.scenarios.append(found)
+            elif skip_broken:
+                report.skipped.append(str(found))
+            else:
+                raise InputError(f"{found}\nNothing was imported. --skip-broken leaves it out.")
+    if not report.scenarios:
+        raise InputError(f"ARE can play none of the scenarios. {report.skipped[0]}")
+
+    name = " ".join(filter(None, [Path(source).name or source, capability]))
+    with one_at_a_time("import tasks"):
+        batch = Import.objects.create(name=shorten(storable(name), 255))
+        for scenario in report.scenarios:
+            report.outcomes[_keep(scenario, batch, include)] += 1
+        if not report.outcomes[Outcome.NEW]:
+            batch.delete()
+    return report
+
+
+def failed_check(checks: Checks) -> str:
+    """Why the scenario's rewards cannot be trusted, if they cannot."""
+    if not checks.nothing_fails:
+        return "An agent that does nothing passes."
+    # Without its files the oracle cannot be tried, and episodes end with an error.
+    if not checks.oracle_passes and not checks.missing_files:
+        return f"Its own oracle does not pass. {shorten(checks.oracle_failure, 500)}".strip()
+    return ""
+
+
+def _keep(scenario: Scenario, batch: Import, include: bool) -> Outcome:
+    content = _content(scenario)
+    task = Task.objects.select_for_update().filter(key=scenario.key).first()
+    if task is None:
+        [task] = changes.create_tasks([(scenario.key, content)], batch)
+        outcome = Outcome.NEW
+    elif task.task_type != SCENARIO:
+        raise InputError(
+            f"The id {scenario.key!r} belongs to a task that is not a scenario. "
+            "Nothing was imported."
+        )
+    elif task.latest.fingerprint == content.fingerprint():
+        outcome = Outcome.UNCHANGED
+    else:
+        task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=None)
+        outcome = Outcome.PROPOSED if task.has_proposal else Outcome.UPDATED
+
+    checks = scenario.inspection.checks
+    for kind, message in _findings(checks):
+        Flag.objects.get_or_create(version=task.latest, kind=kind, defaults={"message": message})
+    is_undecided = task.status == Status.CANDIDATE or task.has_proposal
+    if include and is_undecided and not failed_check(checks):
+        changes.include(task, task.latest, by=None, vouched=True)
+        return outcome if outcome == Outcome.NEW else Outcome.UPDATED
+    return outcome
+
+
+def _content(scenario: Scenario) -> Content:
+    inspection = scenario.inspection
+    wordings = [event.wording for event in inspection.oracle] or [OWN_VALIDATION]
+    return Content(
+        task_type=SCENARIO,
+        question=inspection.question.strip() or _NO_MESSAGE,
+        rubric=tuple(Criterion(wording, 1) for wording in wordings),
+        sources=sources_of(scenario.digest),
+    )
+
+
+def _findings(checks: Checks) -> Iterator[tuple[FlagKind, str]]:
+    if fault := failed_check(checks):
+        yield FlagKind.FAILED_CHECK, f"{fault} It is held back while this flag is open."
+    if checks.any_text_passes:
+        remedy = "strict_text or the llm judge" if checks.strict_text_helps else "the llm judge"
+        yield (
+            FlagKind.ANY_TEXT,
+            "The scripted judge ignores free text, which is all that this scenario asks for, so "
+            f"nonsense earns the full reward. Serve it in a split with {remedy}.",
+        )

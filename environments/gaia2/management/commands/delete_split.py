@@ -1,0 +1,15 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from adr_site.commands import AdrCommand
+from environments.gaia2.splits import delete_split
+
+
+class Command(AdrCommand):
+    help = "Stop serving a split. Its episodes stay. The split train goes back to the defaults."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("name")
+
+    def run(self, **options: Any) -> None:
+        self.stdout.write(delete_split(options["name"]))

@@ -1,0 +1,77 @@
+from argparse import ArgumentParser
+from collections.abc import Iterator
+from typing import Any
+
+from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import InputError
+from adr_site.text import count_of, shorten
+from are_gaia2.settings import CAPABILITIES
+from environments.gaia2.importing import Report, failed_check, import_scenarios
+from tasks_app.importing import Outcome
+
+_SHOWN = 10
+
+
+class Command(AdrCommand):
+    help = "Read Gaia2 scenarios as tasks, checking that the oracle passes and doing nothing fails."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add(
+            "path",
+            nargs="?",
+            metavar="PATH",
+            help="a JSON, JSONL or parquet file, a folder, bundled (ARE's demos), "
+            "gaia2 (the Hugging Face data set) or another data set's OWNER/NAME",
+        )
+        add("--source", help="the same as PATH")
+        add(
+            "--capability",
+            choices=CAPABILITIES,
+            help="default: execution from a data set, and everything from a path",
+        )
+        add("--split", default="validation", help="the data set's split (default: %(default)s)")
+        add("--include", action="store_true", help="skip review, for those that pass the checks")
+        add("--skip-broken", action="store_true", help="leave out those that ARE cannot load")
+
+    def run(self, **options: Any) -> None:
+        if bool(options["path"]) == bool(options["source"]):
+            raise InputError("Name one thing to import: a file, a folder, bundled or gaia2.")
+        with progress_bar("Checking scenarios") as progress:
+            report = import_scenarios(
+                options["path"] or options["source"],
+                capability=options["capability"],
+                split=options["split"],
+                include=options["include"],
+                skip_broken=options["skip_broken"],
+                progress=progress,
+            )
+        outcomes = report.outcomes
+        parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in Outcome if outcomes[kind])
+        self.stdout.write(f"Read {count_of(outcomes.total(), 'scenario')}: {parts}.")
+        for line in _warnings(report):
+            self.stdout.write(line)
+
+
+def _warnings(report: Report) -> Iterator[str]:
+    checks = {scenario.key: scenario.inspection.checks for scenario in report.scenarios}
+    groups = {
+        "Left out, as ARE cannot load them": report.skipped,
+        "Flagged and held back, as they fail a check": [
+            f"{key}: {fault}" for key, found in checks.items() if (fault := failed_check(found))
+        ],
+        "Flagged, as any free text would pass the scripted judge (see strict_text)": [
+            key for key, found in checks.items() if found.any_text_passes
+        ],
+        "Missing files, so their episodes will earn no reward until DEMO_FS_PATH has them": [
+            f"{key}: {count_of(len(found.missing_files), 'file')}, such as {found.missing_files[0]}"
+            for key, found in checks.items()
+            if found.missing_files
+        ],
+    }
+    for title, lines in groups.items():
+        if lines:
+            yield f"{title} ({len(lines):,}):"
+            yield from (f"  {shorten(line, 300)}" for line in lines[:_SHOWN])
+        if len(lines) > _SHOWN:
+            yield f"  and {len(lines) - _SHOWN:,} more"

@@ -1,0 +1,53 @@
+from argparse import ArgumentParser
+from pathlib import Path
+from typing import Any
+
+from adr_site.commands import AdrCommand
+from adr_site.errors import InputError
+from adr_site.text import parse_json
+from are_gaia2.settings import Settings
+from environments.base import Json
+from environments.gaia2 import splits
+from environments.gaia2.models import SplitType
+
+
+class Command(AdrCommand):
+    help = "Serve scenarios under a name. What is not given takes its default, even on a resave."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        add = parser.add_argument
+        add("name")
+        add("--type", choices=SplitType.values, default=SplitType.TRAIN.value)
+        add("-a", "--args", dest="json", metavar="JSON", help="any of the arguments, as an object")
+        add = parser.add_argument_group("arguments").add_argument
+        for name in splits.ARGUMENTS:
+            field, flag = Settings.model_fields[name], f"--{name.replace('_', '-')}"
+            if field.annotation is bool:
+                add(flag, action="store_true", default=None, help=field.description)
+            elif name == "split_lists":
+                add(flag, type=Path, metavar="FILE", help=f"A JSON file. {field.description}")
+            else:
+                default = "" if field.default is None else f" ({splits.shown(field.default)})"
+                add(flag, metavar="VALUE", help=f"{field.description}{default}")
+
+    def run(self, **options: Any) -> None:
+        given = {name: options[name] for name in splits.ARGUMENTS if options[name] is not None}
+        if path := given.get("split_lists"):
+            try:
+                given["split_lists"] = _object(path.read_bytes(), str(path))
+            except OSError as error:
+                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+        if options["json"] is not None:
+            given = _object(options["json"].encode(errors="replace"), "--args") | given
+        split = splits.save_split(options["name"], given, type_=options["type"])
+        self.stdout.write(f"Saved {splits.served(split)}")
+
+
+def _object(data: bytes, origin: str) -> Json:
+    try:
+        value = parse_json(data)
+    except InputError as error:
+        raise InputError(str(error).replace("The body", origin, 1)) from error
+    if not isinstance(value, dict):
+        raise InputError(f"{origin} must be a JSON object.")
+    return value

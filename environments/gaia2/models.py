@@ -1,0 +1,87 @@
+import zlib
+from functools import cached_property
+
+from django.conf import settings
+from django.db import models
+from django.urls import reverse
+
+from are_gaia2.records import Inspection
+from are_gaia2.settings import Settings
+from runs.models import Episode, Step
+from tasks_app.content import MAX_ID_LENGTH
+
+MAX_SPLIT_NAME_LENGTH = 100
+
+
+class Scenario(models.Model):
+    """A scenario's file, by its hash, which a task's version holds as its one source."""
+
+    digest = models.CharField(max_length=64, primary_key=True)
+    key = models.CharField(max_length=MAX_ID_LENGTH)
+    capability = models.CharField(max_length=20, blank=True)
+    universe = models.CharField(max_length=MAX_ID_LENGTH, blank=True)
+    # What ARE made of it on import. It holds the oracle, so it is not for agents.
+    found = models.JSONField()
+    # Megabytes, even so. Leave it out of queries.
+    packed_text = models.BinaryField()
+
+    def __str__(self) -> str:
+        return self.key
+
+    @cached_property
+    def inspection(self) -> Inspection:
+        return Inspection.model_validate(self.found)
+
+    @property
+    def text(self) -> str:
+        return zlib.decompress(self.packed_text).decode(errors="surrogatepass")
+
+    @text.setter
+    def text(self, text: str) -> None:
+        self.packed_text = zlib.compress(text.encode(errors="surrogatepass"))
+
+
+class SplitType(models.TextChoices):
+    TRAIN = "train", "train"
+    VALIDATION = "validation", "validation"
+    TEST = "test", "test"
+
+
+class Split(models.Model):
+    """A name under which scenarios are served, with the settings that they are played on."""
+
+    name = models.CharField(max_length=MAX_SPLIT_NAME_LENGTH, unique=True)
+    type = models.CharField(max_length=20, choices=SplitType, default=SplitType.TRAIN)
+    arguments = models.JSONField(default=dict)
+    saved_by = models.ForeignKey(
+        settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
+    )
+    saved_at = models.DateTimeField(auto_now=True)
+
+    def __str__(self) -> str:
+        return self.name
+
+    def get_absolute_url(self) -> str:
+        return reverse("gaia2-split", args=[self.name])
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.arguments)
+
+
+class LogEntry(models.Model):
+    """One action as the engine logged it. From these, any worker rebuilds the episode."""
+
+    episode = models.ForeignKey(Episode, models.CASCADE, related_name="gaia2_log")
+    number = models.PositiveIntegerField()
+    step = models.ForeignKey(Step, models.CASCADE, related_name="+")
+    # JSON, kept as text: PostgreSQL would reorder its keys, and refuse a NUL in it.
+    text = models.TextField()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(fields=["episode", "number"], name="one_entry_per_number")
+        ]
+
+    def __str__(self) -> str:
+        return f"Entry {self.number} of episode {self.episode_id}"

@@ -1,0 +1,166 @@
+"""Named splits: which released scenarios are served under a name, and on what settings."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from pydantic import ValidationError
+
+from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
+from adr_site.errors import ConflictError, InputError, NotFoundError
+from adr_site.text import count_of, shorten, storable
+from are_gaia2.settings import SOURCE_FIELDS, Settings
+from are_gaia2.splits import choose
+from environments.base import TRAIN, Json
+from environments.gaia2.engine import as_input_errors, digest_in
+from environments.gaia2.models import MAX_SPLIT_NAME_LENGTH, Scenario, Split, SplitType
+from tasks_app.content import SCENARIO
+from tasks_app.models import Release, Version
+from tasks_app.releases import served_release
+
+ARGUMENTS = tuple(name for name in Settings.model_fields if name not in SOURCE_FIELDS)
+_NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)
+
+
+@dataclass(frozen=True)
+class Served:
+    """A split, and how many scenarios it has in the served release, or why it has none."""
+
+    split: Split
+    size: int = 0
+    problem: str = ""
+
+    def __str__(self) -> str:
+        size = self.problem or f"{count_of(self.size, 'scenario')} served."
+        return f"{self.split} ({self.split.type}; {self.summary or 'the defaults'}): {size}"
+
+    @property
+    def arguments(self) -> Json:
+        return arguments_of(self.split.settings)
+
+    @property
+    def summary(self) -> str:
+        return ", ".join(
+            f"{name}={' + '.join(value) if isinstance(value, dict) else shown(value)}"
+            for name, value in changed_arguments(self.split.arguments).items()
+        )
+
+
+class _Described(NamedTuple):
+    id: str
+    capability: str
+    universe: str
+
+
+def all_splits() -> list[Split]:
+    """The default split comes first. Until an admin saves it, it is not stored."""
+    saved = {split.name: split for split in Split.objects.order_by("name")}
+    return [saved.pop(TRAIN, Split(name=TRAIN)), *saved.values()]
+
+
+def get_split(name: str) -> Split:
+    split = Split.objects.filter(name=storable(name)).first()
+    if split is None and name != TRAIN:
+        raise NotFoundError(f"There is no split named {shorten(name, 80)!r}.")
+    return split or Split(name=TRAIN)
+
+
+def served(split: Split) -> Served:
+    release = served_release()
+    try:
+        return Served(split, len(positions_of(split.settings, release)) if release else 0)
+    except InputError as error:
+        return Served(split, problem=str(error))
+
+
+def save_split(
+    name: str,
+    arguments: Mapping[str, Any],
+    *,
+    type_: str = SplitType.TRAIN,
+    by: User | None = None,
+    is_new: bool = False,
+) -> Split:
+    """Arguments that are left out take their defaults. Episodes under way keep their settings."""
+    if not _NAME.fullmatch(name) or len(name) > MAX_SPLIT_NAME_LENGTH:
+        raise InputError(
+            f"{shorten(name, 40)!r} cannot name a split. Use up to {MAX_SPLIT_NAME_LENGTH} "
+            "letters, digits, dots, hyphens and slashes, as in dense-train."
+        )
+    if type_ not in SplitType.values:
+        raise InputError(f"A split's type is {' or '.join(SplitType.values)}, not {type_!r}.")
+    fields = {"type": type_, "arguments": arguments_of(read_settings(arguments)), "saved_by": by}
+    with one_at_a_time("save a split"):
+        if is_new and name in [split.name for split in all_splits()]:
+            raise ConflictError(f"There is a split named {name!r} already.")
+        return Split.objects.update_or_create(name=name, defaults=fields)[0]
+
+
+def delete_split(name: str) -> str:
+    """The default split goes back to the default settings. Returns what was done, in words."""
+    Split.objects.filter(pk=get_split(name).pk).delete()
+    return f"{'Reset' if name == TRAIN else 'Deleted'} the split {name}."
+
+
+def read_settings(arguments: Mapping[str, Any]) -> Settings:
+    for name, value in arguments.items():
+        if name in SOURCE_FIELDS:
+            raise InputError(f"{name} chooses what to import: give it to `adr import_scenarios`.")
+        if name not in ARGUMENTS:
+            raise InputError(
+                f"There is no argument {shorten(name, 40)!r}. There are: {', '.join(ARGUMENTS)}."
+            )
+        if isinstance(value, bool) and Settings.model_fields[name].annotation is not bool:
+            raise InputError(f"{name} cannot be true or false.")
+    try:
+        return Settings.model_validate(arguments)
+    except ValidationError as error:
+        raise InputError(" ".join(map(_in_words, error.errors()[:5]))) from None
+
+
+def arguments_of(settings: Settings) -> Json:
+    return settings.model_dump(mode="json", include=set(ARGUMENTS))
+
+
+def changed_arguments(arguments: Mapping[str, Any]) -> Json:
+    """Those that differ from their defaults."""
+    defaults = arguments_of(Settings())
+    return {
+        name: arguments[name]
+        for name, default in defaults.items()
+        if arguments.get(name, default) != default
+    }
+
+
+def shown(value: Any) -> str:
+    """A setting as one would type it."""
+    if isinstance(value, bool) or value is None:
+        return str(value).lower()
+    return f"{value:.10g}" if isinstance(value, float) else str(value)
+
+
+def positions_of(settings: Settings, release: Release) -> Sequence[int]:
+    everything = range(release.questions, release.size)
+    if settings.scenario_split is None or not everything:
+        return everything if settings.num_examples < 0 else everything[: settings.num_examples]
+    rows = Scenario.objects.values_list("digest", "key", "capability", "universe")
+    described = {digest: _Described(*about) for digest, *about in rows}
+    items = release.items.filter(position__gte=release.questions).order_by("position")
+    position_of = {
+        described[digest_in(sources)]: position
+        for position, sources in items.values_list("position", "version__sources")
+    }
+    # What had been imported by then, so neither review nor a later import moves a universe.
+    known = Version.objects.filter(task_type=SCENARIO, created_at__lte=release.created_at)
+    population = {described[digest_in(one)] for one in known.values_list("sources", flat=True)}
+    with as_input_errors():
+        chosen = choose(settings, list(position_of), population=population)
+    return [position_of[scenario] for scenario in chosen]
+
+
+def _in_words(problem: Any) -> str:
+    place = shorten(".".join(map(str, problem["loc"])), 80)
+    message = problem["msg"].removeprefix("Value error, ").removesuffix(".")
+    return f"{place}: {message}." if place else f"{message}."
