@@ -65,6 +65,8 @@ def run_worker(concurrency: int, drain_seconds: int) -> None:
 
 def _close_down(presence: Presence, drain_seconds: int) -> None:
     """Let the running jobs finish if they do so soon, and hand the others over."""
+    if in_hand:
+        logger.warning("Stopping: running jobs have %s seconds to finish", drain_seconds)
     deadline = time.monotonic() + drain_seconds
     while in_hand and time.monotonic() < deadline:
         time.sleep(_LOOK_SECONDS)
