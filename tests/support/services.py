@@ -67,7 +67,7 @@ class Postgres(_Service):
     # SIGKILL would leave its child processes serving. This ends them all, and forces WAL recovery.
     kill_signal = signal.SIGQUIT
 
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         programs = _postgres_programs()
         self.port = free_port()
         self.url = f"postgresql://adr@127.0.0.1:{self.port}/postgres"
@@ -77,7 +77,7 @@ class Postgres(_Service):
         subprocess.run(create, cwd=folder, check=True, capture_output=True, **how)
         command = [programs / "postgres", "-D", "cluster", "-h", "127.0.0.1", "-p", str(self.port)]
         # Only processes die in these tests, so what the system has been handed is safe.
-        command += ["-c", "fsync=off", "-c", "unix_socket_directories="]
+        command += ["-c", "fsync=off", "-c", "unix_socket_directories=", *flags]
         super().__init__(folder, command, **how)
 
     def connect(self):
@@ -100,12 +100,12 @@ class Postgres(_Service):
 class Redis(_Service):
     """Keeps nothing on disk, so a restart empties it."""
 
-    def __init__(self, folder):
+    def __init__(self, folder, *flags):
         program = shutil.which("redis-server") or pytest.skip("needs redis-server on the PATH")
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}/0"
         command = [program, "--bind", "127.0.0.1", "--port", str(self.port), "--save", ""]
-        super().__init__(folder, command)
+        super().__init__(folder, [*command, *flags])
 
     def answers(self):
         try:
@@ -136,11 +136,11 @@ def _as_someone_but_root(folder):
 
 
 @contextmanager
-def running(service_class):
+def running(service_class, *flags):
     """For fixtures of a wider scope, and for benchmarks."""
     # Not under pytest's tmp_path, which only its owner may enter.
     with tempfile.TemporaryDirectory(prefix="adr-service-") as folder:
-        service = service_class(Path(folder))
+        service = service_class(Path(folder), *flags)
         try:
             yield service
         finally:
