@@ -42,6 +42,8 @@ class StepLine:
             return f"✗ {step.error_code or 'failed'}"
         if step.state == StepState.PENDING:
             return "no result"
+        if isinstance(seconds := step.metadata.get("simulated_seconds"), int | float):
+            return f"→ {seconds:,.0f} s"
         if isinstance(hits := step.metadata.get("hits"), list):
             return count_of(len(hits), "hit")
         return f"{step.length:,} chars" if step.length and step.kind != StepKind.ANSWER else ""

@@ -8,16 +8,17 @@ from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.utils import timezone
 
-from environments import catalog
 from environments.agent.models import Attempt
 from environments.agent.plans import Plan
-from environments.base import TRAIN
+from environments.base import Opening, SessionRequest
 from environments.callers import Caller
+from environments.gaia2.opening import open_episode
 from environments.models import Session
 from environments.sessions import Terms, close_session, create_session, end_episode, lock_session
 from grading.bills import Line
 from runs.bodies import set_texts
 from runs.models import Episode, EpisodeStatus, Run, Step
+from tasks_app.models import ReleaseItem
 
 # Such a rollout is never played again.
 FINISHED = Q(is_forfeited=True) | Q(episode__answer__isnull=False)
@@ -56,10 +57,15 @@ def caller_of(run: Run) -> Caller:
 
 @transaction.atomic
 def begin_attempt(run: Run, plan: Plan, rollout: Rollout) -> Session:
-    split = catalog.find_split(catalog.environment_named(""), f"{TRAIN}@{plan.release}")
-    item = split.item_at(rollout.position)
-    terms = Terms(run, plan.judge, plan.archive, cutoff=plan.cutoff_for(item.cutoff))
-    session = create_session(caller_of(run), str(uuid.uuid4()), item, terms)
+    items = ReleaseItem.objects.select_related("release", "version__task")
+    item = items.get(release__name=plan.release, position=rollout.position)
+    caller, sid = caller_of(run), str(uuid.uuid4())
+    if plan.plays_scenarios:
+        request = SessionRequest(item.version.task.key, split=plan.split)
+        session = open_episode(Opening(caller, sid, request, "", item, run), plan.settings)
+    else:
+        terms = Terms(run, plan.judge, plan.archive, cutoff=plan.cutoff_for(item.cutoff))
+        session = create_session(caller, sid, item, terms)
     Attempt.objects.create(
         episode=session.episode, position=rollout.position, rollout=rollout.number
     )

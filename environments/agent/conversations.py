@@ -42,7 +42,8 @@ class Conversation:
         self, model: Model, prompt: str, tools: Sequence[Json], on_usage: Callable[[Usage], None]
     ) -> None:
         self._model, self._tools = model, tools
-        self._client = replace(model.client, on_usage=on_usage)
+        self._client = replace(model.client, on_usage=self._note_usage)
+        self._on_usage, self._last_usage = on_usage, Usage()
         self._dialect = model.dialect
         self._may_fall_back = model.may_fall_back
         self._items: list[Json] = [{"role": "user", "content": prompt}]
@@ -58,10 +59,14 @@ class Conversation:
         self._may_fall_back = False
         await self._model.settle_on(self._dialect)
         self._items += turn.items
-        return turn
+        return replace(turn, usage=self._last_usage)
 
     def add_result(self, call: ToolCall, text: str) -> None:
         self._items.append(self._dialect.result(call, text))
+
+    def _note_usage(self, usage: Usage) -> None:
+        self._last_usage = usage
+        self._on_usage(usage)
 
     async def _ask(self) -> Turn:
         dialect, model = self._dialect, self._model

@@ -31,13 +31,17 @@ def agent_host() -> str:
 
 def require_keys(plan: Plan) -> None:
     client = agent_client()
-    missing = missing_secrets(Keys().or_the_servers(), plan.judge, plan.archive)
+    keys = Keys().or_the_servers()
+    missing = [] if plan.plays_scenarios else missing_secrets(keys, plan.judge, plan.archive)
     needs = {
         # A server of one's own may take no key.
         f"OPENAI_API_KEY or ADR_AGENT_API_KEY for the model, {plan.model}": not (
             client.api_key or client.base_url
         ),
         f"OPENAI_API_KEY for the judge, {plan.judge}": JUDGE_SECRET in missing,
+        f"OPENAI_API_KEY for ARE's {' and '.join(plan.are_models)}": bool(
+            plan.are_models and not keys.judge
+        ),
         "OPENREWARD_API_KEY for the web archive, backsearch": ARCHIVE_SECRETS[0] in missing,
     }
     if wanted := [need for need, is_missing in needs.items() if is_missing]:

@@ -6,7 +6,8 @@ from django.conf import settings
 from adr_site.errors import InputError
 from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
 from environments.archives import ARCHIVES
-from tasks_app.content import TASK_TYPES
+from environments.gaia2.splits import all_splits
+from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release
 
 
@@ -30,8 +31,9 @@ class StartForm(forms.Form):
 
     release = forms.ChoiceField(required=False)
     task_type = forms.ChoiceField(
-        choices=[("", "any"), *((name, name) for name in TASK_TYPES)], required=False
+        choices=[("", "search or research"), *((name, name) for name in ALL_TYPES)], required=False
     )
+    split = forms.ChoiceField(required=False, help_text="It sets the clock, judge and turn limit.")
     limit = _number("Tasks", 1)
     all_tasks = forms.BooleanField(label="Play every task", required=False)
     seed = _number("Sample seed", "none", "With a seed, a random sample.", least=0)
@@ -64,6 +66,7 @@ class StartForm(forms.Form):
         fields["judge"].widget.attrs["placeholder"] = settings.ADR_JUDGE_MODEL
         archives = sorted(ARCHIVES, key=lambda name: name != settings.ADR_WEB_ARCHIVE)
         fields["archive"].choices = [(name, name) for name in archives]
+        fields["split"].choices = [(split.name, split.name) for split in all_splits()]
         releases = Release.objects.order_by("-number").values_list("name", "number", "serving")
         fields["release"].choices = [
             (name, f"{number} · {name}{' · served' if serving else ''}")
@@ -77,4 +80,8 @@ class StartForm(forms.Form):
         given = {name: value for name, value in self.cleaned_data.items() if value is not None}
         if given["all_tasks"]:
             given.pop("limit", None)
+        # The page hides the other environment's fields, which still hold their values.
+        is_scenarios = given["task_type"] == SCENARIO
+        for name in ("cutoff", "judge", "max_turns") if is_scenarios else ("split",):
+            given.pop(name, None)
         return Options(**given)

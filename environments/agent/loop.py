@@ -19,6 +19,8 @@ class Environment(Protocol):
     prompt: str
     # Each has a name, a description and an input_schema.
     tools: Sequence[Json]
+    # Set when a call has ended the episode.
+    is_over: bool
 
     async def record(self, turn: Turn) -> None:
         """Keep what the model said, ahead of the calls that it made."""
@@ -42,6 +44,8 @@ async def play(conversation: Conversation, environment: Environment, max_turns: 
             return
         for call, text in zip(turn.calls, await environment.call(turn.calls), strict=True):
             conversation.add_result(call, text)
+        if environment.is_over:
+            return
     raise ForfeitError(f"No answer within the limit of {count_of(max_turns, 'turn')}.")
 
 

@@ -1,7 +1,7 @@
 """What a run is to play: chosen by flags, a form or JSON, and then fixed."""
 
 from collections.abc import Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any, Self
 
@@ -10,15 +10,20 @@ from django.utils import timezone
 
 from adr_site.errors import InputError
 from adr_site.text import count_of, digest, shorten, storable
+from are_gaia2.settings import Settings
 from environments import catalog
 from environments.agent.conversations import APIS
 from environments.archives import ARCHIVES
 from environments.base import TRAIN
+from environments.gaia2.engine import digest_in
+from environments.gaia2.models import Scenario
+from environments.gaia2.opening import rules_for
+from environments.gaia2.splits import arguments_of, get_split
 from environments.models import Page
 from grading.judges import OFFLINE
 from grading.prices import read_price
 from runs.models import MAX_NAME_LENGTH, Run
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release
 
 MAX_TURNS, CONCURRENCY = 40, 8
@@ -40,6 +45,8 @@ class Options:
     name: str = ""
     release: str = ""
     task_type: str = ""
+    # A split of gaia2.
+    split: str = ""
     task_ids: Sequence[str] = ()
     limit: int | None = None
     all_tasks: bool = False
@@ -49,7 +56,7 @@ class Options:
     archive: str = ""
     cutoff: date | None = None
     judge: str = ""
-    max_turns: int = MAX_TURNS
+    max_turns: int | None = None
     concurrency: int = CONCURRENCY
     api: str = ""
     effort: str = ""
@@ -76,6 +83,10 @@ class Plan:
     api: str
     effort: str
     price: str
+    # For scenarios: the split, its arguments on the day of planning, and the models that ARE asks.
+    split: str = ""
+    arguments: dict[str, Any] = field(default_factory=dict)
+    are_models: list[str] = field(default_factory=list)
 
     @classmethod
     def of(cls, run: Run) -> Self:
@@ -90,6 +101,14 @@ class Plan:
     def episodes(self) -> int:
         return len(self.positions) * self.rollouts
 
+    @property
+    def plays_scenarios(self) -> bool:
+        return self.task_type == SCENARIO
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.model_validate(self.arguments)
+
     def cutoff_for(self, pinned: date | None) -> date:
         if pinned and not self.cutoff:
             return pinned
@@ -100,22 +119,27 @@ class Plan:
         sample = "" if self.seed is None else f" (sampled with seed {self.seed})"
         times = f", {self.rollouts:,} times each" if self.rollouts > 1 else ""
         cutoff = f" as of {self.cutoff}" if self.cutoff else ""
+        terms = f"split {self.split}" if self.split else f"{self.archive} archive{cutoff}"
         return (
             f"{self.model} plays {tasks}{sample} of release {self.release}{times}, on the "
-            f"{self.archive} archive{cutoff}, for up to {count_of(self.max_turns, 'turn')}."
+            f"{terms}, for up to {count_of(self.max_turns, 'turn')}."
         )
 
 
 def make_plan(options: Options) -> Plan:
     _check(options)
-    split = f"{TRAIN}@{options.release}" if options.release else TRAIN
-    release = catalog.find_split(catalog.environment_named(""), split).release
-    if release is None:
+    pin = f"@{options.release}" if options.release else ""
+    split = catalog.find_split(catalog.environment_named(""), TRAIN + pin)
+    if (release := split.release) is None:
         raise InputError("No tasks have been released yet. Run `adr build_dataset` first.")
+    if _wants_scenarios(release, options):
+        options = replace(options, task_type=SCENARIO)
+        name = options.split.strip() or TRAIN
+        split = catalog.find_split(catalog.environment_named(SCENARIO), f"{name}@{release.name}")
     plan = Plan(
         model=options.model.strip(),
         release=release.name,
-        positions=_positions(release, options),
+        positions=_positions(split, options),
         task_type=options.task_type,
         seed=options.seed,
         rollouts=options.rollouts,
@@ -123,7 +147,7 @@ def make_plan(options: Options) -> Plan:
         cutoff=options.cutoff.isoformat() if options.cutoff else None,
         planned_on=timezone.now().date().isoformat(),
         judge=options.judge.strip() or settings.ADR_JUDGE_MODEL,
-        max_turns=options.max_turns,
+        max_turns=options.max_turns or MAX_TURNS,
         concurrency=options.concurrency,
         api=options.api,
         effort=options.effort.strip(),
@@ -131,7 +155,7 @@ def make_plan(options: Options) -> Plan:
     )
     if plan.episodes > _MOST_EPISODES:
         raise InputError(f"A run may have {_MOST_EPISODES:,} episodes, not {plan.episodes:,}.")
-    return plan
+    return _on_the_splits_terms(plan, split, options) if plan.plays_scenarios else plan
 
 
 def warnings_about(plan: Plan) -> list[str]:
@@ -156,7 +180,7 @@ def _check(options: Options) -> None:
         if len(text) > MAX_NAME_LENGTH or not text.isprintable():
             raise InputError(f"The {label} cannot be {shorten(text, 40)!r}.")
     for label, value, choices in (
-        ("task type", options.task_type, TASK_TYPES),
+        ("task type", options.task_type, ALL_TYPES),
         ("archive", options.archive, ARCHIVES),
         ("API", options.api, APIS),
     ):
@@ -171,18 +195,56 @@ def _check(options: Options) -> None:
         raise InputError("Choose either a number of tasks, or all of them.")
 
 
-def _positions(release: Release, options: Options) -> list[int]:
+def _wants_scenarios(release: Release, options: Options) -> bool:
+    """Unless something points to scenarios, a run plays the research environment."""
+    if options.split and options.task_type not in ("", SCENARIO):
+        raise InputError(f"Only {SCENARIO} has named splits, and not {options.task_type} tasks.")
+    if options.task_type:
+        return options.task_type == SCENARIO
+    scenarios = release.items.filter(position__gte=release.questions)
+    named = scenarios.filter(version__task__key__in=map(storable, options.task_ids[:1]))
+    return bool(options.split) or not release.questions or named.exists()
+
+
+def _on_the_splits_terms(plan: Plan, split: catalog.Split, options: Options) -> Plan:
+    for label, value in (
+        ("cutoff", options.cutoff),
+        ("judge", options.judge.strip()),
+        ("turn limit", options.max_turns),
+    ):
+        if value:
+            raise InputError(f"Scenarios are played on their split's settings: give no {label}.")
+    chosen, positions = get_split(split.name).settings, set(plan.positions)
+    items = split.released.items.filter(position__gte=min(positions)).select_related("version")
+    digests = [digest_in(item.version.sources) for item in items if item.position in positions]
+    capabilities = Scenario.objects.filter(pk__in=digests).values_list("capability", flat=True)
+    rules = [rules_for(split.name, chosen, capability) for capability in set(capabilities)]
+    return replace(
+        plan,
+        archive="",
+        judge=rules[0].judge,
+        max_turns=chosen.max_turns,
+        split=split.name,
+        arguments=arguments_of(chosen),
+        are_models=sorted({model for one in rules for model in one.models.values()}),
+    )
+
+
+def _positions(split: catalog.Split, options: Options) -> list[int]:
+    release, served = split.released, set(split.positions)
     items = release.items.order_by("position")
     if options.task_type:
         items = items.filter(version__task_type=options.task_type)
-    places = dict(items.values_list("version__task__key", "position"))
+    rows = items.values_list("version__task__key", "position")
+    places = {key: position for key, position in rows if position in served}
     kind = f"{options.task_type} task".strip()
+    where = "" if split.name == TRAIN else f" in the split {split.name}"
     keys = list(dict.fromkeys(map(storable, options.task_ids))) or list(places)
     if not keys:
-        raise InputError(f"Release {release.name} has no {kind}s.")
+        raise InputError(f"Release {release.name} has no {kind}s{where}.")
     for key in keys:
         if key not in places:
-            raise InputError(f"Release {release.name} has no {kind} {shorten(key, 80)!r}.")
+            raise InputError(f"Release {release.name} has no {kind} {shorten(key, 80)!r}{where}.")
     if options.seed is not None:
         # By id, so that a seed picks the same tasks from any release that has them, and a larger
         # sample holds a smaller one.

@@ -1,77 +1,40 @@
-"""The research environment for the loop, by the calls that serve outside agents."""
+"""The research environment for the loop."""
 
-import json
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 
 from django.utils import timezone
 
 from adr_site.database import in_db
 from adr_site.text import shorten
-from environments import research
-from environments.agent.attempts import store_steps, store_usage
-from environments.agent.turns import ToolCall, Turn
+from environments.agent.attempts import end_attempt, store_steps
+from environments.agent.episodes import PlayedEpisode, text_of
+from environments.agent.turns import ToolCall
 from environments.base import TERMINAL_TOOL, Call
-from environments.callers import Caller
 from environments.calls import Accepted, accept_call, call_tool
-from environments.models import Session
 from environments.outcomes import Outcome, refusal
-from grading.bills import Line
-from runs.models import MAX_NAME_LENGTH, Step, StepKind, StepState
-
-# Told of each step as it happens: what kind of thing it is, and its text.
-OnStep = Callable[[str, str], None]
+from runs.models import MAX_NAME_LENGTH, Step, StepState
 
 
-class OutageError(Exception):
-    """The archive or the judge has failed, and the environment has ended the episode."""
-
-    def __init__(self, outcome: Outcome) -> None:
-        super().__init__(outcome.text)
-        self.is_account_fault = bool(outcome.metadata.get("account"))
-
-
-class ResearchEpisode:
-    def __init__(self, caller: Caller, session: Session, used: Line, on_step: OnStep) -> None:
-        self.prompt = research.prompt(session.episode)
-        self.tools = research.tool_list()["tools"]
-        self._caller, self._sid, self._episode = caller, session.sid, session.episode
-        self._used, self._on_step = used, on_step
-        self._last_step_at = timezone.now()
-
-    async def begin(self) -> None:
-        step = Step(kind=StepKind.USER, state=StepState.OK)
-        await in_db(store_steps, self._episode, [(step, self.prompt)])
-        self._on_step("question", self._episode.question)
-
-    async def record(self, turn: Turn) -> None:
-        said = [(StepKind.REASONING, turn.reasoning), (StepKind.ASSISTANT, turn.text)]
-        steps = [(Step(kind=kind, state=StepState.OK), text) for kind, text in said if text.strip()]
-        if steps:
-            first, since = steps[0][0], self._last_step_at
-            first.started_at, first.seconds = since, (timezone.now() - since).total_seconds()
-        await in_db(store_usage, self._episode, self._used)
-        await in_db(store_steps, self._episode, steps)
-        for step, text in steps:
-            if step.kind == StepKind.REASONING or turn.calls:
-                self._on_step(step.kind, text)
-
+class ResearchEpisode(PlayedEpisode):
     async def call(self, calls: Sequence[ToolCall]) -> list[str]:
         # Stored one by one, which keeps their order, and run side by side.
         accepted = [await self._accept(call) for call in calls]
         results = []
         for call, one in zip(calls, accepted, strict=True):
-            shown = json.dumps(call.input, ensure_ascii=False) if call.input else call.arguments
-            self._on_step("call", f"{call.name} {shown}")
+            self._show(call)
             outcome = await one.result()
             self._on_step("result", _in_brief(outcome))
-            results.append(_text_of(outcome))
+            results.append(text_of(outcome))
         self._last_step_at = timezone.now()
         return results
 
     async def finish(self, message: str) -> None:
         self._on_step("answer", message)
         answer = Call(TERMINAL_TOOL, {"answer": message})
-        _text_of(await call_tool(self._caller, self._sid, answer))
+        text_of(await call_tool(self._caller, self._sid, answer))
+
+    async def forfeit(self, reason: str) -> None:
+        await in_db(end_attempt, self._sid, reason, is_forfeited=True)
 
     async def _accept(self, call: ToolCall) -> Accepted:
         given = call.input
@@ -93,12 +56,6 @@ class ResearchEpisode:
         )
         await in_db(store_steps, self._episode, [(step, outcome.text)])
         return Accepted(step.call_id, outcome)
-
-
-def _text_of(outcome: Outcome) -> str:
-    if outcome.state == StepState.OUTAGE:
-        raise OutageError(outcome)
-    return outcome.text
 
 
 def _in_brief(outcome: Outcome) -> str:

@@ -16,10 +16,13 @@ from environments.agent import attempts
 from environments.agent.attempts import Rollout, end_attempt
 from environments.agent.conversations import Conversation, Model
 from environments.agent.endpoint import agent_client, require_keys
+from environments.agent.episodes import OutageError
 from environments.agent.leases import CANCELLED, DIED, Lease, take_lease
 from environments.agent.loop import ForfeitError, play
 from environments.agent.plans import Plan
-from environments.agent.research_episode import OutageError, ResearchEpisode
+from environments.agent.research_episode import ResearchEpisode
+from environments.agent.scenario_episode import ScenarioEpisode
+from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
 from grading.bills import Bill, Line
 from grading.grades import grade_answer
@@ -132,13 +135,15 @@ class _Runner:
         self._watcher.began(session.episode)
         name, sid = self._plan.model, session.sid
         bill = Bill({}, {name: Line()})
-        episode = ResearchEpisode(self._caller, session, bill.lines[name], self._watcher.step)
-        talk = Conversation(self._model, episode.prompt, episode.tools, partial(bill.add, name))
+        kind = ScenarioEpisode if self._plan.plays_scenarios else ResearchEpisode
+        episode = kind(self._caller, session, bill.lines[name], self._watcher.step)
         try:
             await episode.begin()
-            await play(talk, episode, self._plan.max_turns)
-        except ForfeitError as error:
-            await in_db(end_attempt, sid, str(error), is_forfeited=True)
+            talk = Conversation(self._model, episode.prompt, episode.tools, partial(bill.add, name))
+            try:
+                await play(talk, episode, self._plan.max_turns)
+            except ForfeitError as error:
+                await episode.forfeit(str(error))
         except ModelError as error:
             reason = f"The agent's model failed. {error}"
             if isinstance(error, AccountError):
@@ -147,8 +152,8 @@ class _Runner:
         except OutageError as error:
             if error.is_account_fault:
                 self._stop(str(error))
-        except GoneError:
-            pass  # The session expired while this machine slept. A resumed run plays it again.
+        except (GoneError, NotPlayableError):
+            pass  # It expired while this machine slept, or would not load. A resume tries again.
         finally:
             # Unusable replies are paid for too.
             await in_db(attempts.store_usage, session.episode, bill.lines[name])

@@ -11,6 +11,7 @@ from environments.agent.attempts import FINISHED, UNDER_WAY, attempts_of
 from environments.agent.leases import DIED, held_until
 from environments.agent.models import Control
 from environments.agent.plans import Plan
+from environments.gaia2.models import ModelCall
 from grading.bills import Bill, Line
 from grading.judges import OFFLINE
 from grading.models import Verdict
@@ -88,7 +89,7 @@ def status_of(run: Run) -> Status:
         plan,
         state,
         counts,
-        Cost(_agent_bill(run, plan), _judge_bill(run)),
+        Cost(_agent_bill(run, plan), _are_bill(run) if plan.plays_scenarios else _judge_bill(run)),
         stop_reason if state == State.STOPPED else "",
         control.fell_back_to_chat,
         control.job,
@@ -155,6 +156,20 @@ def _agent_bill(run: Run, plan: Plan) -> Bill:
     line = Line(sums["n"], sums["read"], sums["cached"], sums["written"], sums["unmetered"])
     price = read_price(plan.price) if plan.price else list_price(plan.model)
     return Bill({plan.model: price}, {plan.model: line} if line.calls else {})
+
+
+def _are_bill(run: Run) -> Bill:
+    """What ARE's llm judge and app agents took."""
+    calls = ModelCall.objects.filter(episode__run=run)
+    rows = calls.values_list("model").annotate(
+        calls=Count("pk"),
+        read=Sum("input_tokens"),
+        cached=Sum("cached_tokens"),
+        written=Sum("output_tokens"),
+        unmetered=Count("pk", filter=Q(input_tokens=0, output_tokens=0)),
+    )
+    lines = {model: Line(*counts) for model, *counts in rows.order_by("model")}
+    return Bill({model: list_price(model) for model in lines}, lines)
 
 
 def _judge_bill(run: Run) -> Bill:

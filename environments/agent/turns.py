@@ -1,10 +1,11 @@
 """What passes between a model and an environment, whichever API and environment they are."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.text import parse_json
+from grading.model_client import Usage
 
 Json = dict[str, Any]
 
@@ -37,3 +38,5 @@ class Turn:
     cut_short_by: str
     # The reply as the next request must repeat it.
     items: list[Json]
+    # Of this reply alone, and all zero if the endpoint does not count tokens.
+    usage: Usage = field(default_factory=Usage)

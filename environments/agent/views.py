@@ -17,13 +17,16 @@ from environments.agent.plans import make_plan, warnings_about
 from environments.agent.runner import FELL_BACK
 from environments.agent.status import Status, commonest_errors, status_of
 from runs.models import Run
+from tasks_app.content import SCENARIO
 from tasks_app.releases import served_release
 
 
 @requires(Area.RUNS)
 def start(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
-        return _start_page(request, StartForm(initial=request.GET.dict()), {})
+        release = served_release()
+        usual = {"task_type": SCENARIO} if release and not release.questions else {}
+        return _start_page(request, StartForm(initial=usual | request.GET.dict()), {})
     form = StartForm(request.POST)
     try:
         return redirect(start_run(form.options(), user_of(request)))

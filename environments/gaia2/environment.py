@@ -1,9 +1,12 @@
 """The gaia2 environment as the agent routes see it."""
 
 from collections.abc import Sequence
+from functools import lru_cache
 
+from are_gaia2.records import Tool
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.gaia2 import log, playing
+from environments.gaia2.engine import scenario_of
 from environments.gaia2.opening import open_episode
 from environments.gaia2.splits import all_splits, get_split, positions_of
 from environments.models import Session
@@ -11,6 +14,7 @@ from environments.outcomes import Outcome
 from runs.models import Step
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release
+from tasks_app.releases import get_release, served_release
 
 _TERMINAL = {
     "name": TERMINAL_TOOL,
@@ -36,23 +40,39 @@ class Gaia2(Environment):
         return positions_of(get_split(split).settings, release)
 
     def tool_list(self) -> Json:
-        """Each scenario has apps of its own, so only a session can list tools."""
-        return {"tools": [], "terminal_tool": _TERMINAL}
+        """Scenarios differ in their apps, so a session may have more."""
+        release = served_release()
+        return _listed(_shared_tools(release.name) if release else [])
 
     def open(self, opening: Opening) -> Session:
         return open_episode(opening, get_split(opening.request.split_name).settings)
 
     async def briefing(self, session: Session) -> Briefing:
         opening = await playing.opening_of(session)
-        tools = [
-            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
-            for tool in opening.tools
-        ]
         prompt = f"{opening.instructions}\n{_HOW_IT_ENDS}\n\n{opening.prompt}"
-        return Briefing(prompt, self.tool_list() | {"tools": tools})
+        return Briefing(prompt, _listed(opening.tools))
 
     def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
         return log.store_call(session, call)
 
     async def run_call(self, session: Session, step: Step) -> Outcome:
         return await playing.run_call(session, step)
+
+
+def _listed(tools: Sequence[Tool]) -> Json:
+    described = [
+        {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+        for tool in tools
+    ]
+    return {"tools": described, "terminal_tool": _TERMINAL}
+
+
+@lru_cache(maxsize=4)
+def _shared_tools(release_name: str) -> list[Tool]:
+    release = get_release(release_name)
+    items = release.items.filter(position__gte=release.questions).select_related("version")
+    shared: list[Tool] | None = None
+    for item in items.order_by("position"):
+        own = {tool.name: tool for tool in scenario_of(item.version).inspection.tools}
+        shared = [*own.values()] if shared is None else [t for t in shared if own.get(t.name) == t]
+    return shared or []

@@ -85,3 +85,16 @@ class LogEntry(models.Model):
 
     def __str__(self) -> str:
         return f"Entry {self.number} of episode {self.episode_id}"
+
+
+class ModelCall(models.Model):
+    """A reply that was paid for, to the llm judge or an app agent. These make a run's bill."""
+
+    episode = models.ForeignKey(Episode, models.CASCADE, related_name="+")
+    model = models.CharField(max_length=200)
+    input_tokens = models.PositiveBigIntegerField()
+    cached_tokens = models.PositiveBigIntegerField()
+    output_tokens = models.PositiveBigIntegerField()
+
+    def __str__(self) -> str:
+        return f"Call to {self.model}"

@@ -12,6 +12,7 @@ from are_gaia2 import errors, pool, records
 from environments.gaia2 import log
 from environments.gaia2.actions import action_of
 from environments.gaia2.engine import digest_in, stored_scenario, workers
+from environments.gaia2.models import ModelCall
 from environments.gaia2.opening import Rules
 from environments.models import Session
 from environments.outcomes import Outcome, refusal, store_outcome
@@ -80,8 +81,10 @@ def _episode(session: Session) -> pool.Episode:
 async def _ask(session: Session, rules: Rules, request: records.ModelRequest) -> records.ModelReply:
     tries: list[Usage] = []
     client = ModelClient(spendable_keys(session).judge, limit=shared_limit, on_usage=tries.append)
-    body = {"model": rules.models[request.role], "messages": request.messages}
-    text, _ = await client.chat(body, str)
+    model = rules.models[request.role]
+    text, _ = await client.chat({"model": model, "messages": request.messages}, str)
+    paid = [ModelCall(episode=session.episode, model=model[:200], **vars(one)) for one in tries]
+    await in_db(ModelCall.objects.bulk_create, paid)
     # Only the reply that is used goes on the clock, so a retry does not change the reward.
     if (used := tries[-1]) == Usage():
         return records.ModelReply(text=text)

@@ -39,7 +39,7 @@ async def required_secrets(request: HttpRequest, caller: Caller) -> Any:
 
 @agent_route("GET")
 async def tools(request: HttpRequest, caller: Caller) -> Any:
-    return environment_of(request).tool_list()
+    return await in_db(environment_of(request).tool_list)
 
 
 @agent_route("GET")

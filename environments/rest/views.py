@@ -44,7 +44,7 @@ class EnvironmentsView(AgentView):
             {
                 "name": environment.name,
                 "splits": list(await in_db(environment.splits)),
-                "tools": environment.tool_list()["tools"],
+                "tools": (await in_db(environment.tool_list))["tools"],
             }
             for environment in catalog.environments()
         ]

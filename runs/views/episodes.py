@@ -36,7 +36,8 @@ def episode_page(request: HttpRequest, uid: UUID) -> HttpResponse:
             "grades": grades.order_by("-pk") if grades is not None else [],
         }
     )
-    return render(request, "runs/episode.html", context)
+    is_scenario = episode.version and episode.version.is_scenario
+    return render(request, f"{'gaia2' if is_scenario else 'runs'}/episode.html", context)
 
 
 @requires(Area.RUNS)

@@ -14,6 +14,8 @@ let steps = [];
 
 export const editsOf = ({ task_type, question, rubric }) => ({ task_type, question, rubric });
 export const canEdit = () => ["open", "decided"].includes(task?.stage);
+// A scenario is included or excluded as it is: its file decides the reward.
+const isScenario = () => task?.task_type === "gaia2";
 
 function fingerprint(edits) {
   const criteria = edits.rubric.map((item) => [item.id, item.criterion.trim(), item.points]);
@@ -47,6 +49,9 @@ export function show(shown, draft) {
     return;
   }
   for (const part of document.querySelectorAll("[data-part]")) part.innerHTML = task.html[part.dataset.part];
+  byId("rubric-title").textContent = isScenario() ? "Oracle events" : "Rubric";
+  byId("rubric-tools").hidden = byId("try").hidden = isScenario();
+  byId("rubric").classList.toggle("unweighted", isScenario());
   forgetReference();
   reason.value = draft?.reason ?? "";
   setText(answer, draft?.trial_answer ?? "");
@@ -68,7 +73,7 @@ export function showFlags(newer) {
 }
 
 export function lock(locked) {
-  isLocked = locked || !canEdit();
+  isLocked = locked || !canEdit() || isScenario();
   question.readOnly = taskType.disabled = isLocked;
   answer.readOnly = locked;
   for (const button of document.querySelectorAll("#rubric-tools button, #discard")) button.disabled = isLocked;
@@ -91,7 +96,7 @@ export function fault() {
 
 export function switchType() {
   if (isLocked) return;
-  taskType.selectedIndex = (taskType.selectedIndex + 1) % taskType.length;
+  taskType.selectedIndex = (taskType.selectedIndex + 1) % taskType.querySelectorAll(":enabled").length;
   changed({ isWhole: true });
 }
 
@@ -135,7 +140,7 @@ function summarise() {
   const points = rubric.keptRows().map((row) => Number(row.read().points) || 0);
   const possible = points.reduce((sum, value) => sum + Math.max(0, value), 0);
   const penalties = points.filter((value) => value < 0).length;
-  byId("rubric-size").textContent = [
+  byId("rubric-size").textContent = isScenario() ? `${counted(points.length, "event")}, read-only` : [
     counted(points.length, "criterion", "criteria"),
     `${shownNumber(possible)} ${possible === 1 ? "point" : "points"}`,
     ...(penalties ? [counted(penalties, "penalty", "penalties")] : []),

@@ -29,7 +29,7 @@ from environments.agent.status import State, status_of
 from environments.archives import ARCHIVES
 from runs.models import Run
 from runs.naming import get_run
-from tasks_app.content import TASK_TYPES
+from tasks_app.content import ALL_TYPES
 
 
 class Command(AdrCommand):
@@ -42,7 +42,8 @@ class Command(AdrCommand):
         add("--resume", metavar="RUN", help="play what this run is missing")
 
         add = parser.add_argument_group("tasks").add_argument
-        add("--task-type", choices=TASK_TYPES, help="default: the TASK_TYPE variable, else any")
+        add("--task-type", choices=ALL_TYPES, help="default: TASK_TYPE, else any but gaia2")
+        add("--split", metavar="NAME", help="play gaia2 on this split's settings")
         add("--task", dest="task_ids", action="append", metavar="ID", help="may be repeated")
         add("--limit", type=int, metavar="N", help="the first N tasks")
         add("--sample", type=int, metavar="N", help="N tasks at random, the same for each seed")
@@ -116,8 +117,8 @@ def _new_options(given: dict[str, Any]) -> Options:
             raise InputError("Give either --limit or --sample.")
         given["limit"] = given.pop("sample")
         given.setdefault("seed", 0)
-    if not given.keys() & {"task_type", "task_ids"} and config.text("TASK_TYPE"):
-        given["task_type"] = config.choice("TASK_TYPE", TASK_TYPES, "")
+    if not given.keys() & {"task_type", "task_ids", "split"} and config.text("TASK_TYPE"):
+        given["task_type"] = config.choice("TASK_TYPE", ALL_TYPES, "")
     return Options(**given)
 
 

@@ -1,0 +1,69 @@
+"""What the loop's episodes share. They play by the calls that serve outside agents."""
+
+import json
+from collections.abc import Callable, Sequence
+
+from django.utils import timezone
+
+from adr_site.database import in_db
+from environments.agent.attempts import store_steps, store_usage
+from environments.agent.turns import Json, ToolCall, Turn
+from environments.callers import Caller
+from environments.catalog import environment_playing
+from environments.models import Session
+from environments.outcomes import Outcome
+from grading.bills import Line
+from runs.models import Step, StepKind, StepState
+
+# Told of each step as it happens: what kind of thing it is, and its text.
+OnStep = Callable[[str, str], None]
+
+
+class OutageError(Exception):
+    """Something that the environment depends on has failed, and it has ended the episode."""
+
+    def __init__(self, outcome: Outcome) -> None:
+        super().__init__(outcome.text)
+        self.is_account_fault = bool(outcome.metadata.get("account"))
+
+
+class PlayedEpisode:
+    prompt: str
+    tools: Sequence[Json]
+    is_over = False
+
+    def __init__(self, caller: Caller, session: Session, used: Line, on_step: OnStep) -> None:
+        self._caller, self._session, self._sid = caller, session, session.sid
+        self._episode = session.episode
+        self._used, self._on_step = used, on_step
+        self._last_step_at = timezone.now()
+
+    async def begin(self) -> None:
+        briefing = await environment_playing(self._episode).briefing(self._session)
+        self.prompt, self.tools = briefing.prompt, briefing.tool_list["tools"]
+        step = Step(kind=StepKind.USER, state=StepState.OK)
+        await in_db(store_steps, self._episode, [(step, self.prompt)])
+        self._on_step("question", self._episode.question)
+        self._last_step_at = timezone.now()
+
+    async def record(self, turn: Turn) -> None:
+        said = [(StepKind.REASONING, turn.reasoning), (StepKind.ASSISTANT, turn.text)]
+        steps = [(Step(kind=kind, state=StepState.OK), text) for kind, text in said if text.strip()]
+        if steps:
+            first, since = steps[0][0], self._last_step_at
+            first.started_at, first.seconds = since, (timezone.now() - since).total_seconds()
+        await in_db(store_usage, self._episode, self._used)
+        await in_db(store_steps, self._episode, steps)
+        for step, text in steps:
+            if step.kind == StepKind.REASONING or turn.calls:
+                self._on_step(step.kind, text)
+
+    def _show(self, call: ToolCall) -> None:
+        shown = json.dumps(call.input, ensure_ascii=False) if call.input else call.arguments
+        self._on_step("call", f"{call.name} {shown}")
+
+
+def text_of(outcome: Outcome) -> str:
+    if outcome.state == StepState.OUTAGE:
+        raise OutageError(outcome)
+    return outcome.text

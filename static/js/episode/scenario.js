@@ -1,0 +1,20 @@
+// A scenario's episode page: oracle events and the time line lead to their steps.
+import { bindKey } from "../keys.js";
+import { selected, startSelecting } from "./selection.js";
+
+function openStep(source) {
+  const step = source && document.querySelector(`.step[data-step="${source.dataset.openStep}"]`);
+  if (!step) return;
+  step.open = true;
+  step.scrollIntoView({ block: "start" });
+  step.firstElementChild.focus({ preventScroll: true });
+}
+
+startSelecting(() => {});
+bindKey("e", "Open the step that it was compared with", () => openStep(selected()?.querySelector("[data-open-step]")));
+document.addEventListener("click", (event) => {
+  const source = event.target.closest("[data-open-step]");
+  if (!source) return;
+  event.preventDefault();
+  openStep(source);
+});
