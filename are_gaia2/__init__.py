@@ -22,3 +22,27 @@ any process can serve the next call:
         step = await pool.step(episode, log, action)
         log += step.entries
 """
+
+from importlib import import_module
+from typing import Any
+
+# What verifiers looks for. Each is imported when it is asked for.
+__all__ = ["Gaia2Harness", "Gaia2Taskset", "load_environment"]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("Gaia2Harness", "Gaia2Taskset"):
+        return getattr(import_module("are_gaia2.vf.taskset"), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def load_environment(**arguments: Any) -> Any:
+    """The entry point of verifiers 0.2 and `prime eval run`. It takes the fields of Arguments."""
+    import verifiers
+
+    if not hasattr(verifiers, "MultiTurnEnv"):
+        raise ImportError(
+            "load_environment needs verifiers 0.2, and this version has no MultiTurnEnv. Run "
+            "`vf-eval are-gaia2 --env.taskset.<argument> <value>`, or install verifiers==0.2.0."
+        )
+    return import_module("are_gaia2.vf.legacy").Gaia2Env(**arguments)

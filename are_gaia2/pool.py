@@ -30,6 +30,7 @@ T = TypeVar("T")
 Model = Callable[[ModelRequest], Awaitable[ModelReply]]
 
 ATTEMPTS = 3
+PLAYING_FIELDS = set(Settings.model_fields) - {"split_lists", "scenario_split"}
 
 
 @dataclass(frozen=True)
@@ -135,7 +136,7 @@ class Pool:
             "id": uuid.uuid4().hex,
             "key": episode.key,
             "digest": episode.scenario.digest,
-            "settings": episode.settings.model_dump(exclude={"split_lists", "scenario_split"}),
+            "settings": episode.settings.model_dump(include=PLAYING_FIELDS),
             "replies": replies,
         }
         slot, deaths = self._home_of(episode.key), 0

@@ -64,6 +64,7 @@ def as_capability(scenario: ScenarioFile, capability: str) -> ScenarioFile:
 def identify(document: Any) -> tuple[str, str]:
     """The id and the capability."""
     mark = document.get(MARK, {})
+    tags: list[str]
     if "bundled" in mark:
         scenario_id, tags = mark["bundled"], []
     else:

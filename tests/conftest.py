@@ -7,6 +7,7 @@ from hypothesis import HealthCheck, settings
 pytest_plugins = [
     "tests.support.accounts",
     "tests.support.agents",
+    "tests.support.are",
     "tests.support.browser",
     "tests.support.fake_backsearch",
     "tests.support.fake_openai",

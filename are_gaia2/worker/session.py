@@ -46,7 +46,7 @@ have done everything that can be done for now, or cannot go on without them. Nev
 notes.
 - Time passes while you think and while you call tools, and things happen meanwhile. \
 Notifications and further messages from the user come with tool results.
-- To wait for something, or until a certain time, call {wait}.
+- To wait for something, for the user or until a certain time, call {wait}.
 - You have {duration:g} seconds and {turns} turns in all."""
 
 ENDINGS: dict[Ending, str] = {
@@ -244,6 +244,7 @@ class Session:
                 self.world.end_turn()
             except Exception as error:
                 raise JudgeError(str(error) or repr(error)) from error
+            return "The user has your message."
         return tools.render(value)
 
     def _wait(self, timeout: float | None) -> str:

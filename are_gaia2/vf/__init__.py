@@ -1,0 +1,1 @@
+"""The environment for the verifiers library."""
