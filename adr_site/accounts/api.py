@@ -16,10 +16,14 @@ from adr_site.api import Serializer
 class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]
     target_class = TokenAuthentication
     match_subclasses = True
-    name = "token"
+    # The settings define the scheme. Defined here, each subclass would claim its name anew.
+    name: list[str] = []
 
-    def get_security_definition(self, auto_schema: Any) -> dict[str, str]:
-        return {"type": "apiKey", "in": "header", "name": "X-API-Key"}
+    def get_security_definition(self, auto_schema: Any) -> list[Any]:
+        return []
+
+    def get_security_requirement(self, auto_schema: Any) -> dict[str, list[Any]]:
+        return {"token": []}
 
 
 class AccountSerializer(Serializer):
