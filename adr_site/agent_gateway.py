@@ -9,11 +9,11 @@ import io
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
+from functools import lru_cache
 from typing import cast
 
 from django.conf import settings
 from django.core.handlers.asgi import ASGIRequest
-from django.db import InterfaceError, OperationalError
 from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.template.response import SimpleTemplateResponse
 from django.urls import Resolver404, ResolverMatch, get_resolver
@@ -21,10 +21,16 @@ from django.urls import Resolver404, ResolverMatch, get_resolver
 from adr_site.api import check_body_size
 from adr_site.asgi_types import Application, Receive, Scope, Send
 from adr_site.errors import AppError
+from adr_site.logs import begin_work
+from adr_site.outages import describe_outage
+from adr_site.text import shorten
 
 logger = logging.getLogger(__name__)
 
 Response = HttpResponse | StreamingHttpResponse
+
+# With this state, the stock client keeps trying for ten minutes, and not for three seconds.
+_WAIT_FOR_US = {"Retry-After": "2", "X-Backend-State": "starting"}
 
 
 class _DisconnectedError(Exception):
@@ -34,13 +40,15 @@ class _DisconnectedError(Exception):
 class AgentGateway:
     def __init__(self, otherwise: Application) -> None:
         self._otherwise = otherwise
-        self._resolver = get_resolver(settings.ADR_AGENT_URLCONF)
+        # The standard's paths hold no ids, so a few of them are nearly all the traffic.
+        self._resolve = lru_cache(256)(get_resolver(settings.ADR_AGENT_URLCONF).resolve)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         match = self._match(scope)
         if match is None:
             await self._otherwise(scope, receive, send)
             return
+        begin_work()
         try:
             response = await _respond(match, scope, receive)
         except _DisconnectedError:
@@ -54,30 +62,33 @@ class AgentGateway:
         if (scope["method"], scope["path"]) == ("GET", "/tasks"):
             return None
         try:
-            return self._resolver.resolve(scope["path"])
+            return self._resolve(scope["path"])
         except Resolver404:
             return None
 
 
 async def _respond(match: ResolverMatch, scope: Scope, receive: Receive) -> Response:
     try:
-        request = ASGIRequest(scope, await _read_body(receive))
+        request = ASGIRequest(scope, await _read_body(scope, receive))
         response: Response = await match.func(request, *match.args, **match.kwargs)
         return response.render() if isinstance(response, SimpleTemplateResponse) else response
     except _DisconnectedError:
         raise
     except AppError as error:
         return _error(error.status, error.code, str(error))
-    except (InterfaceError, OperationalError):
-        logger.exception("The database failed on %s", match.route)
-        return _error(503, "unavailable", "The database is unavailable. Try again.")
-    except Exception:
+    except Exception as error:
+        if outage := describe_outage(error):
+            logger.warning("%s (%s)", outage, shorten(str(error), 200))
+            return _error(503, "unavailable", f"{outage} Try again.", _WAIT_FOR_US)
         # The cause may quote a rubric, so it goes to the log alone.
         logger.exception("%s failed", match.route)
         return _error(500, "internal_server_error", "The server failed. Its log has the cause.")
 
 
-async def _read_body(receive: Receive) -> io.BytesIO:
+async def _read_body(scope: Scope, receive: Receive) -> io.BytesIO:
+    for name, value in scope["headers"]:
+        if name == b"content-length" and value.isdigit():
+            check_body_size(int(value))
     body = io.BytesIO()
     while True:
         message = await receive()
@@ -105,5 +116,5 @@ async def _send(response: Response, send: Send) -> None:
     await send({"type": "http.response.body"})
 
 
-def _error(status: int, code: str, detail: str) -> JsonResponse:
-    return JsonResponse({"detail": detail, "code": code}, status=status)
+def _error(status: int, code: str, detail: str, headers: dict[str, str] | None = None) -> Response:
+    return JsonResponse({"detail": detail, "code": code}, status=status, headers=headers)

@@ -33,7 +33,7 @@ class StorableJSONParser(JSONParser):
     ) -> Any:
         data = stream.read(settings.DATA_UPLOAD_MAX_MEMORY_SIZE + 1)
         check_body_size(len(data))
-        return parse_json(data)
+        return parse_json(data, settings.ADR_MAX_NESTING)
 
 
 class Pagination(LimitOffsetPagination):

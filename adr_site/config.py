@@ -101,7 +101,9 @@ def database(folder: Path) -> dict[str, Any]:
         ) from error
     pool = {"min_size": 1, "max_size": 20, "timeout": 20}
     options: Any = parsed.get("OPTIONS", {})
-    return parsed | {"OPTIONS": {"pool": pool, "connect_timeout": 10, **options}}
+    # Only the statements of adr_site.prepared are ever prepared on the server.
+    ours = {"pool": pool, "connect_timeout": 10, "prepare_threshold": 1}
+    return parsed | {"OPTIONS": ours | options}
 
 
 def _sqlite(path: Path) -> dict[str, Any]:

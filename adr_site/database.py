@@ -1,10 +1,10 @@
 """Preparing the database, and using it from async code."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import ParamSpec, TypeVar
 
 from django.conf import settings
@@ -13,30 +13,40 @@ from django.db import InterfaceError, OperationalError, connection, transaction
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from adr_site.database_threads import DatabaseThreads
 from adr_site.errors import UnavailableError
+from adr_site.outages import describe_outage
 from adr_site.text import shorten
 
 P = ParamSpec("P")
 T = TypeVar("T")
 
 _POSTGRES_THREADS = 4
+_PATIENCE_SECONDS = 120
 
 
-async def in_db(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Call `function` on a long-lived thread that keeps its connection.
+def in_db(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> asyncio.Future[T]:
+    """Call `function` on a long-lived thread that keeps its connection. Await the result.
 
     Django's own async wrappers start a thread and open a connection for each request, which costs
     more than an agent's call does.
     """
+    return _threads().submit(partial(function, *args, **kwargs))
 
-    def call() -> T:
+
+async def in_db_patiently(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
+    """Outlast a restart or a full disk, to store what has been paid for.
+
+    A try that seemed to fail may have been committed, so `function` must be safe to repeat.
+    """
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while True:
         try:
-            return function(*args, **kwargs)
-        except (InterfaceError, OperationalError):
-            connection.close()  # The next call connects afresh.
-            raise
-
-    return await asyncio.get_running_loop().run_in_executor(_threads(), call)
+            return await in_db(function, *args, **kwargs)
+        except (InterfaceError, OperationalError) as error:
+            if time.monotonic() > deadline or not describe_outage(error):
+                raise
+        await asyncio.sleep(1)
 
 
 @contextmanager
@@ -82,6 +92,5 @@ def migration_lock() -> Iterator[None]:
 
 
 @cache
-def _threads() -> ThreadPoolExecutor:
-    count = 1 if connection.vendor == "sqlite" else _POSTGRES_THREADS
-    return ThreadPoolExecutor(count, thread_name_prefix="database")
+def _threads() -> DatabaseThreads:
+    return DatabaseThreads(1 if connection.vendor == "sqlite" else _POSTGRES_THREADS)

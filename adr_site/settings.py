@@ -54,6 +54,11 @@ ADR_REVIEW_LEASE_SECONDS = config.whole_number("ADR_REVIEW_LEASE_SECONDS", 600)
 
 ADR_SESSION_IDLE_SECONDS = config.whole_number("ADR_SESSION_IDLE_SECONDS", 900)
 DATA_UPLOAD_MAX_MEMORY_SIZE = config.whole_number("ADR_MAX_BODY_BYTES", 8_000_000)
+ADR_MAX_NESTING = min(config.whole_number("ADR_MAX_NESTING", 64, minimum=8), 200)
+ADR_MAX_ANSWER_LENGTH = config.whole_number("ADR_MAX_ANSWER_LENGTH", 400_000)
+ADR_MAX_STEPS = config.whole_number("ADR_MAX_STEPS", 5000)
+ADR_MAX_OPEN_SESSIONS = config.whole_number("ADR_MAX_OPEN_SESSIONS", 20_000)
+ADR_LOG_LEVEL = config.choice("ADR_LOG_LEVEL", ("info", "warning"), "warning").upper()
 ADR_MAX_UPLOAD_BYTES = config.whole_number("ADR_MAX_UPLOAD_BYTES", 2_000_000_000)
 ADR_METRICS_TOKEN = config.text("ADR_METRICS_TOKEN")
 
@@ -209,7 +214,10 @@ SPECTACULAR_SETTINGS = {
     "OAS_VERSION": "3.1.0",
     "SCHEMA_PATH_PREFIX": "/api/v1",
     "SERVE_INCLUDE_SCHEMA": False,
-    "POSTPROCESSING_HOOKS": [],
+    "APPEND_COMPONENTS": {
+        "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
+    },
+    "POSTPROCESSING_HOOKS": ["adr_site.api_reference.describe_errors"],
 }
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"
@@ -219,9 +227,14 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "formatters": {"plain": {"format": "%(asctime)s %(levelname)s %(name)s: %(message)s"}},
-    "handlers": {"stderr": {"class": "logging.StreamHandler", "formatter": "plain"}},
+    "filters": {"episode": {"()": "adr_site.logs.EpisodeFilter"}},
+    "formatters": {
+        "plain": {"format": "%(asctime)s %(levelname)s %(name)s%(episode)s: %(message)s"}
+    },
+    "handlers": {
+        "stderr": {"class": "logging.StreamHandler", "formatter": "plain", "filters": ["episode"]}
+    },
     "root": {"handlers": ["stderr"], "level": "WARNING"},
     # A refused request is the caller's business, and its path may hold a sign-in link.
-    "loggers": {"django.request": {"level": "ERROR"}},
+    "loggers": {"django.request": {"level": "ERROR"}, "environments": {"level": ADR_LOG_LEVEL}},
 }

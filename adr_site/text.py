@@ -28,14 +28,15 @@ def storable_json(value: Any) -> Any:
     return value
 
 
-def parse_json(data: bytes) -> Any:
+def parse_json(data: bytes, max_nesting: int = _MAX_NESTING) -> Any:
     """Read strict JSON from the network into values that both databases can store."""
     try:
         text = data.decode("utf-8-sig")
-        value = json.loads(text, parse_constant=_finite, parse_float=_finite)
+        value = _STRICT_JSON.decode(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"The body is not valid JSON: {error}.") from error
-    _check_nesting(value)
+    if text.count("[") + text.count("{") >= max_nesting:
+        _check_nesting(value, max_nesting)
     return storable_json(value) if _MAY_BE_UNSTORABLE.search(text) else value
 
 
@@ -60,9 +61,12 @@ def _finite(literal: str) -> float:
     return number
 
 
-def _check_nesting(value: Any) -> None:
+_STRICT_JSON = json.JSONDecoder(parse_constant=_finite, parse_float=_finite)
+
+
+def _check_nesting(value: Any, limit: int) -> None:
     level = [value]
-    for _ in range(_MAX_NESTING):
+    for _ in range(limit):
         level = [
             child
             for parent in level
@@ -71,4 +75,4 @@ def _check_nesting(value: Any) -> None:
         ]
         if not level:
             return
-    raise InputError(f"The body nests more than {_MAX_NESTING} levels deep.")
+    raise InputError(f"The body nests more than {limit} levels deep.")

@@ -2,11 +2,13 @@
 
 import asyncio
 import logging
+from uuid import UUID
 
 from django.db import transaction
 
-from adr_site.database import in_db
+from adr_site.database import in_db_patiently
 from adr_site.errors import AppError
+from adr_site.prepared import Select, insert, save
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.sessions import end_episode, lock_session, spendable_keys
@@ -22,47 +24,50 @@ from tasks_app.models import Version
 
 logger = logging.getLogger(__name__)
 
-_POLL_SECONDS = 0.25
+_POLL_SECONDS = 0.5
 _ACCOUNT_FAULT = "refused the key or the model's name, or the key's quota is spent"
+
+_VERSION = Select(lambda pk: Version.objects.filter(pk=pk).only("question", "criteria"))
 
 
 def keep_answer(episode: Episode, text: str) -> None:
-    set_answer(episode, Answer.objects.create(text=text))
+    insert(answer := Answer(text=text))
+    set_answer(episode, answer)
     episode.status = EpisodeStatus.GRADING
-    episode.save(update_fields=["answer", "answer_length", "status"])
+    save(episode, "answer_id", "answer_length", "status")
 
 
 async def grade_live(session: Session, step: Step) -> Outcome:
     """Grade the answer, or wait for the process that is doing so and take over if it dies."""
-    answer, version = await in_db(_answer_and_version, session.episode)
-    while not (claim := await in_db(take_claim, answer.pk)):
+    while not (taken := await in_db_patiently(_take, session.episode)):
         await asyncio.sleep(_POLL_SECONDS)
-        if outcome := await in_db(stored_outcome, step):
+        if outcome := await in_db_patiently(stored_outcome, step):
             return outcome
-    async with renewing(answer.pk, claim):
+    answer, version, claim = taken
+    with renewing(answer.pk, claim):
         judgement = await _judge(session, answer, version)
-        return await in_db(_settle, session.sid, step, answer, version, judgement)
+        return await in_db_patiently(_settle, session.sid, step, answer, version, judgement)
 
 
-def _answer_and_version(episode: Episode) -> tuple[Answer, Version]:
+def _take(episode: Episode) -> tuple[Answer, Version, UUID] | None:
     assert episode.answer is not None
-    assert episode.version is not None
-    return episode.answer, episode.version
+    assert episode.version_id is not None
+    claim = take_claim(episode.answer.pk)
+    return (episode.answer, _VERSION.one(episode.version_id), claim) if claim else None
 
 
 async def _judge(session: Session, answer: Answer, version: Version) -> Judgement:
-    uid = session.episode.uid
     try:
         judge = make_judge(session.judge, spendable_keys(session).judge)
         judgement = await judge_answer(judge, version.question, answer.text, version.rubric)
     except Exception as error:
-        logger.exception("Episode %s could not be graded", uid)
+        logger.exception("Grading failed")
         cause = (
             str(error) if isinstance(error, AppError) else "Grading failed. See the server's log."
         )
         return Judgement(session.judge, "", version.rubric, {}, ModelError(cause))
     if judgement.error:
-        logger.warning("Episode %s was not graded: %s", uid, judgement.error)
+        logger.warning("Not graded: %s", judgement.error)
     return judgement
 
 

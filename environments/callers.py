@@ -1,6 +1,7 @@
 """Who is calling an agent route."""
 
-from dataclasses import dataclass
+import asyncio
+from dataclasses import dataclass, field
 
 from django.conf import settings
 from django.http import HttpRequest
@@ -10,6 +11,7 @@ from adr_site.accounts.roles import Area
 from adr_site.accounts.tokens import check_token, looks_like_ours, presented_token
 from adr_site.database import in_db
 from adr_site.errors import NotSignedInError
+from adr_site.loops import once_per_loop
 
 
 @dataclass(frozen=True)
@@ -17,6 +19,11 @@ class Caller:
     user: User | None = None
     token: Token | None = None
     may_use_server_keys: bool = False
+
+    @property
+    def token_number(self) -> int:
+        """Agents with no token share the number 0."""
+        return self.token.pk if self.token else 0
 
 
 async def identify(request: HttpRequest) -> Caller:
@@ -28,6 +35,33 @@ async def identify(request: HttpRequest) -> Caller:
         raise NotSignedInError(
             "Send a token in the X-API-Key header. `adr create_token NAME --role agent` makes one."
         )
-    token = await in_db(check_token, secret)
+    token = await asyncio.shield(_next_check(secret))
     token.user.require(Area.ENVIRONMENTS)
     return Caller(token.user, token, may_use_server_keys=True)
+
+
+@dataclass
+class _Check:
+    result: asyncio.Future[Token] = field(init=False)
+    has_begun: bool = False
+
+
+@once_per_loop
+def _checks() -> dict[str, _Check]:
+    return {}
+
+
+def _next_check(secret: str) -> asyncio.Future[Token]:
+    """Requests share a check that has not begun, so none is ever let in on an old answer."""
+    checks = _checks()
+    if (waiting := checks.get(secret)) and not waiting.has_begun:
+        return waiting.result
+    check = checks[secret] = _Check()
+
+    def run() -> Token:
+        check.has_begun = True
+        return check_token(secret)
+
+    check.result = in_db(run)
+    check.result.add_done_callback(lambda _: checks.get(secret) is check and checks.pop(secret))
+    return check.result

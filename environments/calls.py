@@ -2,7 +2,6 @@
 
 import asyncio
 import uuid
-from collections.abc import Awaitable
 from dataclasses import dataclass
 
 from django.db import transaction
@@ -10,9 +9,11 @@ from django.utils import timezone
 
 from adr_site import loops
 from adr_site.database import in_db
+from adr_site.logs import begin_work
 from environments.base import Call
 from environments.callers import Caller
 from environments.catalog import environment_playing
+from environments.limits import over_a_limit
 from environments.models import Session
 from environments.outcomes import Outcome
 from environments.sessions import get_session
@@ -43,8 +44,7 @@ async def accept_call(caller: Caller, sid: str, call: Call) -> Accepted:
     if outcome is not None:
         return Accepted(step.call_id, outcome)
     if step.pk not in _running:
-        work = environment_playing(session.episode).run_call(session, step)
-        _running[step.pk] = loops.start(_forgotten_after(step.pk, work))
+        _running[step.pk] = loops.start(_run(session, step))
     return Accepted(step.call_id, _running[step.pk])
 
 
@@ -66,15 +66,24 @@ def is_running(step: Step) -> bool:
     return step.pk in _running
 
 
-async def _forgotten_after(step_id: int, work: Awaitable[Outcome]) -> Outcome:
+def running_call(step: Step) -> asyncio.Task[Outcome] | None:
+    """The task that runs this step, if it is on this event loop."""
+    task = _running.get(step.pk)
+    return task if task and task.get_loop() is asyncio.get_running_loop() else None
+
+
+async def _run(session: Session, step: Step) -> Outcome:
+    begin_work(session.episode.uid)
     try:
-        return await work
+        return await environment_playing(session.episode).run_call(session, step)
     finally:
-        del _running[step_id]
+        del _running[step.pk]
 
 
 @transaction.atomic
 def _store_or_find(caller: Caller, sid: str, call: Call) -> tuple[Session, Step, Outcome | None]:
     """The outcome is None if the call has yet to be run."""
     session = get_session(caller, sid, lock=True)
+    if refused := over_a_limit(session.episode, call):
+        return session, new_step(session, call), refused
     return session, *environment_playing(session.episode).store_call(session, call)

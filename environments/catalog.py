@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-from django.db.models import QuerySet
 from django.utils.module_loading import import_string
 
 from adr_site.errors import InputError, NotFoundError
+from adr_site.prepared import Select
 from adr_site.text import shorten
 from environments.base import Environment, Json, SessionRequest
 from environments.models import Session
@@ -17,6 +17,10 @@ from tasks_app.releases import get_release, served_release
 
 # The first is the default.
 _CLASSES = ("environments.research_environment.Research", "environments.gaia2.environment.Gaia2")
+
+_ITEMS = ReleaseItem.objects.select_related("version__task")
+_ITEM_AT = Select(lambda release, position: _ITEMS.filter(release=release, position=position))
+_ITEM_OF = Select(lambda release, key: _ITEMS.filter(release=release, version__task__key=key))
 
 
 @cache
@@ -70,16 +74,16 @@ class Split:
         return self.specs(index, index + 1 or None)[0]
 
     def item_at(self, index: int) -> ReleaseItem:
-        return self._items().get(position=self._position_at(index))
+        return self._with_release(_ITEM_AT.one(self.released.pk, self._position_at(index)))
 
     def item_of(self, task_id: str) -> ReleaseItem:
-        item = self._items().filter(version__task__key=task_id).first()
+        item = _ITEM_OF.first(self.released.pk, task_id)
         if item is None or item.position not in self.positions:
             raise InputError(
                 f"Release {self.released.name} has no task {shorten(task_id, 80)!r} in the split "
                 f"{self.name!r} of {self.environment.name}."
             )
-        return item
+        return self._with_release(item)
 
     @property
     def released(self) -> Release:
@@ -95,8 +99,9 @@ class Split:
             raise InputError(f"Invalid index: the split has {size} tasks, counted from 0.")
         return self.positions[index]
 
-    def _items(self) -> QuerySet[ReleaseItem]:
-        return self.released.items.select_related("version__task")
+    def _with_release(self, item: ReleaseItem) -> ReleaseItem:
+        item.release = self.released
+        return item
 
 
 def find_split(environment: Environment, split: str) -> Split:

@@ -22,12 +22,19 @@ class Session(models.Model):
     may_use_server_keys = models.BooleanField()
     last_seen_at = models.DateTimeField()
     closed_at = models.DateTimeField(null=True)
+    # The `Caller.token_number` whose limit it counts against. Null once the episode has ended.
+    open_for = models.BigIntegerField(null=True)
 
     class Meta:
         indexes = [
             models.Index(
                 name="open_sessions", fields=["last_seen_at"], condition=models.Q(closed_at=None)
-            )
+            ),
+            models.Index(
+                name="sessions_of_token",
+                fields=["open_for"],
+                condition=models.Q(open_for__isnull=False),
+            ),
         ]
 
     def __str__(self) -> str:

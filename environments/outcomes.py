@@ -5,8 +5,12 @@ from typing import Any
 
 from django.utils import timezone
 
+from adr_site.prepared import Select, Update
 from runs.bodies import set_texts
 from runs.models import Episode, Step, StepKind, StepState
+
+_FINISH = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING))
+_WHOLE = Select(lambda pk: Step.objects.select_related("episode", "body").filter(pk=pk).order_by())
 
 
 @dataclass(frozen=True)
@@ -44,7 +48,8 @@ def store_outcome(step: Step, outcome: Outcome) -> bool:
     """False if the step already has one: of two tries at a call, the first to finish counts."""
     set_texts([(step, outcome.text)])
     assert step.started_at is not None
-    stored = Step.objects.filter(pk=step.pk, state=StepState.PENDING).update(
+    stored = _FINISH.run(
+        step.pk,
         state=outcome.state,
         error_code=outcome.error_code,
         metadata=outcome.metadata,
@@ -58,5 +63,5 @@ def store_outcome(step: Step, outcome: Outcome) -> bool:
 
 def stored_outcome(step: Step) -> Outcome | None:
     """None while the call is still under way."""
-    step = Step.objects.select_related("episode", "body").get(pk=step.pk)
+    step = _WHOLE.one(step.pk)
     return None if step.state == StepState.PENDING else outcome_of(step, step.episode)

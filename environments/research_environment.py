@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
-from adr_site.database import in_db
 from adr_site.errors import InputError
+from adr_site.prepared import insert
 from adr_site.text import shorten
 from environments import keys, research
 from environments.answers import grade_live, keep_answer
@@ -16,6 +16,7 @@ from environments.models import Session
 from environments.outcomes import EPISODE_FINISHED, Outcome, outcome_of, refusal, store_outcome
 from environments.research import TOOLS, AnswerInput
 from environments.sessions import Terms, create_session
+from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
 from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
 from tasks_app.content import TASK_TYPES
@@ -45,7 +46,7 @@ class Research(Environment):
         return create_session(caller, opening.sid, opening.item, terms, opening.request_digest)
 
     async def briefing(self, session: Session) -> Briefing:
-        return Briefing(await in_db(research.prompt, session.episode), research.tool_list())
+        return Briefing(research.prompt(session.episode), research.tool_list())
 
     def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
         if first_try := _first_try(session, call):
@@ -54,14 +55,15 @@ class Research(Environment):
         step = new_step(session, call)
         if session.episode.status != EpisodeStatus.OPEN:
             return step, EPISODE_FINISHED
-        refused = _refusal(call)
-        if call.name == TERMINAL_TOOL and not refused:
+        if refused := _refusal(call):
+            insert(step)
+            store_outcome(step, refused)
+            return step, refused
+        if call.name == TERMINAL_TOOL:
             step.kind, step.input = StepKind.ANSWER, {}
             keep_answer(session.episode, call.input["answer"])
-        step.save()
-        if refused:
-            store_outcome(step, refused)
-        return step, refused
+        insert_call(session.episode, step)
+        return step, None
 
     async def run_call(self, session: Session, step: Step) -> Outcome:
         work = grade_live if step.kind == StepKind.ANSWER else run_web_call

@@ -1,45 +1,66 @@
 """Opening, finding and ending sessions."""
 
+import logging
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 
 from django.conf import settings
 from django.db import IntegrityError, transaction
-from django.db.models import QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 from django.utils import timezone
 
 from adr_site.errors import GoneError, InputError, NotFoundError
+from adr_site.logs import note_episode
+from adr_site.prepared import Select, insert, save
 from adr_site.text import digest
 from environments import catalog
 from environments.base import TRAIN, Opening, SessionRequest
 from environments.callers import Caller
 from environments.keys import Keys, seal, unseal
+from environments.limits import check_room_for_session
 from environments.models import Session
 from runs.episodes import new_episode, set_ended
-from runs.models import EpisodeStatus, Run
+from runs.models import Episode, EpisodeStatus, Run
 from runs.naming import daily_run_name, join_run
 from tasks_app.models import ReleaseItem
 
+logger = logging.getLogger(__name__)
+
 # Sent with `session`, once the end of its episode has been committed.
 episode_ended = Signal()
+
+_WITH_EPISODE = Session.objects.select_related("episode")
+_LOCKED = Select(lambda sid: _WITH_EPISODE.filter(sid=sid).select_for_update(no_key=True))
+_WITH_QUESTION = Select(
+    lambda sid: (
+        Session.objects.filter(sid=sid)
+        .select_related("episode__version")
+        .defer(*(f"episode__version__{name}" for name in ("criteria", "reference_answer")))
+    )
+)
+_BARE = Select(
+    lambda sid: Session.objects.filter(sid=sid).only(
+        "owner", "request_digest", "last_seen_at", "closed_at"
+    )
+)
 
 
 def open_session(caller: Caller, sid: str, request: SessionRequest) -> Session:
     """Start an episode. The same request under the same id gives the same session again."""
     request_digest = digest(repr(request))
-    if not Session.objects.filter(sid=sid).exists():
+    if _BARE.first(sid) is None:
         environment = catalog.environment_named(request.environment)
         item = catalog.requested_item(environment, request)
         try:
             with transaction.atomic():
+                check_room_for_session(caller)
                 run = join_run(request.run or daily_run_name(caller.token), caller.user)
                 return environment.open(Opening(caller, sid, request, request_digest, item, run))
         except IntegrityError:
             pass  # A retry of this request got there first.
-    same = _own(caller).filter(sid=sid, request_digest=request_digest)
-    if not same.exists():
+    found = _BARE.first(sid)
+    if not (found and _is_own(caller, found) and found.request_digest == request_digest):
         raise InputError("A session with this id already exists.")
     return get_session(caller, sid)
 
@@ -67,8 +88,8 @@ def create_session(
     if terms.archive:
         episode.cutoff = terms.cutoff or item.cutoff or episode.started_at.date()
     episode.training_step = terms.training_step
-    episode.save()
-    return Session.objects.create(
+    insert(episode)
+    session = Session(
         sid=sid,
         episode=episode,
         owner=caller.user,
@@ -78,28 +99,32 @@ def create_session(
         sealed_keys=seal(terms.keys),
         may_use_server_keys=caller.may_use_server_keys,
         last_seen_at=episode.started_at,
+        # The built-in agent has no token, and its own limit.
+        open_for=caller.token_number if request_digest else None,
     )
+    insert(session)
+    _log_when_stored(episode, "Started")
+    return session
 
 
 def get_session(caller: Caller, sid: str, *, lock: bool = False) -> Session:
-    """The caller's open session, which now counts as seen."""
-    sessions = _locking(_own(caller)) if lock else _own(caller).select_related("episode")
-    try:
-        session = sessions.get(sid=sid)
-    except Session.DoesNotExist:
-        raise NotFoundError("There is no such session.") from None
-    if session.closed_at:
-        raise GoneError("This session has been deleted, or has expired.")
-    now = timezone.now()
-    # Often enough to keep it alive, without a write for every ping.
-    if now - session.last_seen_at > _idle_limit() / 10:
-        Session.objects.filter(sid=sid).update(last_seen_at=now)
+    """The caller's open session, which now counts as seen. Unlocked, it comes with its question."""
+    session = _seen(caller, (_LOCKED if lock else _WITH_QUESTION).first(sid))
+    note_episode(session.episode.uid)
     return session
+
+
+def keep_alive(caller: Caller, sid: str) -> None:
+    _seen(caller, _BARE.first(sid))
 
 
 def lock_session(sid: str) -> Session:
     """The session and its episode as they are now, held until the transaction ends."""
-    return _locking(Session.objects.all()).get(sid=sid)
+    session = _LOCKED.first(sid)
+    if session is None:
+        raise NotFoundError("There is no such session.")
+    note_episode(session.episode.uid)
+    return session
 
 
 def spendable_keys(session: Session) -> Keys:
@@ -110,15 +135,17 @@ def spendable_keys(session: Session) -> Keys:
 def end_episode(session: Session) -> None:
     """Save the episode's end and wipe the keys. The caller holds the lock and set the status."""
     set_ended(session.episode)
-    session.episode.save()
-    session.sealed_keys = ""
-    session.save(update_fields=["sealed_keys"])
+    save(session.episode)
+    session.sealed_keys, session.open_for = "", None
+    save(session, "sealed_keys", "open_for")
+    _log_when_stored(session.episode, "Ended")
     transaction.on_commit(lambda: episode_ended.send(Session, session=session), robust=True)
 
 
 def close_session(caller: Caller, sid: str) -> None:
     """Closing one that is unknown or already closed does nothing."""
-    if _own(caller).filter(sid=sid, closed_at=None).exists():
+    session = _BARE.first(sid)
+    if session and _is_own(caller, session) and not session.closed_at:
         _close(sid)
 
 
@@ -142,7 +169,8 @@ def _close(sid: str) -> None:
     if session.episode.status == EpisodeStatus.OPEN:
         session.episode.status = EpisodeStatus.ABANDONED
         end_episode(session)
-    Session.objects.filter(sid=sid).update(closed_at=timezone.now(), sealed_keys="")
+    session.closed_at, session.sealed_keys = timezone.now(), ""
+    save(session, "closed_at", "sealed_keys")
 
 
 @transaction.atomic
@@ -154,12 +182,32 @@ def _give_up_grading(sid: str) -> None:
         end_episode(session)
 
 
-def _own(caller: Caller) -> QuerySet[Session]:
-    return Session.objects.filter(owner=caller.user)
+def _is_own(caller: Caller, session: Session) -> bool:
+    return session.owner_id == (caller.user.pk if caller.user else None)
 
 
-def _locking(sessions: QuerySet[Session]) -> QuerySet[Session]:
-    return sessions.select_related("episode").select_for_update(no_key=True)
+def _seen(caller: Caller, session: Session | None) -> Session:
+    if session is None or not _is_own(caller, session):
+        raise NotFoundError("There is no such session.")
+    if session.closed_at:
+        raise GoneError("This session has been deleted, or has expired.")
+    now = timezone.now()
+    # Often enough to keep it alive, without a write for every ping.
+    if now - session.last_seen_at > _idle_limit() / 10:
+        session.last_seen_at = now
+        save(session, "last_seen_at")
+    return session
+
+
+def _log_when_stored(episode: Episode, event: str) -> None:
+    def log() -> None:
+        reward = "no reward" if episode.paid_reward is None else f"reward {episode.paid_reward}"
+        state = f"{episode.status}, {reward}" if episode.ended_at else f"run {episode.run_id}"
+        logger.info("%s: %s", event, state, extra={"episode_id": episode.uid})
+
+    note_episode(episode.uid)
+    if logger.isEnabledFor(logging.INFO):
+        transaction.on_commit(log)
 
 
 def _idle_limit() -> timedelta:

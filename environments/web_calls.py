@@ -4,21 +4,23 @@ import logging
 
 from django.db import InterfaceError, OperationalError, transaction
 
-from adr_site.database import in_db
+from adr_site.database import in_db_patiently
 from adr_site.errors import UnavailableError
 from environments.archives import open_archive
 from environments.archives.base import ArchiveKeyError, ToolError
+from environments.archives.urls import checked_url
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.research import TOOLS
 from environments.sessions import end_episode, lock_session, spendable_keys
+from environments.shared_fetches import earlier_result, fetch_key, release_unless_final
 from runs.models import EpisodeStatus, Step, StepState
 
 logger = logging.getLogger(__name__)
 
 
 async def run_web_call(session: Session, step: Step) -> Outcome:
-    return await in_db(_finish, session.sid, step, await _run(session, step))
+    return await in_db_patiently(_finish, session.sid, step, await _run(session, step))
 
 
 async def _run(session: Session, step: Step) -> Outcome:
@@ -26,17 +28,21 @@ async def _run(session: Session, step: Step) -> Outcome:
     assert episode.cutoff is not None
     try:
         archive = open_archive(episode.archive, episode.cutoff, spendable_keys(session).archive)
+        key = None if step.fetch_key else fetch_key(episode, step)
+        if key and (copied := await earlier_result(step, key)):
+            await archive.check_policy(checked_url(step.input["url"]))
+            return copied
         result = await tool.run(archive, tool.input.read(step.input))
     except ToolError as error:
         text = f"Error [{error.code}]: {error}"
         return Outcome(StepState.ERROR, text, error.code, {"error": error.code})
     except UnavailableError as error:
-        logger.warning("Episode %s: %s", episode.uid, error)
+        logger.warning("%s failed: %s", step.name, error)
         return outage(str(error), account=isinstance(error, ArchiveKeyError))
     except (InterfaceError, OperationalError):
         raise  # The call stays unfinished, for the agent's retry to run.
     except Exception:
-        logger.exception("Episode %s: %s failed", episode.uid, step.name)
+        logger.exception("%s failed", step.name)
         return outage("The web archive failed.")
     return Outcome(StepState.OK, result.text, metadata=result.metadata)
 
@@ -46,6 +52,7 @@ def _finish(sid: str, step: Step, outcome: Outcome) -> Outcome:
     session = lock_session(sid) if outcome.state == StepState.OUTAGE else None
     if not store_outcome(step, outcome):
         return stored_outcome(step) or outcome
+    release_unless_final(step, outcome)
     if session and session.episode.status == EpisodeStatus.OPEN:
         session.episode.status, session.episode.error = EpisodeStatus.FAILED, outcome.text
         end_episode(session)

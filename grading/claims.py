@@ -7,8 +7,9 @@ takes the claim over, on any process. Times are the database's, so hosts need no
 import asyncio
 import logging
 import uuid
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import Context
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError
@@ -16,37 +17,64 @@ from django.db.models import Q
 from django.db.models.functions import Now
 
 from adr_site.database import in_db
+from adr_site.loops import once_per_loop
+from adr_site.prepared import Update
 from grading.models import Answer
+from tasks_app.bulk_rows import in_chunks
 
 logger = logging.getLogger(__name__)
 
 _LIFETIME = timedelta(seconds=6)
 _RENEW_SECONDS = 2
 
+_TAKE = Update(
+    lambda pk: Answer.objects.filter(Q(claim=None) | Q(claim_expires_at__lt=Now()), pk=pk),
+    claim_expires_at=Now() + _LIFETIME,
+)
+
 
 def take_claim(answer_id: int) -> uuid.UUID | None:
     """None while someone else holds it."""
     claim = uuid.uuid4()
-    free = Answer.objects.filter(Q(claim=None) | Q(claim_expires_at__lt=Now()), pk=answer_id)
-    return claim if free.update(claim=claim, claim_expires_at=Now() + _LIFETIME) else None
+    return claim if _TAKE.run(answer_id, claim=claim) else None
 
 
-@asynccontextmanager
-async def renewing(answer_id: int, claim: uuid.UUID) -> AsyncIterator[None]:
-    async def renew() -> None:
-        while True:
-            await asyncio.sleep(_RENEW_SECONDS)
-            try:
-                await in_db(_renew, answer_id, claim)
-            except (DatabaseError, InterfaceError):
-                logger.warning("Could not renew the claim on answer %s", answer_id)
-
-    renewal = asyncio.create_task(renew())
+@contextmanager
+def renewing(answer_id: int, claim: uuid.UUID) -> Iterator[None]:
+    renewer = _renewer()
+    renewer.add(answer_id, claim)
     try:
         yield
     finally:
-        renewal.cancel()
+        renewer.claims.pop(answer_id, None)
 
 
-def _renew(answer_id: int, claim: uuid.UUID) -> None:
-    Answer.objects.filter(pk=answer_id, claim=claim).update(claim_expires_at=Now() + _LIFETIME)
+class _Renewer:
+    """Renews all of a process's claims together, as thousands may be waiting on a slow judge."""
+
+    def __init__(self) -> None:
+        self.claims: dict[int, uuid.UUID] = {}
+        self._task: asyncio.Task[None] | None = None
+
+    def add(self, answer_id: int, claim: uuid.UUID) -> None:
+        self.claims[answer_id] = claim
+        if self._task is None or self._task.done():
+            # In a new context, or its log lines would name this answer's episode.
+            self._task = asyncio.create_task(self._keep_renewing(), context=Context())
+
+    async def _keep_renewing(self) -> None:
+        while self.claims:
+            await asyncio.sleep(_RENEW_SECONDS)
+            try:
+                await in_db(_renew, dict(self.claims))
+            except (DatabaseError, InterfaceError) as error:
+                logger.warning("Could not renew the claims on answers being graded: %s", error)
+
+
+_renewer = once_per_loop(_Renewer)
+
+
+def _renew(claims: Mapping[int, uuid.UUID]) -> None:
+    for answers in in_chunks(claims):
+        held = Answer.objects.filter(pk__in=answers, claim__in=[claims[pk] for pk in answers])
+        held.update(claim_expires_at=Now() + _LIFETIME)

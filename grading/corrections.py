@@ -2,8 +2,11 @@
 
 from collections.abc import Iterable, Mapping
 
+from adr_site.prepared import Select
 from grading.models import Correction, Grade, Verdict
 from grading.reward import tally
+
+_OF_ANSWER = Select(lambda answer: Correction.objects.filter(answer=answer))
 
 
 def standing(corrections: Iterable[Correction]) -> dict[str, Correction]:
@@ -18,7 +21,7 @@ def corrected_met(verdict: Verdict, corrections: Mapping[str, Correction]) -> bo
 
 
 def corrected_reward(grade: Grade) -> float | None:
-    corrections = standing(Correction.objects.filter(answer=grade.answer_id))
+    corrections = standing(_OF_ANSWER.all(grade.answer_id))
     if grade.reward is None or not corrections:
         return grade.reward
     verdicts = list(grade.verdicts.all())

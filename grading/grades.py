@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from django.db import transaction
 
 from adr_site.database import in_db
+from adr_site.prepared import insert, insert_many
 from grading.judges import Finding, Judge
 from grading.judging import Judgement, judge_answer
 from grading.models import Answer, Grade, Verdict
@@ -46,7 +47,7 @@ def findings_by_answer(
 
 @transaction.atomic(savepoint=False)
 def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade:
-    grade = Grade.objects.create(
+    grade = Grade(
         answer=answer,
         version=version,
         judge=judgement.judge,
@@ -54,13 +55,14 @@ def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade
         reward=judgement.reward,
         error=str(judgement.error or ""),
     )
+    insert(grade)
     verdicts = []
     # Criteria that share a wording share a call, whose tokens are counted once.
     unspent = {wording: vars(finding.usage) for wording, finding in judgement.findings.items()}
     for criterion in judgement.rubric:
         if finding := judgement.findings.get(criterion.wording):
             verdict = Verdict(
-                grade=grade,
+                grade_id=grade.pk,
                 criterion_id=criterion.id,
                 wording=criterion.wording,
                 points=criterion.points,
@@ -70,5 +72,5 @@ def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade
                 **unspent.pop(criterion.wording, {}),
             )
             verdicts.append(verdict)
-    Verdict.objects.bulk_create(verdicts)
+    insert_many(verdicts)
     return grade

@@ -20,6 +20,8 @@ if TYPE_CHECKING:
     import openai
 
 T = TypeVar("T")
+# A function is called when the request's turn comes, so that a long queue holds no prompts.
+Request = dict[str, Any] | Callable[[], dict[str, Any]]
 
 _QUOTA_CODES = {
     "insufficient_quota",
@@ -78,19 +80,22 @@ class ModelClient:
     base_url: str = ""
     timeout_seconds: int | None = None
 
-    async def chat(self, request: dict[str, Any], read: Callable[[str], T]) -> tuple[T, Usage]:
+    async def chat(self, request: Request, read: Callable[[str], T]) -> tuple[T, Usage]:
         """One Chat Completions reply, as `read` understands its text, and what all tries used."""
         return await self.post("/chat/completions", request, lambda reply: read(_chat_text(reply)))
 
     async def post(
-        self, path: str, request: dict[str, Any], read: Callable[[dict[str, Any]], T]
+        self, path: str, request: Request, read: Callable[[dict[str, Any]], T]
     ) -> tuple[T, Usage]:
         spent = Usage()
+
+        def made() -> dict[str, Any]:
+            return request() if callable(request) else request
 
         async def attempt() -> T:
             nonlocal spent
             async with self.limit():
-                reply = await self._send(path, request)
+                reply = await self._send(path, made())
             usage = _usage(reply)
             self.on_usage(usage)
             spent += usage
@@ -102,7 +107,7 @@ class ModelClient:
         try:
             return await with_retries(attempt, self.patience), spent
         except TransientError as error:
-            raise ModelError(f"{request['model']} kept failing, last with {error}") from None
+            raise ModelError(f"{made()['model']} kept failing, last with {error}") from None
 
     async def _send(self, path: str, request: dict[str, Any]) -> dict[str, Any]:
         import openai

@@ -1,10 +1,13 @@
 """The web server under `adr serve`."""
 
+import gc
 import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
+from contextlib import suppress
 
 import uvicorn
 from uvicorn.supervisors import Multiprocess
@@ -64,4 +67,22 @@ def load_application() -> Application:
 
     from adr_site.asgi import application
 
+    _allow_many_connections()
+    # What is loaded by now stays for good, and most of what a call makes is freed without help.
+    gc.freeze()
+    gc.set_threshold(20_000)
     return application
+
+
+def _allow_many_connections() -> None:
+    """A session takes up to three sockets, and the usual soft limit is 1,024 open files."""
+    if sys.platform == "win32":
+        return
+    import resource
+
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    # macOS calls its hard limit infinite, and refuses that.
+    for wanted in (hard, 10_240):
+        with suppress(ValueError, OSError):
+            resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, wanted), hard))
+            return

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from adr_site.prepared import insert_many
 from adr_site.text import digest
 from runs.models import Body, Step
 
@@ -21,4 +22,4 @@ def set_texts(texts: Iterable[tuple[Step, str]]) -> None:
             step.excerpt, step.body = text[:_EXCERPT_LENGTH], body
             bodies[body.digest] = body
     # In one order, so that two writers of the same bodies cannot wait on each other.
-    Body.objects.bulk_create([bodies[key] for key in sorted(bodies)], 100, ignore_conflicts=True)
+    insert_many([bodies[key] for key in sorted(bodies)], unless_taken=True)

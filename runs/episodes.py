@@ -8,12 +8,17 @@ from uuid import UUID
 from django.utils import timezone
 
 from adr_site.errors import NotFoundError
+from adr_site.prepared import Select
 from grading.corrections import corrected_reward
 from grading.models import Answer, Grade
 from runs.models import Episode, EpisodeStatus, Run, Source, Step
 from tasks_app.models import Version
 
 SEARCH, FETCH = "web_search", "web_fetch"
+
+_NAMES_AND_STATES = Select(
+    lambda episode: Step.objects.filter(episode=episode).only("name", "state").order_by()
+)
 
 
 def new_episode(run: Run, version: Version | None, started_at: datetime | None = None) -> Episode:
@@ -55,7 +60,7 @@ def count_calls(episode: Episode, steps: Iterable[Step]) -> None:
 
 def set_ended(episode: Episode) -> None:
     episode.ended_at = timezone.now()
-    count_calls(episode, episode.steps.only("episode", "name", "state"))
+    count_calls(episode, _NAMES_AND_STATES.all(episode.pk))
 
 
 def get_episode(uid: UUID) -> Episode:

@@ -179,12 +179,21 @@ class Step(models.Model):
     body = models.ForeignKey(Body, models.PROTECT, null=True, related_name="+")
     length = models.PositiveIntegerField(default=0)
     metadata = models.JSONField(default=dict)
+    # On the one step whose result identical fetches copy. See environments.shared_fetches.
+    fetch_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
 
     started_at = models.DateTimeField(null=True)
     seconds = models.FloatField(null=True)
 
     class Meta:
         ordering = ["position", "pk"]
+        constraints = [
+            models.UniqueConstraint(
+                name="one_step_per_fetch",
+                fields=["fetch_key"],
+                condition=models.Q(fetch_key__isnull=False),
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name or self.kind

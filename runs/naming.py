@@ -8,8 +8,11 @@ from django.utils import timezone
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Area
 from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.prepared import Select
 from adr_site.text import storable
 from runs.models import MAX_NAME_LENGTH, Run
+
+_NAMED = Select(lambda name: Run.objects.filter(name=name))
 
 
 def get_run(name: str) -> Run:
@@ -38,9 +41,8 @@ def daily_run_name(token: Token | None) -> str:
 
 def join_run(name: str, user: User | None) -> Run:
     """The run of that name, made if need be. An agent cannot move someone else's mean."""
-    run, _ = Run.objects.get_or_create(
-        name=clean_run_name(name), defaults={"created_by": user, "is_anonymous": user is None}
-    )
+    name, begun = clean_run_name(name), {"created_by": user, "is_anonymous": user is None}
+    run = _NAMED.first(name) or Run.objects.get_or_create(name=name, defaults=begun)[0]
     if user is None:
         allowed = run.is_anonymous
     else:

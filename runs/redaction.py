@@ -26,6 +26,8 @@ def scrub_episodes(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
     steps = Step.objects.filter(episode__in=episodes)
     scrub_rows(episodes, ["error", "unmatched_question"], scrub)
     scrub_rows(Answer.objects.filter(episode__in=episodes), ["text"], scrub)
+    # Other episodes must get a page as the archive has it, and not a copy with holes.
+    steps.exclude(fetch_key=None).update(fetch_key=None)
     scrub_rows(steps, ["input", "metadata"], lambda value: scrub_json(value, scrub))
     for pk in list(steps.values_list("pk", flat=True)):
         _scrub_text(Step.objects.select_related("body").get(pk=pk), scrub)

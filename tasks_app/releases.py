@@ -8,6 +8,7 @@ from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.files.writing import check_extension, replacing
+from adr_site.prepared import Select
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import ROWS_A_QUERY, insert_rows
 from tasks_app.exporting import EXTENSIONS, write_entries
@@ -17,13 +18,16 @@ from tasks_app.release_plan import Plan, plan_release
 RELEASE_LOCK = "releases"
 _REASONS_SHOWN = 10
 
+_SERVED = Select(lambda: Release.objects.filter(serving__isnull=False))
+_NAMED = Select(lambda name: Release.objects.filter(name=name))
+
 
 def served_release() -> Release | None:
-    return Release.objects.filter(serving__isnull=False).first()
+    return _SERVED.first()
 
 
 def get_release(name: str) -> Release:
-    release = Release.objects.filter(name=storable(name)).first()
+    release = _NAMED.first(storable(name))
     if release is None:
         raise NotFoundError(f"There is no release named {name!r}.")
     return release

@@ -7,6 +7,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import Token, User
 from adr_site.errors import NotFoundError, NotSignedInError
+from adr_site.prepared import Select
 from adr_site.text import digest, storable
 
 _MARK = "adr_"
@@ -14,6 +15,8 @@ _PREFIX_LENGTH = 12
 _TOKEN = re.compile(rf"{_MARK}[0-9a-f]{{48}}")
 # Recording every use would turn each read into a write.
 _USE_IS_RECORDED_EVERY = timedelta(minutes=5)
+
+_WITH_DIGEST = Select(lambda value: Token.objects.select_related("user").filter(digest=value))
 
 
 def create_token(user: User) -> str:
@@ -35,10 +38,9 @@ def revoke_token(prefix: str) -> Token:
 
 
 def check_token(secret: str) -> Token:
-    try:
-        token = Token.objects.select_related("user").get(digest=digest(secret))
-    except Token.DoesNotExist:
-        raise NotSignedInError("This token is not known here.") from None
+    token = _WITH_DIGEST.first(digest(secret))
+    if token is None:
+        raise NotSignedInError("This token is not known here.")
     if token.revoked_at or not token.user.is_active:
         raise NotSignedInError("This token has been revoked.")
     now = timezone.now()

@@ -66,7 +66,7 @@ class Backsearch:
 
     async def fetch(self, url: str) -> Capture | Redirect | None:
         for _ in range(_MAX_REDIRECTS + 1):
-            await self._check_policy(host_of(url))
+            await self.check_policy(url)
             found = await self._fetch_any_spelling(url)
             if not isinstance(found, Redirect) or not same_site(url, found.to):
                 return found
@@ -92,7 +92,8 @@ class Backsearch:
                     return found
         return None
 
-    async def _check_policy(self, host: str) -> None:
+    async def check_policy(self, url: str) -> None:
+        host = host_of(url)
         if _allowed_until.get(host, 0) > time.monotonic():
             return
         address = settings.OPENREWARD_WEB_DOMAIN_INFO_URL

@@ -52,3 +52,7 @@ class Archive(Protocol):
     async def fetch(self, url: str) -> Capture | Redirect | None:
         """None if the archive has no such page, under any spelling of the URL."""
         ...
+
+    async def check_policy(self, url: str) -> None:
+        """Raise ToolError if the page may not be fetched. `fetch` does this itself."""
+        ...

@@ -23,6 +23,9 @@ class LocalArchive:
     async def fetch(self, url: str) -> Capture | None:
         return await in_db(self._latest_capture, url)
 
+    async def check_policy(self, url: str) -> None:
+        """Whatever was imported may be read."""
+
     def _latest_capture(self, url: str) -> Capture | None:
         captures = Page.objects.filter(date__lte=self.cutoff).order_by("-date")
         for key in dict.fromkeys(map(page_key, spellings(url))):

@@ -17,7 +17,7 @@ from environments.gaia2.opening import Rules
 from environments.models import Session
 from environments.outcomes import Outcome, refusal, store_outcome
 from environments.sessions import spendable_keys
-from grading.judges.model import shared_limit
+from grading.limit import shared_limit
 from grading.model_client import AccountError, ModelClient, Usage
 from runs.models import Details, Step
 

@@ -6,8 +6,7 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
-from django.db import InterfaceError, OperationalError
-
+from adr_site.outages import describe_outage
 from environments.calls import Accepted
 from environments.outcomes import Outcome
 from runs.models import StepState
@@ -48,12 +47,11 @@ async def call_events(call: Accepted) -> AsyncIterator[bytes]:
             yield b": working\n\n"
     try:
         outcome = await call.result()
-    except (InterfaceError, OperationalError):
-        # A stream that just stops makes the client post the call again, with its id.
-        logger.exception("The database failed during a call")
-    except Exception:
+    except Exception as error:
         logger.exception("A call failed")
-        yield event("error", "The server failed. Its log has the cause.")
+        # After an outage the stream just stops, so the client posts the call again, with its id.
+        if not describe_outage(error):
+            yield event("error", "The server failed. Its log has the cause.")
     else:
         yield _outcome_events(outcome)
 

@@ -21,7 +21,7 @@ from environments.ors.requests import (
     secrets_of,
     session_id,
 )
-from environments.sessions import close_session, get_session, open_session
+from environments.sessions import close_session, get_session, keep_alive, open_session
 
 
 @agent_route("POST")
@@ -57,7 +57,7 @@ async def create(request: HttpRequest, caller: Caller) -> Any:
 
 @agent_route("POST")
 async def ping(request: HttpRequest, caller: Caller) -> Any:
-    await in_db(get_session, caller, session_id(request))
+    await in_db(keep_alive, caller, session_id(request))
     return {"status": "ok"}
 
 

@@ -5,6 +5,7 @@ from collections.abc import Callable, Coroutine
 from functools import wraps
 from typing import Any, TypeVar
 
+from django.conf import settings
 from django.http import HttpRequest, HttpResponseBase, JsonResponse
 from pydantic import ConfigDict, Field
 
@@ -90,7 +91,7 @@ def environment_of(request: HttpRequest, named_in_body: str | None = None) -> En
 
 
 def body_of(request: HttpRequest, body_type: type[BodyType]) -> BodyType:
-    return body_type.read(parse_json(request.body))
+    return body_type.read(parse_json(request.body, settings.ADR_MAX_NESTING))
 
 
 def session_id(request: HttpRequest) -> str:

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
+from adr_site.prepared import Select
 from environments.models import Session
 from environments.rollouts.building import answer_digest, holding, rebuild, served_steps
 from environments.rollouts.models import Pairing, Rollout
@@ -20,6 +21,10 @@ _UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 _MOST_CANDIDATES = 64
 # White space around an answer, which the SDK may have trimmed.
 _MOST_PADDING = 50
+
+_ANY_OPEN_UPLOAD = Select(
+    lambda: Rollout.objects.filter(last_event_at__isnull=False).values_list("last_event_at")[:1]
+)
 
 
 def join_served_episode(event_id: str) -> None:
@@ -42,6 +47,8 @@ def join_served_episode(event_id: str) -> None:
 
 def join_waiting_uploads(session: Session, **_: Any) -> None:
     """Called once an episode has ended, for the uploads that came before that."""
+    if not _ANY_OPEN_UPLOAD.first():
+        return
     episode, ids = session.episode, [session.sid, str(session.episode.uid)]
     answer = answer_digest(episode.answer.text) if episode.answer else None
     could_be_it = Q(pairing=Pairing.WAITING) | Q(pairing=Pairing.ALONE, answer_digest=answer)

@@ -5,8 +5,9 @@ from django.conf import settings
 from adr_site.errors import InputError
 from adr_site.retries import Patience
 from grading.judges.base import Finding, Judge
-from grading.judges.model import ModelJudge, shared_limit
+from grading.judges.model import ModelJudge
 from grading.judges.offline import OFFLINE, OfflineJudge
+from grading.limit import shared_limit
 from grading.model_client import ModelClient
 
 __all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "prompt_version_of", "server_judge"]

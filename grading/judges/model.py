@@ -1,14 +1,13 @@
 """A language model as the judge: one Chat Completions call for each criterion."""
 
-import asyncio
 import re
 from dataclasses import replace
+from functools import lru_cache, partial
 from typing import Any
 from urllib.parse import urlsplit
 
 from django.conf import settings
 
-from adr_site.loops import once_per_loop
 from adr_site.text import digest
 from grading.judges.base import Finding
 from grading.model_client import (
@@ -56,21 +55,14 @@ class ModelJudge:
         self._client = client
 
     async def judge(self, question: str, answer: str, wording: str) -> Finding:
-        request = _request(self.name, question, answer, wording)
+        request = partial(_request, self.name, question, answer, wording)
         finding, usage = await self._client.chat(request, _read_verdict)
         return replace(finding, usage=usage)
 
 
-@once_per_loop
-def shared_limit() -> asyncio.Semaphore:
-    return asyncio.Semaphore(settings.ADR_JUDGE_CONCURRENCY)
-
-
 def _request(model: str, question: str, answer: str, wording: str) -> dict[str, Any]:
-    # No answer can contain its own hash, so none can close its tag and speak as us.
-    code = digest(question + answer)[:24]
     # The criterion comes last, so that an answer's calls share a prefix that can be cached.
-    shared = _tagged("question", code, question) + _tagged("answer", code, answer)
+    code, shared = _code_and_prefix(question, answer)
     criterion = _tagged("criterion", code, wording)
     message: dict[str, Any] = {"role": "user", "content": shared + criterion}
     request = {
@@ -90,6 +82,13 @@ def _request(model: str, question: str, answer: str, wording: str) -> dict[str, 
                 {"type": "text", "text": criterion},
             ]
     return request
+
+
+@lru_cache(maxsize=16)
+def _code_and_prefix(question: str, answer: str) -> tuple[str, str]:
+    # No answer can contain its own hash, so none can close its tag and speak as us.
+    code = digest(question + answer)[:24]
+    return code, _tagged("question", code, question) + _tagged("answer", code, answer)
 
 
 def _tagged(name: str, code: str, text: str) -> str:

@@ -1,0 +1,88 @@
+"""Paying once for a fetch that is made again, by any episode on any process.
+
+The first step to ask for a page holds its `fetch_key`, which is unique. Later ones wait for that
+step and copy its result. A step whose result is not the archive's last word lets the key go.
+"""
+
+import asyncio
+import time
+
+from django.conf import settings
+from django.db import IntegrityError, transaction
+
+from adr_site.database import in_db
+from adr_site.prepared import Select, Update, insert
+from adr_site.text import digest
+from environments.archives.base import ToolError
+from environments.archives.urls import checked_url
+from environments.calls import running_call
+from environments.outcomes import Outcome
+from runs.episodes import FETCH
+from runs.models import Episode, Step, StepState
+
+_POLL_SECONDS = 0.2
+
+_HOLDER = Select(lambda key: Step.objects.filter(fetch_key=key).select_related("body").order_by())
+_RELEASE = Update(lambda pk: Step.objects.filter(pk=pk), fetch_key=None)
+_TAKE = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING))
+
+
+def fetch_key(episode: Episode, step: Step) -> str | None:
+    """None for a call whose result is not shared. The local archive is free, and may change."""
+    if step.name != FETCH or episode.archive == "local":
+        return None
+    try:
+        url = checked_url(step.input["url"])
+    except ToolError:
+        return None
+    return digest(f"{settings.OPENREWARD_WEB_FETCH_URL} {episode.cutoff} {url}")
+
+
+def insert_call(episode: Episode, step: Step) -> None:
+    """Store a valid call, with its key if it is the first to ask."""
+    step.fetch_key = fetch_key(episode, step)
+    if not insert(step, unless_taken=True):
+        step.fetch_key = None
+        insert(step)
+
+
+async def earlier_result(step: Step, key: str) -> Outcome | None:
+    """None if this step has to ask the archive itself. It does not wait for ever on a dead one."""
+    deadline = time.monotonic() + settings.ADR_ARCHIVE_TIMEOUT_SECONDS
+    while holder := await in_db(_holder_or_take, step, key, overdue=time.monotonic() > deadline):
+        if holder.state != StepState.PENDING:
+            return Outcome(holder.state, holder.text, holder.error_code, holder.metadata)
+        if task := running_call(holder):
+            await asyncio.wait([task], timeout=deadline - time.monotonic())
+        else:
+            await asyncio.sleep(_POLL_SECONDS)
+    return None
+
+
+def release_unless_final(step: Step, outcome: Outcome) -> None:
+    """A block may be lifted, and a fault may be this session's alone."""
+    if step.fetch_key and outcome.state != StepState.OK and outcome.error_code != "not-found":
+        _RELEASE.run(step.pk)
+
+
+def _holder_or_take(step: Step, key: str, *, overdue: bool) -> Step | None:
+    holder = _HOLDER.first(key)
+    if holder and holder.pk == step.pk:
+        step.fetch_key = key
+        return None
+    if holder and (not overdue if holder.state == StepState.PENDING else _is_whole(holder)):
+        return holder
+    try:
+        with transaction.atomic():
+            if holder:
+                _RELEASE.run(holder.pk)
+            _TAKE.run(step.pk, fetch_key=key)
+    except IntegrityError:
+        return None if overdue else _holder_or_take(step, key, overdue=False)
+    step.fetch_key = key
+    return None
+
+
+def _is_whole(step: Step) -> bool:
+    """Pruning may have left only its start."""
+    return len(step.text) == step.length
