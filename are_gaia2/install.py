@@ -75,7 +75,7 @@ def _run(*command: str | Path) -> None:
     done = subprocess.run(command, capture_output=True, text=True, cwd=cache_folder())
     if done.returncode:
         raise NotInstalledError(
-            f"Could not install ARE (it supports Python 3.11 to 3.13). "
+            f"Could not install ARE. "
             f"`{' '.join(map(str, command))}` said:\n{done.stderr.strip()[-2000:]}"
         )
 

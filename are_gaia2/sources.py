@@ -35,7 +35,7 @@ def read_scenarios(
     if capability is not None and capability not in CAPABILITIES:
         raise SourceError(f"No capability is named {capability!r}: use {', '.join(CAPABILITIES)}.")
     found = False
-    for scenario in _read_source(str(source), capability, split):
+    for scenario in _read_source(source, capability, split):
         found = True
         yield as_capability(scenario, capability) if capability == "agent2agent" else scenario
     if not found:
@@ -43,16 +43,16 @@ def read_scenarios(
 
 
 def is_data_set(source: str) -> bool:
-    """Whether `source` is to be fetched by name. A path that exists comes first."""
+    """Whether `source` is to be fetched by name. A folder named gaia2 is written ./gaia2."""
     looks_like_one = re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", source) and not source.endswith(SUFFIXES)
     return source == "gaia2" or bool(looks_like_one and not Path(source).parent.exists())
 
 
-def _read_source(source: str, capability: str | None, split: str) -> Iterator[ScenarioFile]:
+def _read_source(source: str | Path, capability: str | None, split: str) -> Iterator[ScenarioFile]:
     if source == "bundled":
         for name in BUNDLED:
             yield describe(json.dumps({MARK: {"bundled": name}}), "ARE's demos")
-    elif is_data_set(source):
+    elif isinstance(source, str) and is_data_set(source):
         # Upstream has no agent2agent files: it plays the mini set through app agents.
         config = "mini" if capability == "agent2agent" else capability or "execution"
         for path in hub.download(hub.GAIA2 if source == "gaia2" else source, config, split):
@@ -86,8 +86,9 @@ def _read_file(path: Path) -> Iterator[ScenarioFile]:
     try:
         for origin, text in readers[path.suffix.lower()](path):
             scenario = describe(text, origin)
-            untagged = names_capability and not scenario.capability
-            yield as_capability(scenario, folder) if untagged else scenario
+            # The data set's own layout has the last word. Another folder only fills a gap.
+            by_folder = names_capability and (path.suffix == ".parquet" or not scenario.capability)
+            yield as_capability(scenario, folder) if by_folder else scenario
     except (OSError, ValueError, RecursionError) as error:
         raise SourceError(f"Cannot read {path}: {error}") from error
 

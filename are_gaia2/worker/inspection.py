@@ -8,7 +8,7 @@ from are.simulation.types import EventType
 from are_gaia2.records import SEND_MESSAGE, Call, Checks, Finish, Inspection, Result
 from are_gaia2.scenarios import universe_of
 from are_gaia2.settings import Settings
-from are_gaia2.worker import files
+from are_gaia2.worker import ambient, files
 from are_gaia2.worker.judging import free_text_arguments
 from are_gaia2.worker.oracle import Expected
 from are_gaia2.worker.session import Session
@@ -30,13 +30,13 @@ def inspect(text: str) -> Inspection:
         missing_files = files.missing_from(idle.loaded.scenario.apps)
         nothing = idle.step(Finish(), _no_model).result
     assert nothing
-    oracle = play_oracle(text)
+    failure = oracle_failure(text)
     only_text = all(item.tool == SEND_MESSAGE for item in idle.referee.expected)
-    any_text_passes = only_text and bool(play_oracle(text, nonsense=True).success)
+    any_text_passes = only_text and not oracle_failure(text, nonsense=True)
     strict_text_helps = bool(
-        not play_oracle(text, strict=True, nonsense=True).success
-        and idle.loaded.judge
-        and play_oracle(text, strict=True).success
+        idle.loaded.judge
+        and oracle_failure(text, strict=True, nonsense=True)
+        and not oracle_failure(text, strict=True)
     )
     return Inspection(
         id=idle.loaded.id,
@@ -48,8 +48,8 @@ def inspect(text: str) -> Inspection:
         oracle=idle.referee.described,
         tools=idle.opening.tools,
         checks=Checks(
-            oracle_passes=bool(oracle.success),
-            oracle_failure="" if oracle.success else _why(oracle),
+            oracle_passes=not failure,
+            oracle_failure=failure,
             nothing_fails=nothing.success is False,
             any_text_passes=any_text_passes,
             strict_text_helps=strict_text_helps,
@@ -58,26 +58,33 @@ def inspect(text: str) -> Inspection:
     )
 
 
-def play_oracle(text: str, *, strict: bool = False, nonsense: bool = False) -> Result:
-    """Take the oracle's actions as an agent would have to: through the tools, each when due."""
+def oracle_failure(text: str, *, strict: bool = False, nonsense: bool = False) -> str:
+    """Take the oracle's actions as an agent would have to: through the tools, each when due.
+
+    Return why that fails, or nothing if it passes.
+    """
     with closing(Session(text, INSTANT.model_copy(update={"strict_text": strict}))) as session:
         done: dict[str, Any] = {}
         for item in sorted(session.referee.expected, key=_playing_order):
             try:
                 _wait_until_due(session, item, done)
-            except (OutOfTime, files.MissingFile):
-                session.step(Call(tool="wait_for_notification"), _no_model)
-                break
+            except OutOfTime:
+                return f"The oracle needs more than the scenario's {session.loaded.duration:g} s."
+            except files.MissingFile:
+                return files.explain(ambient.current().missing_file)
             arguments = {name: _resolve(value, done) for name, value in item.arguments.items()}
             if nonsense:
                 free = free_text_arguments(session.loaded.judge, item)
                 arguments |= {name: NONSENSE for name in free if type(arguments.get(name)) is str}
-            if session.step(Call(tool=item.tool, arguments=arguments), _no_model).result:
+            step = session.step(Call(tool=item.tool, arguments=arguments), _no_model)
+            if step.failed:
+                return f"The oracle's call of {item.tool} fails. {step.observation}"
+            if step.result:
                 break
             done[item.id] = session.world.log.list_view()[-1]
         result = session.step(Finish(), _no_model).result
     assert result
-    return result
+    return "" if result.success else _why(result)
 
 
 def _playing_order(item: Expected) -> tuple[int, bool, float]:
@@ -116,10 +123,8 @@ def _resolve(value: Any, done: dict[str, Any]) -> Any:
 
 
 def _why(result: Result) -> str:
-    if result.ending == "out_of_time":
-        return f"The oracle needs more than the scenario's {result.seconds:g} s."
     missed = (f"{v.wording}: {v.reason}" for v in result.verdicts if v.outcome != "matched")
-    return result.error or next(missed, result.rationale)
+    return result.error or next(missed, result.rationale) or "ARE's judge rejects it."
 
 
 def _no_model(request: object) -> NoReturn:

@@ -101,10 +101,6 @@ def _load_json(text: str, document: Any, judge_config: Any) -> Any:
         preprocess_scenario(scenario, judge_config, max_scenario_duration=ORACLE_RUN_SECONDS)
     except IndexError as error:
         raise ValueError("ARE's judge needs a contact that is marked is_user.") from error
-    finally:
-        # ARE only logs an app that fails to load, and whatever follows hides the cause.
-        if lost := {app["name"] for app in document["apps"]} - {app.name for app in scenario.apps}:
-            raise ValueError(f"ARE cannot load the app {min(lost)}: check its class and state.")
     _check_oracle_run(scenario)
     return scenario
 
@@ -118,10 +114,12 @@ def _check_oracle_run(scenario: Any) -> None:
                 f"its event {event.event_id} cannot run: check its tool and arguments."
             )
     known = scenario.judge.event_judges[EventType.AGENT].tool_judges
-    for events in scenario.judge.state.turn_to_oracle_events:
-        for event in events:
-            if event.event_type == EventType.AGENT and event.tool_name not in known:
-                raise ValueError(f"ARE's judge has no rule for the tool {event.tool_name}.")
+    turns = scenario.judge.state.turn_to_oracle_events
+    used = {e.tool_name for events in turns for e in events if e.event_type == EventType.AGENT}
+    if not used:
+        raise ValueError("its oracle only reads, and ARE judges only writes.")
+    if unknown := used - known.keys():
+        raise ValueError(f"ARE's judge has no rule for the tool {min(unknown)}.")
 
 
 def _load_demo(name: str) -> Any:

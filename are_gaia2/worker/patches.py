@@ -14,6 +14,7 @@ from typing import Any
 import docstring_parser
 from are.simulation.apps.email_client import EmailClientApp
 from are.simulation.apps.messaging import MessagingApp
+from are.simulation.scenarios.scenario_imported_from_json import scenario as imported
 from are.simulation.time_manager import TimeManager
 from are.simulation.validation.utils import llm_utils
 
@@ -24,6 +25,8 @@ def apply() -> None:
     logging.disable(logging.CRITICAL)
     _replace_the_machine()
     files.confine()
+    # ARE only logs an app that fails to load, and would play the scenario without it.
+    imported.logger = SimpleNamespace(debug=lambda text: None, error=_refuse, exception=_refuse)
     # Nearly all of a scenario's load time goes on compiling the same prompts and docstrings.
     llm_utils.jinja_format = _remembering(llm_utils.jinja_format)
     docstring_parser.parse = functools.cache(docstring_parser.parse)
@@ -46,6 +49,10 @@ def _replace_the_machine() -> None:
     add_email = inspect.unwrap(EmailClientApp.create_and_add_email_with_time)
     add_email.__defaults__ = (*add_email.__defaults__[:-2], fixed, add_email.__defaults__[-1])
     inspect.unwrap(MessagingApp.add_message_with_time).__defaults__ = (fixed,)
+
+
+def _refuse(reason: str) -> None:
+    raise ValueError(reason)
 
 
 def _like(module: ModuleType, **changes: Any) -> SimpleNamespace:

@@ -28,13 +28,21 @@ class Referee:
 
     def decide(self, world: World, last_turn: int) -> dict[str, Any]:
         """The judged fields of a Result, or JudgeError. Only once: judging changes the judge."""
+        # A demo is checked once all its events are over. Events after the oracle's last message
+        # make a turn for ARE, which an agent passes by leaving them alone.
+        if not self._judge or self.expected[-1].turn < last_turn < self.turns:
+            with suppress(OutOfTime):
+                world.run_until(lambda: world.env.get_next_event_time() is None)
         success, rationale = self._validate(world) if self._judge else self._validate_demo(world)
         self._engine.is_closed = True
 
         def fault(item: oracle.Expected, call: Any) -> str:
             if self._judge:
                 strict = self._settings.strict_text
-                return judging.fault(self._judge, self.expected, strict, item, call)
+                try:
+                    return judging.fault(self._judge, self.expected, strict, item, call)
+                except Exception as error:  # ARE stopped before this pair, and its verdict stands.
+                    return f"The arguments cannot be compared: {error}"
             given, wanted = call.get_args(), item.arguments
             wrong = [name for name in wanted if not success and given.get(name) != wanted[name]]
             return judging.differences(wrong, given, wanted)
@@ -61,9 +69,7 @@ class Referee:
         return bool(result.success), str(result.rationale).strip()
 
     def _validate_demo(self, world: World) -> tuple[bool, str]:
-        # A demo looks at the world once all its events are over, and explains by `exception`.
-        with suppress(OutOfTime):
-            world.run_until(lambda: world.env.get_next_event_time() is None)
+        # Here `exception` is no error: it is how a demo gives its reason.
         result = self._loaded.scenario.validate(world.env)
         return bool(result.success), str(result.exception or "The demo's own check failed.")
 

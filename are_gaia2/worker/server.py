@@ -19,7 +19,6 @@ from are_gaia2.worker.session import ACTION, Ask, Session
 
 Json = dict[str, Any]
 MAX_TEXTS = 32
-MAX_WAITING = 256
 
 
 def serve(requests: IO[str], answers: IO[str], max_episodes: int, call_seconds: float) -> None:
@@ -95,7 +94,7 @@ class Worker:
         answer = job.resume(request["replies"])
         if "model" in answer:
             self._waiting[request["id"]] = job
-            if len(self._waiting) > MAX_WAITING:
+            if len(self._waiting) > self._max_episodes:
                 self._waiting.popitem(last=False)[1].resume(None)
         return answer
 

@@ -127,4 +127,4 @@ def render(value: Any) -> str:
     text = re.sub(r" at 0x[0-9a-f]{6,}>", ">", text)
     if len(text) > LONGEST_OBSERVATION:
         text = f"{text[:LONGEST_OBSERVATION]}\n[Cut here. The whole has {len(text)} characters.]"
-    return text.encode(errors="replace").decode()
+    return text.encode(errors="replace").decode().replace("\0", "?")
