@@ -12,6 +12,8 @@ class NavigationLink:
     url_name: str
     area: Area
     order: int
+    # Other paths whose pages belong under this link.
+    also_under: tuple[str, ...] = ()
 
 
 class AdrAppConfig(AppConfig):

@@ -20,7 +20,8 @@ _cleaner = nh3.Cleaner(
     # A relative link would be a way to dress one of our own addresses up as a source.
     url_relative="deny",
     link_rel="noopener noreferrer nofollow",
-    set_tag_attribute_values={"a": {"target": "_blank"}}
+    # A wide table scrolls, which a keyboard can do only if it takes the focus.
+    set_tag_attribute_values={"a": {"target": "_blank"}, "table": {"tabindex": "0"}}
     | {tag: {"dir": "auto"} for tag in _BLOCKS},
 )
 

@@ -18,6 +18,7 @@ def page_frame(request: HttpRequest) -> dict[str, Any]:
 
 def _links(user: User, path: str) -> list[dict[str, Any]]:
     links = [link for app in our_apps() for link in app.navigation if user.can_use(link.area)]
-    urls = {link.label: reverse(link.url_name) for link in sorted(links, key=lambda x: x.order)}
-    current = max((url for url in urls.values() if path.startswith(url)), key=len, default=None)
-    return [{"label": label, "url": url, "current": url == current} for label, url in urls.items()]
+    urls = {link: reverse(link.url_name) for link in sorted(links, key=lambda x: x.order)}
+    holding = [link for link, url in urls.items() if path.startswith((url, *link.also_under))]
+    current = max(holding, key=lambda link: len(urls[link]), default=None)
+    return [{"label": x.label, "url": url, "current": x == current} for x, url in urls.items()]

@@ -1,13 +1,23 @@
 """Filters that every template has."""
 
+import re
+
 from django import template
 
 from adr_site.markdown import render_markdown
 from adr_site.text import count_of, shorten
 
+_MARKS = re.compile(r"^#{1,6} |(?<!\w)\*\*(\S[^*\n]*)\*\*(?!\w)", re.MULTILINE)
+
 register = template.Library()
 register.filter("markdown", render_markdown)
 register.filter("shorten", shorten)
+
+
+@register.filter
+def gist(text: str, length: int) -> str:
+    """The start of a Markdown text on one line, without the marks of headings and bold."""
+    return shorten(_MARKS.sub(r"\1", text[: length * 8]), length)
 
 
 @register.filter

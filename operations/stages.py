@@ -49,8 +49,8 @@ def _curating(user: User) -> list[Stage]:
         Stage(
             "Rubrics",
             "Distil criteria from each reference answer, and test them.",
-            f"{count_of(bare, 'candidate')} without one",
-            "Make and check rubrics",
+            f"{bare:,} to write" if bare else "None to write",
+            "Write and check",
             reverse("rubrics"),
             is_due=bool(bare),
         ),

@@ -5,7 +5,9 @@ from adr_site.apps import AdrAppConfig, NavigationLink
 class RunsConfig(AdrAppConfig):
     default = True
     name = "runs"
-    navigation = [NavigationLink("Runs", "run-list", Area.RUNS, order=40)]
+    navigation = [
+        NavigationLink("Runs", "run-list", Area.RUNS, order=40, also_under=("/episodes/",))
+    ]
     job_kinds = ["runs.regrade_job.REGRADE"]
 
     def ready(self) -> None:

@@ -79,7 +79,7 @@ def reward_charts(episodes: QuerySet[Episode], measure: str) -> Charts | None:
     trends = [_trend("Reward against length", "characters", lengths, rewards, joined=False)]
     if not np.isnan(steps).all():
         trends.append(_trend("Reward against training step", "steps", steps, rewards))
-    else:
+    elif rewarded.filter(ended_at__isnull=False).exists():  # An imported run may have no times.
         order = np.arange(1.0, len(rewards) + 1)
         span = rewarded.aggregate(first=Min("started_at"), last=Max("started_at"))
         ends = (f"{span['first']:%Y-%m-%d %H:%M}", f"{span['last']:%Y-%m-%d %H:%M}")

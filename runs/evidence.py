@@ -13,6 +13,7 @@ _SHARE_NEEDED = 0.6
 _SENTENCES_A_PASSAGE = 3
 _PASSAGE_LENGTH = 400
 _URL = re.compile(r"https?://[^\s<>\"\\\[\]`|]+", re.IGNORECASE)
+_JSON_KEY = re.compile(r'^[\[{ ]*"\w+": "')
 _LINK_TARGET = re.compile(r"\]\((?:[^()\s]|\([^()\s]*\))*\)")
 
 
@@ -53,7 +54,7 @@ def first_evidence(
         lines = [(line, set(content_words(line))) for line in sentences(text)] if likely else []
         for key, claim in likely:
             if key not in found and (passage := _passage(claim, lines)):
-                found[key] = Evidence(step, shorten(passage, _PASSAGE_LENGTH))
+                found[key] = Evidence(step, shorten(_JSON_KEY.sub("", passage), _PASSAGE_LENGTH))
         if len(found) == len(wanted):
             break
     return found

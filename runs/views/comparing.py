@@ -44,5 +44,7 @@ def compare(request: HttpRequest) -> HttpResponse:
 @requires(Area.RUNS)
 def side_by_side(request: HttpRequest, first: UUID, second: UUID) -> HttpResponse:
     sides = [transcript(e) | steps_from(e, 0) for e in (get_episode(first), get_episode(second))]
+    if sides[0]["episode"].task_key != sides[1]["episode"].task_key:
+        raise InputError("These two episodes are of different tasks.")
     rows = lines_side_by_side(sides[0]["card"], sides[1]["card"])
     return render(request, "runs/side_by_side.html", {"sides": sides, "rows": rows})

@@ -44,7 +44,8 @@ def fix_criterion(request: HttpRequest, uid: UUID) -> HttpResponse:
         context["verdict"] = episode.grade.verdicts.filter(criterion_id=criterion_id).first()
     if request.method != "POST":
         now = criterion_now(task, criterion_id)
-        initial = {"wording": now.wording, "points": now.points, "based_on": task.latest.number}
+        points = str(now.points).removesuffix(".0")
+        initial = {"wording": now.wording, "points": points, "based_on": task.latest.number}
         return render(request, "runs/fix.html", context | {"form": FixForm(initial=initial)})
 
     form = FixForm(request.POST)

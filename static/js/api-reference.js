@@ -9,7 +9,8 @@ followTheme();
 window.SwaggerUIBundle({
   domNode: root,
   url: root.dataset.schema,
-  deepLinking: true,
+  // Deep links would put a link inside each button, where a screen reader cannot reach it.
+  deepLinking: false,
   validatorUrl: null,
   requestInterceptor(request) {
     request.headers["X-CSRFToken"] = csrfToken();
