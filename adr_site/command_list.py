@@ -44,6 +44,7 @@ COMMANDS_BY_JOB = {
         "doctor": "Check the set-up, and say how to fix what is wrong",
         "backup": "Write everything to one file, even while serving",
         "restore": "Restore a backup, into SQLite or PostgreSQL",
+        "prune": "Free the space that old episodes take",
     },
 }
 

@@ -10,6 +10,8 @@ from runs.episodes import SEARCH
 from runs.evidence import Evidence, first_evidence, unseen_urls
 from runs.models import Episode, Source, Step, StepKind, StepState
 
+# Ends what `adr prune` leaves of a long result.
+PRUNED = "\n[The rest was pruned.]"
 _LINE_LENGTH = 140
 _CONTEXT = 70
 _STEPS_AT_ONCE = 50
@@ -51,7 +53,7 @@ class StepLine:
 
 @dataclass(frozen=True)
 class Hints:
-    # False for a transcript that came without its tool results, of which nothing can be said.
+    # False for a transcript that lacks its tool results, of which nothing can be said.
     has_results: bool
     # By criterion id.
     evidence: dict[str, Evidence]
@@ -80,7 +82,8 @@ def hints(episode: Episode) -> Hints:
         for number, step in _whole_steps(episode)
         if step.kind == StepKind.CALL and step.state == StepState.OK and step.length
     ]
-    if not results and episode.source != Source.PLAYED:
+    is_pruned = episode.steps.filter(body=None, excerpt__endswith=PRUNED).exists()
+    if is_pruned or (not results and episode.source != Source.PLAYED):
         return Hints(has_results=False, evidence={}, unseen_urls=[])
     verdicts = episode.grade.verdicts.all() if episode.grade else ()
     claims = {

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import timedelta
 
-from django.db import transaction
+from django.db import connection, transaction
 from django.db.models import ProtectedError, QuerySet
 from django.db.models.functions import Now
 
@@ -90,12 +90,23 @@ def sweep_a_little() -> bool:
     if not given_up.exists():
         return False
     with one_at_a_time("sweep imports"):
+        lock_bodies()
         for run in given_up[:1]:
             ids = list(run.episodes.values_list("pk", flat=True)[:_DELETED_AT_ONCE])
             delete_episodes(Episode.objects.filter(pk__in=ids))
             if len(ids) < _DELETED_AT_ONCE:
                 run.delete()
     return True
+
+
+def lock_bodies() -> None:
+    """Call this first in a transaction that deletes long texts beside a running server.
+
+    Otherwise one could go just after a new step had found it there, and that step would be lost.
+    """
+    if connection.vendor == "postgresql":
+        with connection.cursor() as cursor:
+            cursor.execute(f"LOCK TABLE {Body._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
 
 
 def delete_episodes(episodes: QuerySet[Episode]) -> None:

@@ -1,8 +1,9 @@
 import asyncio
+import errno
 from dataclasses import replace
 
 import pytest
-from django.db import transaction
+from django.db import OperationalError, transaction
 
 from adr_site.errors import ForbiddenError, InputError
 from adr_site.jobs import recovery
@@ -91,6 +92,26 @@ def test_a_bug_goes_to_the_log_and_not_to_the_page(start, job_does, caplog):
     assert job.state == "failed"
     assert "a secret" not in job.error
     assert "a secret" in caplog.text
+
+
+def fail_with(error):
+    def run(job, progress):
+        raise error
+
+    return run
+
+
+def test_a_full_disk_is_named_as_the_cause(start, job_does):
+    job_does(fail_with(OSError(errno.ENOSPC, "No space left on device")))
+    start()
+    assert "No space left on device" in run_queued_jobs().error
+
+
+def test_a_job_that_keeps_losing_the_database_is_given_up(start, job_does):
+    job_does(fail_with(OperationalError("the connection is lost")))
+    start()
+    assert [run_queued_jobs().state for _ in range(MOST_ATTEMPTS)] == ["queued", "queued", "failed"]
+    assert "The database became unavailable" in Job.objects.get().error
 
 
 def test_a_result_that_is_not_json_fails_the_job(start, job_does):
@@ -198,6 +219,7 @@ def test_one_silence_does_not_take_a_job_from_its_worker(start, sent):
     [
         (WAIT, {}, "queued"),
         (WAIT, {"attempt": MOST_ATTEMPTS}, "failed"),
+        (WAIT, {"attempt": MOST_ATTEMPTS, "handovers": 1}, "queued"),
         (WAIT, {"cancel_requested": True}, "cancelled"),
         (WAIT_ONCE, {}, "failed"),
     ],

@@ -84,7 +84,7 @@ def test_a_backup_from_an_older_version_is_upgraded(target, tmp_path):
             "VALUES (7, 'veteran', '!', 'admin', 1, '2026-01-02 03:04:05.678901')",
             "INSERT INTO jobs_job (id, kind, parameters, owner_id, state, done, error, attempt, "
             "cancel_requested, missed_heartbeats, created_at) "
-            f"VALUES ('{job}', 'regrade', '{{}}', 7, 'done', 3, '', 1, 0, 0, '2026-01-02 03:04:05')",
+            f"VALUES ('{job}', 'regrade', '{{}}', 7, 'done', 3, '', 1, 0, 0, '2026-01-02')",
         )
         old.run("backup", "--out", tmp_path / "old.zip")
     assert "handovers" not in tables(tmp_path / "old.zip")["jobs.job"][0]

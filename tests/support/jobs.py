@@ -39,6 +39,8 @@ def _wait_for_file(job, progress):
     save_result(job, {"pids": pids})
     while not Path(job.parameters["until"]).exists():
         progress(1, 2)
+        if job.parameters.get("queries"):
+            Job.objects.count()
         time.sleep(0.02)
     progress(2, 2)
     return {"pids": pids}

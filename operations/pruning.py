@@ -1,0 +1,120 @@
+"""Freeing the space that old episodes take, in short transactions beside a running server.
+
+What a person has corrected or drawn for labelling is never touched.
+"""
+
+import uuid
+from dataclasses import dataclass
+from datetime import datetime
+
+from django.db import connection, transaction
+from django.db.models import Exists, OuterRef, QuerySet, Sum, Value
+from django.db.models.functions import Coalesce, Concat, Length
+
+from adr_site.progress import Progress, no_progress, tracked
+from environments.models import Session
+from grading.models import Correction
+from runs.audit.models import Item
+from runs.imports.models import Staging
+from runs.imports.staging import lock_bodies, sweep_a_little
+from runs.models import Body, Episode, EpisodeStatus, Run, Step, StepKind
+from runs.steps import PRUNED
+
+_STEPS_AT_ONCE = 500
+
+
+@dataclass(frozen=True)
+class OldResults:
+    """The long tool results of old episodes. Pruning keeps the start of each."""
+
+    before: datetime
+    run: Run | None = None
+
+    def steps(self) -> QuerySet[Step]:
+        episodes = _over(self.before).exclude(pk__in=_looked_at())
+        episodes = episodes.filter(run=self.run) if self.run else episodes
+        return Step.objects.filter(episode__in=episodes, kind=StepKind.CALL, body__isnull=False)
+
+    def characters(self) -> int:
+        """A page that a newer episode also fetched stays, and is not counted."""
+        staying = Step.objects.filter(~Exists(self.steps().filter(pk=OuterRef("pk"))))
+        bodies = Body.objects.filter(pk__in=self.steps().values("body"))
+        freed = bodies.exclude(Exists(staying.filter(body=OuterRef("pk"))))
+        return int(freed.aggregate(size=Sum(Length("text"), default=0))["size"])
+
+    def prune(self, progress: Progress = no_progress) -> None:
+        done, last, total = 0, 0, self.steps().count()
+        ids = self.steps().order_by("pk").values_list("pk", flat=True)
+        while batch := list(ids.filter(pk__gt=last)[:_STEPS_AT_ONCE]):
+            _cut_short(batch)
+            done, last = done + len(batch), batch[-1]
+            progress(done, total)
+
+
+@dataclass(frozen=True)
+class OldRuns:
+    """Runs whose episodes are all old. A run goes whole or not at all, so no mean is skewed."""
+
+    before: datetime
+    run: Run | None = None
+
+    def going(self) -> QuerySet[Run]:
+        return self._old().exclude(Exists(_looked_at().filter(run=OuterRef("pk"))))
+
+    def spared(self) -> QuerySet[Run]:
+        return self._old().filter(Exists(_looked_at().filter(run=OuterRef("pk"))))
+
+    def prune(self, progress: Progress = no_progress) -> None:
+        ids = list(self.going().values_list("pk", flat=True))
+        for pk in tracked(ids, progress, len(ids)):
+            # Marked like an import that was given up, it is hidden at once, and housekeeping
+            # finishes the work if this process dies. Agents that use the name start a new run.
+            with transaction.atomic():
+                if self.going().filter(pk=pk).update(name=f"(being pruned, {uuid.uuid4().hex})"):
+                    Staging.objects.create(run_id=pk, touched_at=None)
+            while sweep_a_little():
+                pass
+
+    def _old(self) -> QuerySet[Run]:
+        runs = Run.objects.filter(pk=self.run.pk) if self.run else Run.objects.all()
+        episodes = Episode.objects.filter(run=OuterRef("pk"))
+        newer = episodes.filter(~Exists(_over(self.before).filter(pk=OuterRef("pk"))))
+        runs = runs.filter(~Exists(Staging.objects.filter(run=OuterRef("pk"))))
+        return runs.filter(~Exists(newer), created_at__lt=self.before).order_by("pk")
+
+
+def compact() -> None:
+    """Give the freed space back to the system. Writers wait until it is done."""
+    with connection.cursor() as cursor:
+        if connection.vendor == "sqlite":
+            cursor.execute("VACUUM")
+            cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)")
+        else:
+            cursor.execute("VACUUM FULL")
+
+
+def _over(before: datetime) -> QuerySet[Episode]:
+    """While a session is open, its agent may ask for any result again."""
+    in_use = Session.objects.filter(episode=OuterRef("pk"), closed_at=None)
+    return (
+        Episode.objects.alias(end=Coalesce("ended_at", "started_at"))
+        .filter(~Exists(in_use), end__lt=before)
+        .exclude(status__in=[EpisodeStatus.OPEN, EpisodeStatus.GRADING])
+    )
+
+
+def _looked_at() -> QuerySet[Episode]:
+    corrections = Correction.objects.filter(answer=OuterRef("answer"))
+    items = Item.objects.filter(answer=OuterRef("answer"))
+    return Episode.objects.filter(Exists(corrections) | Exists(items))
+
+
+@transaction.atomic
+def _cut_short(step_ids: list[int]) -> None:
+    lock_bodies()
+    steps = Step.objects.filter(pk__in=step_ids, body__isnull=False)
+    digests = set(steps.values_list("body", flat=True))
+    # Without its key, the next identical fetch asks the archive again.
+    steps.update(body=None, fetch_key=None, excerpt=Concat("excerpt", Value(PRUNED)))
+    used = Step.objects.filter(body=OuterRef("pk"))
+    Body.objects.filter(~Exists(used), pk__in=digests).only("pk").delete()
