@@ -104,6 +104,7 @@ def _settings(record: dict[str, Any]) -> list[tuple[str, str, bool]]:
     )
     changed = changed_arguments(settings)
     return [
-        *((name, shown(settings[name]), name in changed) for name in sorted(settings)),
+        *((name, shown(value), True) for name, value in changed.items()),
         *((f"{role} model", str(name), True) for role, name in models.items()),
+        *((name, shown(settings[name]), False) for name in sorted(settings.keys() - changed)),
     ]

@@ -60,6 +60,7 @@ def read_legacy(row: Record, model: str) -> Transcript:
         reward=None if error else fields.number(row, "reward"),
         has_failed=bool(error),
         error=_cause(error) if isinstance(error, dict) else str(error or ""),
+        details=_details(info),
         model=model,
         input_tokens=_rounded(fields.number(usage, "input_tokens")),
         output_tokens=_rounded(fields.number(usage, "output_tokens")),
@@ -90,6 +91,7 @@ def _trace(episode: Record, trace: Record) -> Transcript:
         reward=None if has_failed else _reward(fields.part(trace, "rewards")),
         has_failed=has_failed,
         error=_cause(errors[-1]) if has_failed and errors else "",
+        details=_details(fields.part(trace, "info")),
         model=fields.name(fields.part(trace, "agent", "config"), "model"),
         # Its prompt_tokens leave out what was read from the cache.
         input_tokens=fields.total(usages, "prompt_tokens", "cached_input_tokens"),
@@ -97,6 +99,15 @@ def _trace(episode: Record, trace: Record) -> Transcript:
         started_at=fields.moment(fields.part(trace, "timing"), "start"),
         ended_at=fields.moment(fields.part(trace, "timing", "agent"), "end"),
     )
+
+
+def _details(info: Record) -> Record:
+    """What are-gaia2 adds: a scenario's verdicts and time line. Its log is only for replays."""
+    found = info.get("gaia2")
+    if not isinstance(found, dict):
+        return {}
+    result = {name: value for name, value in found.items() if name not in ("log", "settings")}
+    return {"result": result, "settings": found.get("settings", {})}
 
 
 def _reward(rewards: Record) -> float | None:

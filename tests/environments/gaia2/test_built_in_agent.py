@@ -1,0 +1,119 @@
+import pytest
+
+from benchmarks.gaia2_scenarios import SAY, WAIT, ordered, question, timed
+from environments.agent.jobs import create_run
+from environments.agent.plans import Options, Plan, make_plan
+from environments.agent.runner import play_run
+from environments.agent.status import status_of
+from environments.gaia2.splits import save_split
+from runs.models import Episode, Run
+from tasks_app.releases import cut_release
+from tests.environments.agent.helpers import MODEL, failing_run, run_agent
+from tests.environments.gaia2.helpers import contacts_expert
+from tests.support.fake_agent import FakeAgent, Turn, call, say
+from tests.support.fake_openai import error_reply
+from tests.support.scripted_server import Reply
+from tests.support.tasks import command, make_task
+
+pytestmark = pytest.mark.slow
+DELETE = [call("Contacts__delete_contact", contact_id=name) for name in ("kit", "lena")]
+TEA = [
+    call("Emails__send_email", recipients=["ivo@example.com"], content="Tea?"),
+    call(SAY, content="Invited."),
+    call(WAIT),
+    DELETE[0],
+    say("Deleted."),
+]
+
+
+@pytest.fixture
+def agent(fake_openai):
+    return FakeAgent(fake_openai)
+
+
+@pytest.mark.parametrize("api", ["responses", "chat"])
+def test_the_endpoints_token_counts_move_the_clock(serve, agent, api):
+    serve(timed())
+    agent.script = TEA
+    # Each reply has 1,000 tokens in, cached or not, and 50 out: a minute at this rate.
+    save_split("slow", {"prefill_rate_tps": 1000 / 59, "max_scenario_duration": 900})
+    assert "Reward: 0.0000, from ARE (scripted)." in run_agent("--api", api)
+    assert "Reward: 1.0000" in run_agent("--api", api, "--split", "slow")
+    episode = Episode.objects.order_by("pk").last()
+    assert (episode.input_tokens, episode.output_tokens) == (5000, 250)
+    assert episode.details.record["result"]["estimated_turns"] == 0
+    assert status_of(episode.run).cost.dollars > 0
+
+
+def test_the_model_cannot_use_the_harnesss_tools_and_pays_for_its_mistakes(serve, agent):
+    serve(ordered())
+    mistakes = (("report_usage", "{}"), ("submit_answer", "{}"), ("Files__ls", "{oops"))
+    agent.script = [Turn(calls=mistakes), *DELETE, call(SAY, content="Done."), say("Unasked.")]
+    run_agent()
+    assert [text[:6] for text in agent.asked[1].results] == ["Error:"] * 3
+    episode = Episode.objects.get()
+    assert (episode.reward, len(agent.asked)) == (1, 4)
+    assert episode.details.record["result"]["seconds"] == pytest.approx(4 * 1.2 + 6 * 2)
+
+
+@pytest.mark.parametrize("turn", [call("Files__tree"), Turn("Well", is_cut_short=True)])
+def test_a_model_that_never_finishes_is_judged_all_the_same(serve, agent, turn):
+    serve(ordered())
+    save_split("train", {"max_turns": 2})
+    agent.script = [turn]
+    run_agent()
+    assert list(Episode.objects.values_list("status", "reward")) == [("graded", 0)]
+    assert len(agent.asked) <= 2
+
+
+def test_an_endpoint_without_counts_is_estimated_unless_the_split_forbids_it(serve, agent):
+    serve(question())
+    reply = {"choices": [{"message": {"content": "4711"}, "finish_reason": "stop"}]}
+    agent.script = lambda asked: Reply(reply)
+    run_agent("--api", "chat")
+    assert Episode.objects.get().details.record["result"]["estimated_turns"] == 1
+    save_split("metered", {"require_usage": True})
+    assert "no token counts" in failing_run("--api", "chat", "--split", "metered")[1]
+
+
+def test_an_outage_is_played_again_and_app_agents_are_on_the_bill(serve, agent, fake_openai):
+    serve(ordered(), flags=["--capability", "agent2agent"])
+    agent.script = [call("Contacts__expert_agent", task="Delete both."), say("Done.")]
+    fake_openai.intercept = lambda request: agent.respond(request) or error_reply(401)
+    assert "--resume" in failing_run("--run", "delegated")[1]
+    fake_openai.intercept = lambda request: agent.respond(request) or contacts_expert(request)
+    command("run_agent", "--resume", "delegated")
+    rows = Episode.objects.order_by("pk").values_list("status", "reward")
+    assert list(rows) == [("failed", None), ("graded", 1)]
+    [line] = status_of(Run.objects.get()).cost.judge.lines.values()
+    assert (line.calls, line.output_tokens) == (3, 90)
+
+
+def test_a_run_keeps_the_settings_that_it_was_planned_on(serve, agent):
+    serve(ordered())
+    agent.script = [*DELETE, say("Done.")]
+    run = create_run(Options(MODEL), None)
+    save_split("train", {"max_turns": 1})
+    play_run(run)
+    assert Episode.objects.get().reward == 1
+
+
+def test_a_plan_keeps_to_one_environment(serve, agent):
+    serve(ordered(), question())
+    make_task("bridge", included=True)
+    cut_release()
+    save_split("one", {"num_examples": 1})
+    chosen = [{}, {"task_type": "gaia2"}, {"split": "one"}, {"task_ids": ["question"]}]
+    plans = [make_plan(Options(MODEL, all_tasks=True, **options)) for options in chosen]
+    assert [plan.positions for plan in plans] == [[0], [1, 2], [1], [2]]
+    assert "split's settings" in failing_run("--split", "one", "--max-turns", 3)[1]
+    assert "no split named 'two'" in failing_run("--split", "two")[1]
+
+
+def test_the_start_page_plans_a_split(serve, agent, pages_as):
+    serve(ordered())
+    save_split("dense", {"reward_mode": "dense"})
+    form = {"model": MODEL, "task_type": "gaia2", "split": "dense", "archive": "backsearch"}
+    assert pages_as("researcher").post("/runs/start/", form | {"judge": "x"}).status_code == 302
+    plan = Plan.of(Run.objects.get())
+    assert (plan.split, plan.judge, plan.archive) == ("dense", "ARE (scripted, dense)", "")

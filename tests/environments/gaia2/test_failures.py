@@ -1,0 +1,153 @@
+"""Retries, second processes, dead workers and a server without ARE."""
+
+import os
+import signal
+from concurrent.futures import ThreadPoolExecutor
+from datetime import timedelta
+
+import httpx
+import psutil
+import pytest
+from django.utils import timezone
+
+from benchmarks.gaia2_scenarios import deleting, ordered, timed, timed_script
+from environments.gaia2.models import LogEntry
+from runs.models import Episode, Step
+from tasks_app.releases import cut_release
+from tests.environments.gaia2.helpers import calls_of
+from tests.support.accounts import token_for
+from tests.support.agents import BareSession
+from tests.support.servers import wait_until
+from tests.support.tasks import make_task
+
+pytestmark = pytest.mark.slow
+KIT = {"contact_id": "kit"}
+
+
+def begin(server):
+    session = BareSession(server, token_for("agent"))
+    session.headers["X-Deployment"] = "gaia2"
+    return session.create()
+
+
+def are_workers(server):
+    children = psutil.Process(server.process.pid).children(recursive=True)
+    living = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
+    return [child for child in living if "launch.py" in " ".join(child.cmdline())]
+
+
+def test_two_processes_and_a_killed_worker_give_the_same_bytes(server, start_server, serve):
+    serve(timed())
+    other, calls = start_server(ADR_GAIA2_WORKERS=1), list(calls_of(timed_script(3000)))
+    alone = begin(server)
+    expected = [alone.call(name, **given)[1] for name, given in calls]
+    assert expected[-1]["output"]["reward"] == 1
+
+    shared, results = begin(other), []
+    for number, (name, given) in enumerate(calls):
+        shared.url = (other, other, server)[number % 3].url
+        results.append(shared.call(name, **given)[1])
+        if number == 3:
+            [worker] = are_workers(other)
+            assert not any("KEY" in name or "ADR" in name for name in worker.environ())
+            os.kill(worker.pid, signal.SIGKILL)
+    assert results == expected
+    assert [new.pid != worker.pid for new in are_workers(other)] == [True]
+
+    racing = begin(server)
+    twin = BareSession(other, racing.headers["X-API-Key"], racing.sid)
+    with ThreadPoolExecutor() as threads:
+        for number, (name, given) in enumerate(calls):
+            tries = [
+                threads.submit(one.call, name, f"c{number}", **given) for one in (racing, twin)
+            ]
+            assert [attempt.result()[1] for attempt in tries] == [expected[number]] * 2
+    assert LogEntry.objects.count() == 3 * len(calls)
+
+
+def test_a_retried_call_is_applied_once(server, serve):
+    serve(ordered())
+    session = begin(server)
+    call_id, first = session.call("Contacts__delete_contact", **KIT)
+    assert session.call("Contacts__delete_contact", call_id, **KIT)[1] == first
+    assert LogEntry.objects.count() == 1
+    other = {"name": "Contacts__delete_contact", "input": {}, "task_id": call_id}
+    assert session.post("/call", other).status_code == 400
+    again = session.call("Contacts__delete_contact", **KIT)[1]
+    assert again["output"]["blocks"][0]["text"].startswith("Error")
+
+
+@pytest.mark.parametrize("is_repeated", [True, False])
+def test_a_call_that_a_dead_process_stored_is_run_once_and_in_order(server, serve, is_repeated):
+    serve(ordered())
+    session = begin(server)
+    Step.objects.create(
+        episode=Episode.objects.get(),
+        call_id="never-sent",
+        name="Contacts__delete_contact",
+        input=KIT,
+        started_at=timezone.now() - timedelta(seconds=1),
+    )
+    if is_repeated:
+        assert session.call("Contacts__delete_contact", **KIT)[0] == "never-sent"
+    results = [session.call(name, **given)[1] for name, given in calls_of(deleting("lena"))]
+    assert results[-1]["output"]["reward"] == 1
+
+
+def test_a_stuck_worker_blocks_no_other_request(server, serve):
+    serve(ordered())
+    begin(server).call("Files__tree")
+    [worker] = are_workers(server)
+    session = begin(server)
+    worker.suspend()
+    with ThreadPoolExecutor() as threads:
+        try:
+            loading = threads.submit(session.call, "Contacts__delete_contact", **KIT)
+            wait_until(Step.objects.filter(state="pending").exists)
+            assert session.post("/ping").status_code == 200
+            assert begin(server).post("/tasks", {"split": "train"}).json()["tasks"]
+            assert not loading.done()
+        finally:
+            worker.resume()
+        assert loading.result()[1]["ok"]
+
+
+def test_plain_json_plays_a_scenario(server, serve):
+    serve(timed())
+    headers = {"X-API-Key": token_for("agent")}
+    with httpx.Client(base_url=f"{server.url}/api/v1", headers=headers, timeout=120) as api:
+        [task] = api.get("/environments/are-gaia2/tasks").json()["tasks"]
+        assert api.post("/sessions", json={"task_id": "timed"}).status_code == 400
+        state = api.post("/sessions", json={"environment": "gaia2", "task_id": "timed"}).json()
+        assert (state["task"], state["cutoff"], state["finished"]) == (task, None, False)
+        session = f"/sessions/{state['id']}"
+        *calls, (_, answer) = calls_of(timed_script(3000))
+        for number, (name, given) in enumerate(calls):
+            retry = {"Idempotency-Key": str(number)}
+            tries = [api.post(f"{session}/tools/{name}", json=given, headers=retry) for _ in "12"]
+            assert tries[0].raise_for_status().json() == tries[1].json()
+        assert api.post(f"{session}/answer", json=answer).json()["reward"] == 1
+        assert api.get(session).json()["reward"] == 1
+        assert api.post(f"{session}/tools/Files__tree", json={}).status_code == 409
+
+
+def test_an_episode_that_is_left_has_no_reward(server, serve):
+    serve(ordered())
+    session = begin(server)
+    session.call("Contacts__delete_contact", **KIT)
+    session.post("/delete")
+    assert list(Episode.objects.values_list("status", "reward")) == [("abandoned", None)]
+
+
+def test_without_are_the_rest_works_and_says_how_to_add_it(start_server, serve, tmp_path):
+    serve(ordered())
+    make_task(included=True)
+    cut_release()
+    server = start_server(
+        ARE_GAIA2_CACHE=tmp_path / "empty", ADR_JUDGE_MODEL="offline", ADR_WEB_ARCHIVE="local"
+    )
+    session = BareSession(server, token_for("agent"))
+    refused = session.post("/create", {"env_name": "gaia2", "split": "train", "index": 0})
+    assert refused.status_code == 400
+    assert "adr setup_gaia2" in refused.json()["detail"]
+    assert session.create().call("submit_answer", answer="No idea.")[1]["output"]["finished"]

@@ -1,0 +1,133 @@
+"""Scenarios and their episodes on the pages and in files."""
+
+import pandas as pd
+import pytest
+from playwright.sync_api import expect
+
+from adr_site.errors import InputError
+from benchmarks.gaia2_scenarios import deleting, ordered, question, timed, timed_script
+from environments.gaia2.report import report_of
+from environments.gaia2.splits import save_split
+from grading.models import Grade
+from runs.corrections import correct_verdict
+from runs.episodes import get_episode
+from runs.models import Episode
+from tasks_app import changes
+from tests.environments.gaia2.helpers import play_here
+from tests.support.tasks import command, make_task, read_jsonl, write_jsonl
+
+pytestmark = pytest.mark.slow
+
+
+def outcomes(episode):
+    return [line.outcome for line in report_of(episode).events]
+
+
+def test_each_oracle_event_has_a_verdict(serve):
+    serve(timed(), ordered())
+    assert outcomes(play_here("timed", timed_script(500)))[2] == "early"
+    assert outcomes(play_here("timed", timed_script(6000)))[2] == "late"
+    assert outcomes(play_here("timed", timed_script(3000, contact="lena")))[2] == "wrong arguments"
+    assert "out of order" in outcomes(play_here("ordered", deleting("lena", "kit")))
+    assert outcomes(play_here("ordered", deleting("kit")))[:2] == ["matched", "missing"]
+
+
+def test_the_page_leads_from_a_late_call_to_its_step(serve, server, page_as):
+    serve(timed())
+    episode = play_here("timed", timed_script(6000, contact="kit"))
+    page = page_as(server, "researcher")
+    page.goto(server.url + episode.get_absolute_url())
+    expect(page.locator(".timeline")).to_contain_text("161.0 of 420 s")
+    window, call = (page.locator(f".lanes svg:has(.window) .{x}") for x in ("window", "call"))
+    due = window.bounding_box()
+    assert call.bounding_box()["x"] > due["x"] + due["width"]
+    for key in "jje":
+        page.keyboard.press(key)
+    expect(page.locator(".criteria > li[aria-current]")).to_contain_text("late")
+    expect(page.locator(".step[open]")).to_contain_text("successfully deleted")
+
+
+def test_a_scenario_is_reviewed_but_not_edited(folder, server, page_as):
+    command("import_scenarios", folder(question()))
+    make_task("bridge")
+    page = page_as(server, "reviewer")
+    page.goto(f"{server.url}/review/")
+    expect(page.locator("#task-pane")).to_contain_text("any free text would pass")
+    expect(page.locator("#rubric textarea")).not_to_be_editable()
+    for key in "d+yi":
+        page.keyboard.press(key)
+    expect(page.locator("#question")).to_have_value(changes.get_task("bridge").latest.question)
+    task = changes.get_task("question")
+    assert (task.status, task.latest.number) == ("included", 1)
+    for expected in ("research", "search"):
+        page.keyboard.press("y")
+        expect(page.locator("#task-type")).to_have_value(expected)
+
+
+def test_pages_show_an_agents_text_as_text(serve, pages_as):
+    serve(ordered())
+    nasty = "<script>alert(1)</script>"
+    episode = play_here("ordered", [(5, nasty, {nasty: nasty}), (5, "x", {})])
+    finished = play_here("ordered", [(5, nasty, {}), (5, deleting()[0][1], {"content": nasty})])
+    admin = pages_as("admin")
+    addresses = [one.get_absolute_url() for one in (episode, finished, episode.run, episode.task)]
+    addresses += [
+        f"/runs/compare/{episode.uid}/{finished.uid}/",
+        "/tasks/?type=gaia2",
+        "/scenarios/",
+    ]
+    for address in [*addresses, episode.release.get_absolute_url(), "/review/progress/", "/"]:
+        response = admin.get(address)
+        assert (address, response.status_code) == (address, 200)
+        assert nasty not in response.text
+    assert pages_as("agent").get(finished.get_absolute_url()).status_code == 403
+
+
+def test_the_reward_stays_ares(serve, fake_openai, pages_as):
+    serve(ordered())
+    episode = play_here("ordered", deleting("kit"))
+    with pytest.raises(InputError, match="cannot be corrected"):
+        correct_verdict(episode, episode.version.rubric[1].wording, True, by=None)
+    command("regrade", episode.run.name, "--judge", "another")
+    assert (Grade.objects.count(), fake_openai.requests) == (1, [])
+    fixing = pages_as("admin").get(f"{episode.get_absolute_url()}fix/?criterion=c1")
+    assert fixing.status_code == 400
+    assert get_episode(episode.uid).corrected_reward == 0
+
+
+@pytest.mark.parametrize("name", ["episodes.jsonl", "episodes.parquet"])
+def test_an_export_has_settings_and_verdicts_and_can_be_read_back(serve, tmp_path, name):
+    serve(timed())
+    save_split("dense", {"reward_mode": "dense"})
+    played, out = play_here("timed", timed_script(6000), "dense"), tmp_path / name
+    command("export_episodes", "--out", out)
+    [record] = read_jsonl(out) if name.endswith("l") else pd.read_parquet(out).to_dict("records")
+    assert (record["reward"], record["judge"]) == (0.8, "ARE (scripted, dense)")
+    assert [verdict["met"] for verdict in record["verdicts"]] == [True, True, False, True]
+
+    command("import_run", out, "--name", "copy")
+    copy = Episode.objects.get(run__name="copy")
+    assert (copy.reward, copy.details.record) == (0.8, played.details.record)
+    assert outcomes(copy) == outcomes(played)
+
+
+def test_an_imported_episode_with_odd_details_still_has_a_page(serve, tmp_path, pages_as):
+    serve(ordered())
+    record = {"task_id": "ordered", "answer": "", "details": {"result": 5, "settings": [1]}}
+    command("import_run", write_jsonl(tmp_path / "odd.jsonl", [record]), "--name", "odd")
+    assert "no verdict" in pages_as("admin").get(Episode.objects.get().get_absolute_url()).text
+
+
+def test_a_verifiers_trace_brings_its_verdicts_and_time_line(serve, tmp_path):
+    serve(timed())
+    played = play_here("timed", timed_script(500))
+    trace = {
+        "task": {"data": {"name": "timed"}},
+        "rewards": {"reward": {"score": 0, "weight": 1}},
+        "info": {"gaia2": played.details.record["result"] | {"log": []}},
+    }
+    traces = write_jsonl(tmp_path / "traces.jsonl", [{"traces": [trace]}])
+    command("import_run", traces, "--name", "vf")
+    imported = Episode.objects.get(run__name="vf")
+    assert outcomes(imported) == ["matched", "matched", "early", "matched"]
+    assert report_of(imported).timeline.window_of("delete")

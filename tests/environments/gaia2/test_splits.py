@@ -1,0 +1,144 @@
+import json
+
+import pytest
+from django.core.management import CommandError
+
+from adr_site.errors import InputError
+from benchmarks.gaia2_scenarios import ordered
+from environments.catalog import environment_named, find_split
+from environments.gaia2.forms import SplitForm
+from environments.gaia2.models import Split
+from environments.gaia2.splits import ARGUMENTS, get_split, save_split
+from tasks_app import changes
+from tasks_app.releases import cut_release
+from tests.support.tasks import command
+
+pytestmark = pytest.mark.django_db
+API = "/api/v1/gaia2/splits"
+FORM = {"name": "dense", "type": "train", "judge_mode": "scripted", "reward_mode": "dense"}
+
+
+def ids_in(split):
+    return [spec["id"] for spec in find_split(environment_named("gaia2"), split).specs()]
+
+
+def test_the_default_split_has_the_documented_defaults(api_as):
+    [split] = api_as("researcher").get(API).json()
+    assert split["name"] == "train"
+    assert split["settings"] == {
+        "judge_mode": "scripted",
+        "strict_text": False,
+        "reward_mode": "binary",
+        "decode_rate_tps": 50,
+        "prefill_rate_tps": 5000,
+        "tool_call_seconds": 2,
+        "time_scale": 1,
+        "require_usage": False,
+        "max_scenario_duration": None,
+        "max_turns": 20,
+        "a2a_app_prop": None,
+        "num_examples": -1,
+        "scenario_split": None,
+        "split_lists": {},
+    }
+
+
+def test_the_page_the_api_and_the_command_save_the_same(api_as, pages_as, tmp_path):
+    lists = {"execution_v1/train": ["a", "b"]}
+    wanted = {"reward_mode": "dense", "time_scale": 1.5, "require_usage": True}
+    wanted |= {"scenario_split": "execution_v1/train", "split_lists": lists}
+    assert api_as("admin").put(f"{API}/by/api", {"settings": wanted}).status_code == 200
+    form = FORM | wanted | {"name": "by-page", "split_lists": json.dumps(lists)}
+    assert pages_as("admin").post("/scenarios/new-split/", form).status_code == 302
+    command("save_split", "by-json", "-a", json.dumps(wanted))
+    (tmp_path / "lists.json").write_text(json.dumps(lists))
+    command(
+        *("save_split", "by-flags", "--reward-mode=dense", "--time-scale=1.5", "--require-usage"),
+        *("--scenario-split=execution_v1/train", "--split-lists", tmp_path / "lists.json"),
+    )
+    saved = [split.arguments for split in Split.objects.all()]
+    assert saved == [saved[0] | wanted] * 4
+    assert "by/api (train; reward_mode=dense, time_scale=1.5," in command("list_splits")
+
+
+def test_the_form_has_every_argument():
+    shown = [
+        field.name for fields in SplitForm(None, Split()).groups().values() for field in fields
+    ]
+    assert sorted(shown) == sorted(ARGUMENTS)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "cause"),
+    [
+        ("a@b", {}, "cannot name a split"),
+        ("a/../b", {}, "cannot name a split"),
+        ("x", {"decode_rate_tps": 0}, "decode_rate_tps"),
+        ("x", {"time_scale": "nan"}, "time_scale"),
+        ("x", {"max_turns": True}, "max_turns"),
+        ("x", {"reward_mode": "sparse"}, "reward_mode"),
+        ("x", {"time_sclae": 2}, "no argument 'time_sclae'"),
+        ("x", {"capability": "time"}, "import_scenarios"),
+        ("x", {"scenario_split": "execution_v1/train"}, "not shipped"),
+    ],
+)
+def test_a_bad_split_names_its_cause(name, arguments, cause):
+    with pytest.raises(CommandError, match=cause):
+        command("save_split", name, "-a", json.dumps(arguments))
+    assert not Split.objects.exists()
+
+
+def test_the_page_keeps_what_was_typed_and_overwrites_nothing(pages_as):
+    admin = pages_as("admin")
+    refused = admin.post("/scenarios/new-split/", FORM | {"max_turns": "many"})
+    assert refused.status_code == 400
+    assert "max_turns: Input should be a valid integer" in refused.text
+    assert 'value="many"' in refused.text
+    assert admin.post("/scenarios/new-split/", FORM | {"name": "train"}).status_code == 409
+    assert not Split.objects.exists()
+
+
+def test_an_argument_in_the_wrong_place_is_refused(api_as):
+    assert api_as("admin").put(f"{API}/x", {"reward_mode": "dense"}).status_code == 400
+
+
+@pytest.mark.parametrize("role", ["researcher", "reviewer", "agent"])
+def test_only_an_admin_changes_a_split(api_as, pages_as, role):
+    save_split("kept", {})
+    assert api_as(role).put(f"{API}/new", {}).status_code == 403
+    assert api_as(role).delete(f"{API}/kept").status_code == 403
+    assert pages_as(role).post("/scenarios/new-split/", FORM).status_code == 403
+    assert pages_as(role).post("/scenarios/splits/kept/", {"delete": ""}).status_code == 403
+    assert [split.name for split in Split.objects.all()] == ["kept"]
+
+
+def test_deleting_removes_a_split_and_resets_the_default(pages_as):
+    for name in ("train", "other"):
+        save_split(name, {"max_turns": 3})
+    pages_as("admin").post("/scenarios/splits/train/", {"delete": ""})
+    assert get_split("train").settings.max_turns == 20
+    command("delete_split", "other")
+    with pytest.raises(InputError, match="no split named 'other'"):
+        ids_in("other")
+
+
+@pytest.mark.slow
+def test_held_out_universes_stay_held_out(serve):
+    names = [
+        f"scenario_universe_{u}_{n}" for u, size in ((1, 2), (2, 2), (3, 1)) for n in range(size)
+    ]
+    first = serve(*(ordered(name=name) for name in names))
+    for part in ("train", "heldout"):
+        save_split(f"adr1/{part}", {"scenario_split": f"execution_adr1/{part}"})
+    save_split("few", {"num_examples": 2})
+    assert (ids_in("adr1/train"), ids_in("adr1/heldout")) == (names[:4], names[4:])
+    assert ids_in("few") == names[:2]
+    with pytest.raises(InputError, match="has no task"):
+        find_split(environment_named("gaia2"), "adr1/train").item_of(names[4])
+
+    task = changes.get_task(names[4])
+    changes.exclude(task, task.latest, by=None)
+    cut_release()
+    assert (ids_in("adr1/train"), ids_in("adr1/heldout")) == (names[:4], [])
+    serve(*(ordered(name=f"scenario_universe_3_{n}") for n in "xyz"))
+    assert ids_in(f"adr1/heldout@{first.name}") == names[4:]
