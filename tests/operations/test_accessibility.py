@@ -1,4 +1,4 @@
-"""Every kind of page that the demo links to, under axe-core, wide and light, then narrow and dark."""
+"""Every kind of page that the demo links to, under axe-core."""
 
 import re
 from urllib.parse import urlsplit
@@ -11,6 +11,7 @@ from tests.support.tasks import task_record, write_jsonl
 pytestmark = pytest.mark.slow
 
 _WIDE_TABLE = "\n".join(f"|{cell * 12}" for cell in ("heading|", "-|", "unbreakable|"))
+_ADDRESSES = "all => all.map((a) => new URL(a.getAttribute('href'), location).href)"
 _KEYED = re.compile(r"^(/tasks/|/review/tasks/|/review/adjudication/|/releases/(?!next/)).+")
 _NO_PAGES = re.compile(r"^/api/v1/|/(answer|next|previous)/$(?<!releases/next/)")
 
@@ -47,7 +48,7 @@ def test_no_page_has_a_serious_fault(installation, new_page, width, scheme):
         if kind_of(url) == "/api/":
             page.locator(".opblock").first.wait_for()
         faults[kind_of(page.url)] = faults_of(page)
-        for link in page.eval_on_selector_all("a[href]", "all => all.map((a) => a.href)"):
+        for link in page.eval_on_selector_all("a[href]", _ADDRESSES):
             kind = kind_of(link)
             is_page = link.startswith(server.url) and not _NO_PAGES.search(urlsplit(link).path)
             if is_page and kind not in seen:
