@@ -6,6 +6,7 @@ from django.db import InterfaceError, OperationalError
 
 _NO_ROOM = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG}
 _POSTGRES_DISK_FULL = "53100"
+_POSTGRES_VALUE_TOO_LARGE = "54"
 
 
 def describe_outage(error: BaseException | None) -> str:
@@ -20,6 +21,9 @@ def describe_outage(error: BaseException | None) -> str:
         # SQLite reports a faulty statement in the same way as an outage.
         if sqlite_name == "SQLITE_ERROR":
             return ""
-    if getattr(error.__cause__, "sqlstate", "") == _POSTGRES_DISK_FULL:
+    state = getattr(error.__cause__, "sqlstate", None) or ""
+    if state.startswith(_POSTGRES_VALUE_TOO_LARGE):
+        return ""
+    if state == _POSTGRES_DISK_FULL:
         return "The database's disk is full."
     return "The database became unavailable."

@@ -53,7 +53,7 @@ def restore_backup(
                 f"Nothing was restored, as the database failed: {shorten(str(error), 200)}. "
                 "Free some disk space, or restore into a new data folder or database."
             ) from error
-        _put_in_place(staged)
+        _put_in_place(staged, replace)
     with connection.cursor() as cursor:
         is_sqlite = connection.vendor == "sqlite"
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)" if is_sqlite else "ANALYZE")
@@ -134,12 +134,20 @@ def _staged_files(backup: Backup) -> Iterator[Path]:
         shutil.rmtree(staged, ignore_errors=True)
 
 
-def _put_in_place(staged: Path) -> None:
+def _put_in_place(staged: Path, replace: bool) -> None:
     # Jobs that owned the old uploads are gone, and would never delete them.
-    for old in (settings.ADR_DATA_DIR / layout.UPLOADS).glob("*"):
+    for old in (settings.ADR_DATA_DIR / layout.UPLOADS).glob("*") if replace else ():
         shutil.rmtree(old, ignore_errors=True)
+    _keep_old_key(staged / layout.SECRET_KEY)
     for path in [path for path in staged.rglob("*") if path.is_file()]:
         place = settings.ADR_DATA_DIR / path.relative_to(staged)
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The uploads may be on another file system, which several hosts share.
         shutil.move(path, place)
+
+
+def _keep_old_key(new: Path) -> None:
+    """The data folder may also serve another database, whose redactions need it."""
+    old = settings.ADR_DATA_DIR / layout.SECRET_KEY
+    if new.exists() and old.exists() and new.read_text() != (key := old.read_text().strip()):
+        shutil.copy2(old, old.with_suffix(f".{layout.key_fingerprint(key)}.old"))

@@ -151,6 +151,8 @@ def test_uploads_come_back_even_from_a_backup_that_was_zipped_again(backup, inst
     folder = installation.variables["ADR_DATA_DIR"]
     assert (folder / "uploads/runs/1/run.jsonl").read_bytes() == b"{}"
     assert (folder / "secret_key").read_bytes() == members(backup)["secret_key"]
+    [old_key] = folder.glob("secret_key.*.old")
+    assert old_key.read_bytes() != members(backup)["secret_key"]
     assert not (folder / "restoring").exists()
 
 
