@@ -44,5 +44,5 @@ def django_db_modify_db_settings():
 def real_data():
     folder = os.environ.get("ADR_TEST_DATA")
     if not folder:
-        pytest.skip("needs the public data sets: set ADR_TEST_DATA (see docs/development.md)")
+        pytest.skip("needs the public data sets: set ADR_TEST_DATA (see docs/architecture.md)")
     return Path(folder)

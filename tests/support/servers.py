@@ -35,7 +35,7 @@ def free_port():
         return probe.getsockname()[1]
 
 
-def _environment(variables):
+def environment_with(variables):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith("DJANGO_")}
     return inherited | {name: str(value) for name, value in variables.items()}
 
@@ -66,7 +66,7 @@ class Server:
         with self._log.open("ab") as log:
             self.process = subprocess.Popen(
                 self._command,
-                env=_environment(self._variables),
+                env=environment_with(self._variables),
                 stdout=log,
                 stderr=log,
                 start_new_session=True,
@@ -108,7 +108,7 @@ class Installation:
     def run(self, *arguments, check=True, stdin="", **variables):
         result = subprocess.run(
             [ADR, *map(str, arguments)],
-            env=_environment(self.variables | variables),
+            env=environment_with(self.variables | variables),
             cwd=self.folder,
             input=stdin,
             capture_output=True,
