@@ -7,6 +7,7 @@ Everywhere else, use the ORM as usual.
 """
 
 import inspect
+import threading
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, Generic, TypeVar
@@ -50,6 +51,7 @@ class _Statement:
         on_sqlite = connections[DEFAULT_DB_ALIAS].vendor == "sqlite"
         self._sql = sql % (("?",) * len(parameters)) if on_sqlite else sql
         self._parameters = parameters
+        self._of_thread = threading.local()
 
     def run(self, database: Any, values: Sequence[Any]) -> tuple[list[Row], int]:
         """The rows that it gives, and how many it changed."""
@@ -60,9 +62,18 @@ class _Statement:
             if database.vendor == "sqlite":
                 cursor = database.connection.execute(self._sql, filled)
                 return cursor.fetchall(), cursor.rowcount
-            # Django's own cursors send values as text, so the server would plan each call afresh.
-            cursor = database.Database.Cursor(database.connection).execute(self._sql, filled)
+            cursor = self._postgres_cursor(database).execute(self._sql, filled)
             return [] if cursor.rownumber is None else cursor.fetchall(), cursor.rowcount
+
+    def _postgres_cursor(self, database: Any) -> Any:
+        """Django's own would put the values in the text, for the server to plan each call afresh.
+
+        A cursor that is kept for one statement also remembers how to convert its values.
+        """
+        cursor = getattr(self._of_thread, "cursor", None)
+        if cursor is None or cursor.connection is not database.connection:
+            cursor = self._of_thread.cursor = database.Database.Cursor(database.connection)
+        return cursor
 
 
 class Select(Generic[T]):

@@ -17,7 +17,7 @@ MOST_CPU_RATIO = 0.8
 
 
 def _contenders(cleanup: ExitStack) -> list[Contender]:
-    upstream = cleanup.enter_context(servers.upstreams())
+    upstream = cleanup.enter_context(servers.Upstreams())
     stock = cleanup.enter_context(servers.baseline(upstream))
     alone = servers.Installation(upstream, cleanup)
     web = cleanup.enter_context(alone.server())
@@ -41,8 +41,8 @@ def _contenders(cleanup: ExitStack) -> list[Contender]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--episodes", type=int, default=256, help="in each round")
+    parser.add_argument("--rounds", type=int, default=7)
+    parser.add_argument("--episodes", type=int, default=128, help="in each round")
     parser.add_argument("--at-once", type=int, nargs="+", default=[16, 128])
     options = parser.parse_args()
     missed = False

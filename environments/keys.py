@@ -5,6 +5,7 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field
+from functools import cache
 
 from cryptography.fernet import Fernet, InvalidToken
 from django.conf import settings
@@ -86,5 +87,10 @@ def _find(secrets: Mapping[str, str], *names: str) -> str:
 
 
 def _cipher() -> Fernet:
-    key = salted_hmac("session keys", "", algorithm="sha256").digest()
+    return _cipher_of(settings.SECRET_KEY)
+
+
+@cache
+def _cipher_of(secret: str) -> Fernet:
+    key = salted_hmac("session keys", "", secret, algorithm="sha256").digest()
     return Fernet(base64.urlsafe_b64encode(key))

@@ -118,7 +118,7 @@ class ModelClient:
                 # Bytes both ways: the library's request and reply models cost more than the rest
                 # of a call.
                 body = await _pool().post(
-                    self.base_url + path,
+                    (self.base_url or settings.OPENAI_BASE_URL) + path,
                     content=json.dumps(request).encode(),
                     cast_to=bytes,
                     options={"headers": self._headers()},

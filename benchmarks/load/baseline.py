@@ -1,11 +1,13 @@
 """The same environment on the stock `openreward` server, in memory: baseline PORT.
 
 It is built from the SDK's own parts, as the original is. It checks no token and stores nothing.
-Where there was a choice, it takes the cheaper way: sessions share one OpenAI client for each key.
+Where there was a choice, it takes the cheaper way: sessions share one OpenAI client for each key,
+and it logs no requests.
 """
 
 import asyncio
 import json
+import logging
 import sys
 from datetime import UTC, datetime
 from functools import cache
@@ -132,4 +134,5 @@ class AnotherDeepResearch(Environment):
 
 
 if __name__ == "__main__":
+    logging.disable(logging.INFO)
     Server([AnotherDeepResearch]).run("127.0.0.1", int(sys.argv[1]))

@@ -1,19 +1,23 @@
 """Starting the processes under test, and reading what they use."""
 
+import asyncio
 import json
 import os
 import signal
 import socket
+import sqlite3
 import subprocess
 import sys
 import tempfile
 import time
 import uuid
-from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
+from typing import Any, Self
 from urllib.parse import urlsplit
 
+import httpx
 import psutil
 import psycopg
 
@@ -38,7 +42,7 @@ class Program:
         self._variables = variables
         self._listens = self._command != list(command)
 
-    def __enter__(self) -> "Program":
+    def __enter__(self) -> Self:
         self.start()
         return self
 
@@ -74,8 +78,18 @@ class Program:
             return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
-def upstreams(delay: float = 0) -> Program:
-    return Program(_module("upstreams", "{port}", str(delay)), dict(os.environ))
+class Upstreams(Program):
+    def __init__(self) -> None:
+        super().__init__(_module("upstreams", "{port}"), dict(os.environ))
+
+    def hold(self) -> None:
+        httpx.post(f"{self.url}/hold", timeout=60).raise_for_status()
+
+    def release(self) -> None:
+        httpx.post(f"{self.url}/release", timeout=60).raise_for_status()
+
+    def calls(self, path: str) -> int:
+        return int(httpx.get(f"{self.url}/calls", timeout=60).json().get(path, 0))
 
 
 def baseline(upstream: Program) -> Program:
@@ -99,6 +113,27 @@ class Installation:
 
     def run(self, *command: str) -> str:
         return subprocess.check_output(command, env=self.variables, text=True)
+
+    @property
+    def on_postgres(self) -> bool:
+        return "DATABASE_URL" in self.variables
+
+    @contextmanager
+    def database(self) -> Iterator[Any]:
+        """A connection that commits each statement."""
+        if self.on_postgres:
+            connection: Any = psycopg.connect(self.variables["DATABASE_URL"], autocommit=True)
+        else:
+            connection = sqlite3.connect(self.folder / "data/adr.sqlite3", 60, isolation_level=None)
+        with closing(connection):
+            yield connection
+
+    def number(self, query: str) -> int:
+        with self.database() as database:
+            return int(database.execute(query).fetchone()[0])
+
+    def episodes(self, status: str) -> int:
+        return self.number(f"SELECT COUNT(*) FROM runs_episode WHERE status = '{status}'")
 
     def server(self, *flags: str) -> Program:
         return Program([ADR, "serve", "--port", "{port}", *flags], self.variables)
@@ -137,3 +172,11 @@ def _new_database(server: str) -> Iterator[str]:
             yield on_server(name)
         finally:
             admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+async def until(condition: Callable[[], bool], players: asyncio.Future[Any]) -> None:
+    """Wait for the condition, unless the players fail first."""
+    while not await asyncio.to_thread(condition):
+        if (await asyncio.wait([players], timeout=0.5))[0]:
+            players.result()
+            raise RuntimeError("The episodes ended too soon.")

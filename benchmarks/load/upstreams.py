@@ -1,4 +1,7 @@
-"""Stand-ins for backsearch and the judge, on one port: upstreams PORT [DELAY SECONDS]."""
+"""Stand-ins for backsearch and the judge, on one port: upstreams PORT.
+
+After POST /hold, no reply is given until POST /release. GET /calls counts what has been asked.
+"""
 
 import asyncio
 import json
@@ -53,14 +56,16 @@ def _judge(request: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _application(delay: float) -> web.Application:
+def _application() -> web.Application:
     calls: Counter[str] = Counter()
+    released = asyncio.Event()
+    released.set()
 
-    def slowly(reply: Callable[[Any], Any]) -> Callable[[web.Request], Awaitable[web.Response]]:
+    def answering(reply: Callable[[Any], Any]) -> Callable[[web.Request], Awaitable[web.Response]]:
         async def handle(request: web.Request) -> web.Response:
             calls[request.path] += 1
             body = await request.json()
-            await asyncio.sleep(delay)
+            await released.wait()
             return web.json_response(reply(body))
 
         return handle
@@ -71,10 +76,15 @@ def _application(delay: float) -> web.Application:
     async def counts(request: web.Request) -> web.Response:
         return web.json_response(calls)
 
+    async def switch(request: web.Request) -> web.Response:
+        (released.clear if request.path == "/hold" else released.set)()
+        return web.Response()
+
     application = web.Application()
-    application.router.add_post("/search", slowly(_search))
-    application.router.add_post("/fetch", slowly(_fetch))
-    application.router.add_post("/v1/chat/completions", slowly(_judge))
+    application.router.add_post("/{switch:hold|release}", switch)
+    application.router.add_post("/search", answering(_search))
+    application.router.add_post("/fetch", answering(_fetch))
+    application.router.add_post("/v1/chat/completions", answering(_judge))
     application.router.add_get("/policy/domain_info", policy)
     application.router.add_get("/calls", counts)
     return application
@@ -82,7 +92,7 @@ def _application(delay: float) -> web.Application:
 
 if __name__ == "__main__":
     web.run_app(
-        _application(float(sys.argv[2])),
+        _application(),
         host="127.0.0.1",
         port=int(sys.argv[1]),
         backlog=4096,

@@ -54,7 +54,7 @@ class Script:
     reward: float
 
 
-def scripts(count: int, seed: int = 0) -> list[Script]:
+def scripts(count: int, seed: int = 0, answer_length: int = 2000) -> list[Script]:
     chance, records = random.Random(seed), task_records()
     made = []
     for _ in range(count):
@@ -63,7 +63,7 @@ def scripts(count: int, seed: int = 0) -> list[Script]:
         met = [item for item in rubric if chance.random() < 0.6]
         possible = sum(item["points"] for item in rubric if item["points"] > 0)
         reward = max(0, sum(item["points"] for item in met) / possible)
-        answer = " ".join([prose(2000, chance), *(item["criterion"] for item in met)])
+        answer = " ".join([prose(answer_length, chance), *(item["criterion"] for item in met)])
         made.append(Script(index, answer, reward))
     return made
 
@@ -89,9 +89,13 @@ async def research(session: Any) -> None:
         query = f"what is known of {uuid.uuid4().hex}"
         _expect(query, await session.call_tool("web_search", {"query": query}), 2000)
     for number in range(FETCHES):
-        url = f"https://site-{number}.example/{uuid.uuid4().hex}"
-        given = {"url": url, "prompt": "What does it say on the question?"}
-        _expect(f"The page at {url}", await session.call_tool("web_fetch", given), PAGE_LENGTH)
+        await fetch(session, f"site-{number}.example")
+
+
+async def fetch(session: Any, host: str) -> None:
+    url = f"https://{host}/{uuid.uuid4().hex}"
+    given = {"url": url, "prompt": "What does it say on the question?"}
+    _expect(f"The page at {url}", await session.call_tool("web_fetch", given), PAGE_LENGTH)
 
 
 async def answer(session: Any, script: Script) -> None:
