@@ -11,6 +11,7 @@ pytest_plugins = [
     "tests.support.browser",
     "tests.support.fake_backsearch",
     "tests.support.fake_openai",
+    "tests.support.holding",
     "tests.support.servers",
     "tests.support.services",
 ]

@@ -1,6 +1,5 @@
 """Retries, races and crashes: an episode has one answer and one reward."""
 
-import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -14,19 +13,6 @@ from tests.support.servers import wait_until
 from tests.support.tasks import RUBRIC
 
 OPENED, BUILDER = (item["criterion"] for item in RUBRIC[:2])
-
-
-@pytest.fixture
-def held():
-    """A function that holds a stand-in's replies until its `release` is called."""
-    released = threading.Event()
-
-    def hold(request):
-        released.wait(60)
-
-    hold.release = released.set
-    yield hold
-    released.set()
 
 
 @pytest.fixture

@@ -1,5 +1,6 @@
 """Agents' clients: the stock one, and bare HTTP for what the stock one cannot be made to do."""
 
+import base64
 import json
 import uuid
 from contextlib import ExitStack
@@ -39,8 +40,10 @@ class BareSession:
     def post(self, path, body=None, **headers):
         return httpx.post(self.url + path, json=body, headers=self.headers | headers, timeout=90)
 
-    def create(self, index=0):
-        self.post("/create", {"split": "train", "index": index}).raise_for_status()
+    def create(self, index=0, secrets=None):
+        entries = {name: {"value": value} for name, value in (secrets or {}).items()}
+        header = {"X-Secrets": base64.b64encode(json.dumps(entries).encode())}
+        self.post("/create", {"split": "train", "index": index}, **header).raise_for_status()
         return self
 
     def call(self, name, task_id=None, **input):
