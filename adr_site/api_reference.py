@@ -26,7 +26,7 @@ class SchemaView(SpectacularAPIView):
 
 def describe_errors(result: dict[str, Any], **context: Any) -> dict[str, Any]:
     """Any route may refuse a request, and all do so in one shape."""
-    fields = ErrorSerializer().fields
+    fields = dict(ErrorSerializer().fields.items())
     properties = {
         name: {"type": "string", "description": fields[name].help_text} for name in fields
     }

@@ -1,0 +1,143 @@
+"""Who may use each route. A new route fails the walk until it is listed here.
+
+The roles are spelled out, and not taken from the code, so that a change there shows as a failure.
+"""
+
+ROLES = ("admin", "reviewer", "researcher", "agent")
+NOBODY = "no account"
+
+ANYONE = frozenset({*ROLES, NOBODY})
+SIGNED_IN = frozenset(ROLES)
+ADMINS = frozenset({"admin"})
+REVIEWERS = frozenset({"admin", "reviewer"})
+RESEARCHERS = frozenset({"admin", "researcher"})
+PLAYERS = frozenset({"admin", "researcher", "agent"})
+
+
+def _by_path(*groups):
+    return {path: audience for audience, paths in groups for path in paths.split()}
+
+
+# Entered with a browser's session. What is in braces comes from tests.security.world.
+PAGES = _by_path(
+    (ANYONE, "/sign-in/ /sign-in/{link}/ /password/{link}/ /join/{invitation_link}/"),
+    (
+        SIGNED_IN,
+        """
+        / /account/ /sign-out/ /api/
+        /jobs/ /jobs/{job}/ /jobs/{job}/progress/ /jobs/{job}/cancel/
+        """,
+    ),
+    (
+        ADMINS,
+        """
+        /people/ /people/invite/ /people/withdraw/{invitation}/
+        /people/tokens/ /people/tokens/{token}/revoke/
+        /people/{person}/role/ /people/{person}/deactivate/ /people/{person}/reactivate/
+        /people/{person}/password-link/
+        /scenarios/new-split/ /scenarios/splits/{split}/
+        """,
+    ),
+    (
+        REVIEWERS,
+        """
+        /tasks/ /tasks/{task}/
+        /releases/ /releases/next/ /releases/{release}/
+        /review/ /review/tasks/{task}/ /review/drafts/ /progress/
+        /review/adjudication/ /review/adjudication/{disputed}/
+        /imports/ /imports/{screening}/ /imports/{screening}/share/ /imports/{screening}/discard/
+        /rubrics/ /rubrics/generate/ /rubrics/generate/estimate/
+        /rubrics/check/ /rubrics/check/estimate/
+        """,
+    ),
+    (
+        RESEARCHERS,
+        """
+        /runs/ /runs/import/ /runs/start/ /runs/start/preview/
+        /runs/{run}/ /runs/{run}/regrade/ /runs/{run}/regrade/notice/
+        /runs/{planned}/progress/ /runs/{planned}/cancel/ /runs/{planned}/resume/
+        /runs/compare/?a={run}&b={other_run} /runs/compare/{episode}/{other_episode}/
+        /rollout/{rollout}/ /scenarios/
+        /episodes/{episode}/ /episodes/{episode}/next/ /episodes/{episode}/previous/
+        /episodes/{episode}/answer/ /episodes/{episode}/verdicts/
+        /episodes/{episode}/steps/ /episodes/{episode}/steps/{step}/
+        /episodes/{episode}/fix/?criterion={criterion}
+        /audit/ /audit/labels/ /audit/labels/draw/ /audit/labels/import/
+        /audit/labels/{labels}/ /audit/labels/{blind}/items/1/
+        /audit/labels/{labels}/disagreements/ /audit/labels/{labels}/finish/
+        /audit/labels/{labels}/score/ /audit/labels/{labels}/delete/
+        """,
+    ),
+)
+
+# Under /api/v1/, with a token or with a browser's session.
+REST = _by_path(
+    (SIGNED_IN, "schema me jobs jobs/{job} jobs/{job}/cancel"),
+    (
+        ADMINS,
+        """
+        people people/{person} people/{person}/password-link
+        invitations invitations/{invitation} tokens tokens/{token}
+        """,
+    ),
+    (
+        REVIEWERS,
+        """
+        tasks tasks.jsonl tasks/{task} task-history/{task} task-versions/1/{task}
+        restorations bulk-actions flags/{flag}/dismissal redactions
+        releases releases/next releases/{release} releases/{release}/serve
+        releases/{release}/changes releases/{release}/dataset.jsonl
+        review/next review/counts review/disputes review/progress
+        review/{task}/task review/{task}/decision review/{task}/lease review/{task}/skip
+        review/{task}/draft review/{task}/merge review/{task}/trial review/{task}/reviews
+        review/{disputed}/adjudication
+        uploads uploads/{upload} uploads/{upload}/files/0 uploads/{upload}/job
+        screenings screenings/{screening} screenings/{screening}/candidates
+        screenings/{screening}/drops screenings/{screening}/restores screenings/{screening}/share
+        rubrics/generate rubrics/check rubrics/results
+        """,
+    ),
+    (
+        RESEARCHERS,
+        """
+        agent-runs agent-runs/{planned} agent-runs/{planned}/cancel agent-runs/{planned}/resume
+        runs runs/{run} runs/{run}/episodes runs/{run}/regrade runs/{run}/compare/{other_run}
+        run-imports audit gaia2/splits gaia2/splits/{split}
+        episodes/{episode} episodes/{episode}/hints episodes/{episode}/corrections
+        episodes/{episode}/fixes episodes/{episode}/fixes/preview
+        label-sets label-sets/import label-sets/{labels} label-sets/{labels}/next
+        label-sets/{blind}/items/1 label-sets/{labels}/finish label-sets/{labels}/agreement
+        label-sets/{labels}/disagreements label-sets/{labels}/score label-sets/{labels}/export
+        """,
+    ),
+)
+
+# Methods that are for fewer roles than their route is.
+NARROWER = {
+    # A researcher may delete only a set that is theirs alone.
+    ("POST", "/audit/labels/{labels}/delete/"): ADMINS,
+    ("DELETE", "/api/v1/label-sets/{labels}"): ADMINS,
+    ("PUT", "/api/v1/gaia2/splits/{split}"): ADMINS,
+    ("DELETE", "/api/v1/gaia2/splits/{split}"): ADMINS,
+}
+
+WITH_A_TOKEN_ALONE = _by_path((RESEARCHERS, "/metrics"))
+
+# Served by the agent gateway, with a token.
+AGENT_ROUTES = _by_path(
+    (ANYONE, "/health"),
+    # The SDK sends no token with these two, which only repeat the name that they are asked about.
+    (ANYONE, "/v1/environments/owner/gaia2 /v1/environments/owner/gaia2/variants"),
+    (
+        PLAYERS,
+        """
+        /version /list_environments /tools /splits /tasks /task_range /task /num_tasks
+        /create_session /create /ping /prompt /messages /task_tools /call /score_group
+        /delete /delete_session
+        /v1/rollouts /v1/environments/owner/anotherdeepresearch/required-secrets
+        /api/v1/environments /api/v1/environments/anotherdeepresearch/tasks
+        /api/v1/sessions /api/v1/sessions/{session} /api/v1/sessions/{session}/tools/web_search
+        /api/v1/sessions/{session}/answer
+        """,
+    ),
+)

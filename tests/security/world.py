@@ -1,0 +1,139 @@
+"""One of everything that a route can name, all the admin's, with markup in each of its texts."""
+
+from django.utils import timezone
+
+from adr_site.accounts.invitations import invite
+from adr_site.accounts.links import create_password_link
+from adr_site.accounts.tokens import create_token
+from adr_site.jobs.models import Job
+from environments.agent.jobs import create_run
+from environments.agent.plans import Options
+from environments.gaia2.models import Split
+from environments.rollouts.models import Rollout
+from grading.judges import Finding
+from grading.models import Correction
+from pipeline.exports.uploads import begin_upload
+from review.decisions import record_review
+from runs.audit.labels.labelling import finish_labelling, set_label
+from runs.audit.labels.sampling import draw_sample
+from runs.audit.scope import Scope
+from runs.models import Step
+from tasks_app.changes import create_tasks
+from tasks_app.models import Flag, Import
+from tasks_app.records import content_from_record
+from tasks_app.releases import cut_release
+from tests.support.accounts import account
+from tests.support.episodes import fetch_step, make_episode
+from tests.support.tasks import make_task, task_record
+
+# Breaks out of text, of either kind of quoted attribute, and of a text area, a title or a script.
+MARKUP = "\"' x-ran=1 </textarea></title></script><x-ran> [link](javascript:x-ran)"
+# No agent may ever see this word. It is in rubrics, reference answers and verdicts.
+SECRET = "Zanzibarian"
+
+
+def text(name):
+    return f"={name} {MARKUP}"
+
+
+def _task_fields(key):
+    return {
+        "question": text(f"question of {key}"),
+        "reference_answer": text(SECRET),
+        "sources": ["javascript:x-ran", f"https://source.example/{MARKUP}"],
+        "rubric": [
+            {"id": "c1", "criterion": text(f"{SECRET} fact"), "points": 3},
+            {"id": text("id"), "criterion": text(f"{SECRET} error"), "points": -1},
+        ],
+    }
+
+
+def make_world():
+    """The values for the placeholders of tests.security.routes."""
+    admin = account("admin")
+    task = make_task("bridge", included=True, **_task_fields("bridge"))
+    make_task(text("key"), included=True, **_task_fields("another"))
+    release = cut_release()
+    return {
+        "task": task.key,
+        "criterion": "c1",
+        "release": release.name,
+        "split": Split.objects.create(name="slow-models").name,
+        "session": "no-such-session",
+        **_people(admin),
+        **_curation(admin),
+        **_runs(admin, task),
+        **_labels(admin),
+    }
+
+
+def make_upload():
+    return begin_upload(account("admin"), "task_file", [{"name": "<x-ran>.jsonl", "size": 10}]).pk
+
+
+def _people(admin):
+    person = account("reviewer", "someone-else")
+    invitation, link = invite("reviewer", text("note"), by=admin, base_url="")
+    return {
+        "person": person.pk,
+        "token": create_token(person)[:12],
+        "link": create_password_link(person, "", by=admin).split("/")[-2],
+        "invitation": invitation.pk,
+        "invitation_link": link.split("/")[-2],
+    }
+
+
+def _curation(admin):
+    disputed = make_task("disputed", **_task_fields("disputed"))
+    for decision in ("include", "exclude"):
+        reviewer = account("reviewer", f"votes-to-{decision}")
+        record_review(disputed, reviewer, decision, reason=text("reason"), reviews_needed=2)
+    flag = Flag.objects.create(version=disputed.latest, kind="needs_upload", message=text("flag"))
+    screening = Import.objects.create(name=text("export"), created_by=admin, is_private=True)
+    private = content_from_record(task_record("private", **_task_fields("private")))
+    create_tasks([("private", private)], screening)
+    job = Job.objects.create(kind="import_tasks", owner=admin, state="failed", error=text("error"))
+    return {
+        "disputed": disputed.key,
+        "flag": flag.pk,
+        "screening": screening.pk,
+        "upload": make_upload(),
+        "job": job.pk,
+    }
+
+
+def _runs(admin, task):
+    def play(run, met):
+        steps = [
+            fetch_step(f"javascript:{MARKUP}", text("page") * 30),
+            (Step(name=text("tool"), input={MARKUP: MARKUP}, state="refused"), text("result")),
+            (Step(kind="assistant", state="ok"), text("message")),
+        ]
+        verdicts = [Finding(met, text(SECRET), MARKUP)] * 2
+        return make_episode(
+            task, verdicts, run=text(run), answer=text("answer"), steps=steps, judge=text("judge")
+        )
+
+    episode, other = play("first run", True), play("second run", False)
+    wording = task.latest.rubric[0].wording
+    Correction.objects.create(answer=episode.answer, wording=wording, met=False, note=text("note"))
+    Rollout.objects.create(event_id="rollout", episode=episode, last_event_at=timezone.now())
+    options = Options(text("model"), text("planned run"), archive="local", judge="offline")
+    return {
+        "run": episode.run_id,
+        "other_run": other.run_id,
+        "episode": episode.uid,
+        "other_episode": other.uid,
+        "step": episode.steps.first().pk,
+        "rollout": "rollout",
+        "planned": create_run(options, admin).pk,
+    }
+
+
+def _labels(admin):
+    """What a set shows depends on whether one has finished labelling it."""
+    finished, blind = (draw_sample(text(name), Scope(), seed=1, by=admin) for name in "ab")
+    for number in (1, 2, 3, 4):
+        set_label(finished, number, admin, "met")
+    finish_labelling(finished, admin)
+    return {"labels": finished.pk, "blind": blind.pk}
