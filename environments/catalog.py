@@ -109,7 +109,7 @@ def find_split(environment: Environment, split: str) -> Split:
     name, pinned, release_name = split.partition("@")
     if name not in (names := environment.splits()):
         choices = " or ".join(map(repr, names))
-        raise InputError(f"There is no split named {shorten(split, 80)!r}. Use {choices}.")
+        raise InputError(f"There is no split named {shorten(name, 80)!r}. Use {choices}.")
     release = _release_named(release_name) if pinned else served_release()
     positions = environment.positions(name, release) if release else ()
     return Split(environment, name, release, positions)

@@ -64,7 +64,7 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
         prompt_version=fields.name(record, "prompt_version", 40),
         has_failed=status in _FAILED,
         error=fields.text(record, "error"),
-        details=fields.part(record, "details"),
+        details=dict(fields.part(record, "details")),
         run=fields.name(record, "run"),
         model=fields.name(record, "model"),
         task_type=fields.name(record, "task_type", 20),

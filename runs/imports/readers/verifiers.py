@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from typing import Any
 
 from adr_site.errors import InputError
 from runs.imports.readers import fields
@@ -101,7 +102,7 @@ def _trace(episode: Record, trace: Record) -> Transcript:
     )
 
 
-def _details(info: Record) -> Record:
+def _details(info: Record) -> dict[str, Any]:
     """What are-gaia2 adds: a scenario's verdicts and time line. Its log is only for replays."""
     found = info.get("gaia2")
     if not isinstance(found, dict):

@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 from adr_site.loops import run_async
 from benchmarks.gaia2_scenarios import SAY
@@ -34,8 +35,10 @@ def play_here(task_id, script, split="train"):
     """Play without a server, and return the stored episode."""
     caller, sid = Caller(may_use_server_keys=True), f"session {Episode.objects.count()}"
     session = open_session(caller, sid, SessionRequest(task_id, split=split, environment="gaia2"))
-    for name, given in calls_of(script):
-        run_async(call_tool(caller, sid, Call(name, given)))
+    # A browser test has an event loop running in this thread.
+    with ThreadPoolExecutor(1) as thread:
+        for name, given in calls_of(script):
+            thread.submit(run_async, call_tool(caller, sid, Call(name, given))).result()
     return get_episode(session.episode.uid)
 
 

@@ -35,8 +35,8 @@ def agent(fake_openai):
 def test_the_endpoints_token_counts_move_the_clock(serve, agent, api):
     serve(timed())
     agent.script = TEA
-    # Each reply has 1,000 tokens in, cached or not, and 50 out: a minute at this rate.
-    save_split("slow", {"prefill_rate_tps": 1000 / 59, "max_scenario_duration": 900})
+    # Each reply has 1,000 tokens in, cached or not, and 50 out: 40 s at this rate.
+    save_split("slow", {"prefill_rate_tps": 1000 / 39})
     assert "Reward: 0.0000, from ARE (scripted)." in run_agent("--api", api)
     assert "Reward: 1.0000" in run_agent("--api", api, "--split", "slow")
     episode = Episode.objects.order_by("pk").last()

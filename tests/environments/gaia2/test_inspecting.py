@@ -2,6 +2,7 @@
 
 import pandas as pd
 import pytest
+from django.urls import reverse
 from playwright.sync_api import expect
 
 from adr_site.errors import InputError
@@ -76,7 +77,12 @@ def test_pages_show_an_agents_text_as_text(serve, pages_as):
         "/tasks/?type=gaia2",
         "/scenarios/",
     ]
-    for address in [*addresses, episode.release.get_absolute_url(), "/review/progress/", "/"]:
+    for address in [
+        *addresses,
+        episode.release.get_absolute_url(),
+        reverse("review-progress"),
+        "/",
+    ]:
         response = admin.get(address)
         assert (address, response.status_code) == (address, 200)
         assert nasty not in response.text
