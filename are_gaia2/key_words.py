@@ -23,10 +23,10 @@ def holds_key_words(text: str, oracle: str, kind: Kind) -> bool:
         return False
     given, wanted = _words(text), _words(oracle)
     wanted = wanted - COMMON or wanted
-    numbers = {word for word in wanted if word[0].isdigit()}
+    numbers = {word for word in wanted if word[0].isdecimal()}
     if kind == "writing":
         return numbers <= given and (not wanted or bool(wanted & given))
-    if sum(word[0].isdigit() for word in given) > len(numbers) + 3:
+    if sum(word[0].isdecimal() for word in given) > len(numbers) + 3:
         return False
     if len(wanted) <= SHORT_ANSWER_WORDS:
         return wanted <= given
@@ -38,7 +38,7 @@ def _words(text: str) -> set[str]:
     letters = unicodedata.normalize("NFKD", text.casefold())
     plain = "".join(letter for letter in letters if not unicodedata.combining(letter))
     return {
-        f"{Decimal(word.replace(',', '')).normalize():f}" if word[0].isdigit() else word
+        f"{Decimal(word.replace(',', '')).normalize():f}" if word[0].isdecimal() else word
         for word in WORD.findall(plain)
     }
 

@@ -14,7 +14,7 @@ from benchmarks.gaia2_scenarios import timed, timed_script
 
 SCRIPT = timed_script(thinking=3000)
 EPISODES = 30
-SIDE_BY_SIDE = 8
+SIDE_BY_SIDE = 4
 
 
 async def play(pool: Pool, scenario: Scenario) -> None:
@@ -50,7 +50,7 @@ def main() -> None:
         began = time.perf_counter()
         asyncio.run(play(pool, Scenario.of(timed())))
         print(f"Starting a worker, and its first episode: {time.perf_counter() - began:.1f} s")
-        for text in (timed(), timed(emails=2400)):
+        for text in (timed(), timed(emails=2400, files=[f"{n}.txt" for n in range(200)])):
             load, episode = asyncio.run(measure(pool, text))
             print(f"\nA timed scenario of {len(text) / 1e6:.2f} MB, one process each")
             print(f"  token clock: load {load:.3f} s, {1 / episode:.2f} episodes a second")

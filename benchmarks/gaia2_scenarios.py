@@ -150,8 +150,9 @@ Script = list[tuple[int, str, Json]]
 
 
 def timed_script(thinking: int, recipient: str = "ivo@example.com", contact: str = "kit") -> Script:
+    invitation = {"recipients": [recipient], "subject": "Tea", "content": "Tea at 4?"}
     return [
-        (50, "Emails__send_email", {"recipients": [recipient], "content": "Tea at 4?"}),
+        (50, "Emails__send_email", invitation),
         (50, SAY, {"content": "Invited."}),
         (50, WAIT, {}),
         (thinking, "Contacts__delete_contact", {"contact_id": contact}),

@@ -69,6 +69,7 @@ def test_dense_reward_is_the_overlap_of_the_writes(made, expected):
         ("Tea at 5?", "Tea at 4?", "writing", False),
         ("Nonsense", "Lunch tomorrow?", "writing", False),
         ("All finished", "Done", "report", True),
+        ("፩", "፩", "answer", True),
         ("Anything", "", "answer", True),
     ],
 )

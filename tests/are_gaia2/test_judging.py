@@ -62,6 +62,7 @@ def test_each_oracle_event_has_a_verdict(play, text, script, expected):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(900)
 def test_verdicts_equal_those_of_the_native_real_time_harness(play, are_python):
     native = play_natively(are_python, [(text, script) for text, script, _ in CASES])
     ours = [run(play(text), script).success for text, script, _ in CASES]

@@ -67,7 +67,7 @@ def command(are_python, model, tmp_path):
             "OPENAI_API_KEY": "key",
             "PRIME_API_KEY": "key",
             "PRIME_API_BASE_URL": model.url,
-            "PRIME_BASE_URL": model.url,
+            "PRIME_INFERENCE_URL": f"{model.url}/unused",
             "PRIME_DISABLE_VERSION_CHECK": "1",
         }
         if not is_current(programs):
