@@ -18,6 +18,7 @@ from adr_site.jobs.queue import cancel_job, get_job, jobs_for
 class JobSerializer(serializers.ModelSerializer[Job]):
     owner = serializers.CharField(source="owner.username")
     page = serializers.CharField(source="get_absolute_url", help_text="The job's page.")
+    result = serializers.DictField(allow_null=True)
 
     class Meta:
         model = Job

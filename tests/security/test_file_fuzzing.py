@@ -90,15 +90,19 @@ def with_each_odd_value(record):
 
 def crashes(read, path, sound, spoiled):
     """One example of each unexpected error."""
-    found = {}
-    for data in [sound, *spoiled]:
+
+    def read_and_undo(data):
         path.write_bytes(data)
+        with transaction.atomic():
+            read(path)
+            transaction.set_rollback(True)
+
+    read_and_undo(sound)
+    found = {}
+    for data in spoiled:
         try:
-            with transaction.atomic():
-                read(path)
-                transaction.set_rollback(True)
+            read_and_undo(data)
         except AppError as error:
-            assert data is not sound, error
             str(error).encode()  # It can be shown and stored.
         except Exception as error:
             found[repr(error)[:60]] = (repr(error)[:200], data[:600])
