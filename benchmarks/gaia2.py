@@ -1,6 +1,7 @@
 """Gaia2 episodes a second and load times, beside ARE's own harness: python -m benchmarks.gaia2"""
 
 import asyncio
+import os
 import statistics
 import time
 import uuid
@@ -53,6 +54,7 @@ def main() -> None:
         for text in (timed(), timed(emails=2400, files=[f"{n}.txt" for n in range(200)])):
             load, episode = asyncio.run(measure(pool, text))
             print(f"\nA timed scenario of {len(text) / 1e6:.2f} MB, one process each")
+            print(f"  load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
             print(f"  token clock: load {load:.3f} s, {1 / episode:.2f} episodes a second")
             for label, count, really_think in [
                 ("one at a time, a model in real time", 1, True),

@@ -1,5 +1,6 @@
 """A worker's loop: one request a line, one answer a line, and a bounded cache of live episodes."""
 
+import gc
 import json
 import math
 import signal
@@ -23,6 +24,7 @@ MAX_TEXTS = 32
 
 def serve(requests: IO[str], answers: IO[str], max_episodes: int, call_seconds: float) -> None:
     patches.apply()
+    gc.freeze()  # Or every collection would walk through all that ARE has imported.
     worker = Worker(max_episodes)
     print(json.dumps({"ready": True}), file=answers, flush=True)
     for line in requests:
