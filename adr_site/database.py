@@ -1,6 +1,7 @@
 """Preparing the database, and using it from async code."""
 
 import asyncio
+import logging
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -17,6 +18,8 @@ from adr_site.database_threads import DatabaseThreads
 from adr_site.errors import UnavailableError
 from adr_site.outages import describe_outage
 from adr_site.text import shorten
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 T = TypeVar("T")
@@ -40,12 +43,16 @@ async def in_db_patiently(function: Callable[P, T], /, *args: P.args, **kwargs: 
     A try that seemed to fail may have been committed, so `function` must be safe to repeat.
     """
     deadline = time.monotonic() + _PATIENCE_SECONDS
+    has_failed = False
     while True:
         try:
             return await in_db(function, *args, **kwargs)
         except (InterfaceError, OperationalError) as error:
             if time.monotonic() > deadline or not describe_outage(error):
                 raise
+            if not has_failed:
+                logger.warning("Cannot store a result yet. %s", describe_outage(error))
+        has_failed = True
         await asyncio.sleep(1)
 
 

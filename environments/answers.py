@@ -4,10 +4,12 @@ import asyncio
 import logging
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 
 from adr_site.database import in_db_patiently
 from adr_site.errors import AppError
+from adr_site.loops import once_per_loop
 from adr_site.prepared import Select, insert, save
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
@@ -56,10 +58,20 @@ def _take(episode: Episode) -> tuple[Answer, Version, UUID] | None:
     return (episode.answer, _VERSION.one(episode.version_id), claim) if claim else None
 
 
+@once_per_loop
+def _turns() -> asyncio.Semaphore:
+    """A backlog waits here, where it costs one task an answer and not one a criterion.
+
+    There are turns to spare, so that answers whose key is throttled do not hold up the rest.
+    """
+    return asyncio.Semaphore(4 * settings.ADR_JUDGE_CONCURRENCY)
+
+
 async def _judge(session: Session, answer: Answer, version: Version) -> Judgement:
     try:
         judge = make_judge(session.judge, spendable_keys(session).judge)
-        judgement = await judge_answer(judge, version.question, answer.text, version.rubric)
+        async with _turns():
+            judgement = await judge_answer(judge, version.question, answer.text, version.rubric)
     except Exception as error:
         logger.exception("Grading failed")
         cause = (

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
+from django.db.models import F
 from django.utils.module_loading import import_string
 
 from adr_site.errors import InputError, NotFoundError
@@ -20,7 +21,12 @@ _CLASSES = ("environments.research_environment.Research", "environments.gaia2.en
 
 _ITEMS = ReleaseItem.objects.select_related("version__task")
 _ITEM_AT = Select(lambda release, position: _ITEMS.filter(release=release, position=position))
-_ITEM_OF = Select(lambda release, key: _ITEMS.filter(release=release, version__task__key=key))
+# The sum keeps SQLite from the release's index, along which it would try every task in turn.
+_ITEM_OF = Select(
+    lambda release, key: _ITEMS.alias(of=F("release_id") + 0).filter(
+        of=release, version__task__key=key
+    )
+)
 
 
 @cache

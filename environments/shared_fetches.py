@@ -70,7 +70,7 @@ def _holder_or_take(step: Step, key: str, *, overdue: bool) -> Step | None:
     if holder and holder.pk == step.pk:
         step.fetch_key = key
         return None
-    if holder and (not overdue if holder.state == StepState.PENDING else _is_whole(holder)):
+    if holder and not (overdue and holder.state == StepState.PENDING):
         return holder
     try:
         with transaction.atomic():
@@ -81,8 +81,3 @@ def _holder_or_take(step: Step, key: str, *, overdue: bool) -> Step | None:
         return None if overdue else _holder_or_take(step, key, overdue=False)
     step.fetch_key = key
     return None
-
-
-def _is_whole(step: Step) -> bool:
-    """Pruning may have left only its start."""
-    return len(step.text) == step.length

@@ -131,8 +131,6 @@ class _Lease(AbstractAsyncContextManager["_Lease"]):
             self._admit()
 
     async def _renew(self) -> None:
-        from redis.exceptions import RedisError
-
         want, self._peak = self._peak, self._in_use + len(self._waiting)
         ask = min(want, fair_share(self._limit, self._wanted_by_others))
         # Shrunk first, so that no place is handed out while Redis is being told that it is free.
@@ -142,7 +140,7 @@ class _Lease(AbstractAsyncContextManager["_Lease"]):
         try:
             async with asyncio.timeout(_REDIS_TIMEOUT_SECONDS):
                 reply = await self._resize(self._keys, [self._name, keep, ask, want, *terms])
-        except (RedisError, OSError) as error:
+        except Exception as error:  # Whatever it is, grading has to go on.
             if not self._is_cut_off:
                 logger.warning("The judge's limit is not shared while Redis fails: %r", error)
             self._is_cut_off, self._may_grow = True, want == 0

@@ -15,6 +15,10 @@ from uvicorn.supervisors import Multiprocess
 from adr_site.asgi_types import Application
 from adr_site.errors import InputError
 
+# The event loop accepts one connection a turn on each copy of the socket. With only one, a busy
+# process leaves new clients waiting for many seconds.
+_ACCEPTED_AT_ONCE = 32
+
 
 def bind(host: str, port: int) -> socket.socket:
     """Reserve the address. Nothing can connect until the server listens on it."""
@@ -48,11 +52,22 @@ def run_server(listener: socket.socket, workers: int) -> None:
         # Longer than clients keep an idle connection, so they never write to one being closed.
         timeout_keep_alive=75,
         timeout_graceful_shutdown=DRAIN_SECONDS,
+        # A process that is only busy must not be taken for hung, and killed.
+        timeout_worker_healthcheck=30,
     )
+    listeners = [listener, *(listener.dup() for _ in range(_ACCEPTED_AT_ONCE - 1))]
     if workers == 1:
-        uvicorn.Server(config).run([listener])
+        uvicorn.Server(config).run(listeners)
     else:
-        Multiprocess(config, sockets=[listener]).run()
+        _Processes(config, sockets=listeners).run()
+
+
+class _Processes(Multiprocess):
+    def terminate_all(self) -> None:
+        # While they drain, a new client should be refused, and not queue for nobody.
+        for listener in self.sockets:
+            listener.close()
+        super().terminate_all()
 
 
 def load_application() -> Application:

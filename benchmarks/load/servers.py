@@ -28,6 +28,7 @@ Variables = dict[str, str]
 
 # The stock client reads these when it is imported.
 os.environ["OPENREWARD_DISABLE_UPDATE_CHECK"] = "1"
+os.environ["OPENREWARD_LOG_LEVEL"] = "ERROR"
 os.environ["OPENREWARD_API_URL"] = os.environ["OPENREWARD_SESSION_URL"] = "http://127.0.0.1:9"
 
 
@@ -93,8 +94,7 @@ class Upstreams(Program):
 
 
 def baseline(upstream: Program) -> Program:
-    quiet = {"OPENREWARD_LOG_LEVEL": "WARNING"}
-    return Program(_module("baseline", "{port}"), _calling(upstream) | quiet)
+    return Program(_module("baseline", "{port}"), _calling(upstream))
 
 
 class Installation:

@@ -1,0 +1,124 @@
+"""An identical fetch is paid for and stored once."""
+
+from concurrent.futures import ThreadPoolExecutor
+from datetime import date
+
+import pytest
+
+from runs.models import Body, Episode, Step
+from runs.redaction import scrub_episodes
+from tasks_app.models import Task
+from tests.support.accounts import token_for
+from tests.support.agents import BareSession
+from tests.support.fake_backsearch import service_error
+from tests.support.servers import wait_until
+
+URL = "https://news.example/long"
+PAGE = "Ada Kessel built the bridge. " * 500
+
+
+@pytest.fixture
+def open_session(server, release, fake_backsearch):
+    fake_backsearch.pages[URL] = {"text": PAGE}
+    token = token_for("agent")
+    return lambda on=server, **options: BareSession(on, token).create(**options)
+
+
+def fetch(session, url=URL, prompt="Who?", call_id=None):
+    result = session.call("web_fetch", call_id, url=url, prompt=prompt)[1]
+    return result if isinstance(result, str) else result["output"]["blocks"][0]["text"]
+
+
+def hold_fetches(archive, held):
+    archive.intercept = lambda request: request.path == "/fetch" and held(request)
+
+
+def test_another_episode_gets_the_same_page_without_asking_again(open_session, fake_backsearch):
+    first = fetch(open_session())
+    assert PAGE in first
+    assert fetch(open_session(index=1), URL.replace("https", "http"), "Something else?") == first
+    assert (len(fake_backsearch.bodies("/fetch")), Body.objects.count()) == (1, 1)
+    assert [step.text for step in Step.objects.all()] == [first, first]
+
+
+def test_a_missing_page_is_looked_for_once(open_session, fake_backsearch):
+    first = fetch(open_session(), "https://news.example/missing")
+    asked = len(fake_backsearch.bodies("/fetch"))
+    assert fetch(open_session(), "https://news.example/missing") == first
+    assert "not-found" in first
+    assert len(fake_backsearch.bodies("/fetch")) == asked
+
+
+def test_a_page_is_never_shared_across_cutoffs(open_session, fake_backsearch):
+    fake_backsearch.pages[URL]["publish_date"] = "2024-06-01"
+    assert PAGE in fetch(open_session())
+    earlier = open_session()
+    Episode.objects.filter(session=earlier.sid).update(cutoff=date(2024, 5, 1))
+    assert "not-found" in fetch(earlier)
+
+
+def test_a_refusal_is_not_shared(open_session, fake_backsearch):
+    fake_backsearch.intercept = lambda request: request.path == "/fetch" and service_error(400)
+    assert "web-service-error" in fetch(open_session())
+    fake_backsearch.intercept = lambda request: None
+    assert PAGE in fetch(open_session())
+
+
+def test_one_sessions_bad_key_does_not_fail_those_that_wait_on_it(
+    open_session, fake_backsearch, held
+):
+    def refuse_the_bad_key(request):
+        if request.path == "/fetch" and request.headers["X-API-Key"] == "bad":
+            return held(request) or service_error(401)
+        return None
+
+    fake_backsearch.intercept = refuse_the_bad_key
+    with ThreadPoolExecutor() as pool:
+        refused = pool.submit(fetch, open_session(secrets={"openreward_api_key": "bad"}))
+        wait_until(lambda: fake_backsearch.bodies("/fetch"))
+        waiting = [pool.submit(fetch, open_session()) for _ in range(3)]
+        wait_until(lambda: Step.objects.count() == 4)
+        held.release()
+    assert "no reward" in refused.result()
+    assert all(PAGE in one.result() for one in waiting)
+    assert len(fake_backsearch.bodies("/fetch")) == 2
+
+
+def test_a_redacted_copy_is_not_served_to_other_episodes(open_session):
+    fetch(open_session())
+    scrub_episodes(Task.objects.get(key="bridge"), lambda text: text.replace("Ada", "[name]"))
+    assert PAGE in fetch(open_session(index=1))
+
+
+@pytest.mark.slow
+def test_fetches_made_together_on_two_processes_ask_once(
+    open_session, server, start_server, server_variables, fake_backsearch, held
+):
+    other = start_server(OPENAI_API_KEY="k", **server_variables)
+    sessions = [open_session(on) for on in (server, other) * 4]
+    hold_fetches(fake_backsearch, held)
+    with ThreadPoolExecutor(len(sessions)) as pool:
+        pages = pool.map(fetch, sessions)
+        wait_until(lambda: Step.objects.count() == len(sessions))
+        held.release()
+    assert all(PAGE in page for page in pages)
+    assert (len(fake_backsearch.bodies("/fetch")), Body.objects.count()) == (1, 1)
+
+
+@pytest.mark.slow
+def test_nobody_waits_for_ever_on_a_fetch_whose_process_has_died(
+    open_session, start_server, server_variables, fake_backsearch, held
+):
+    server = start_server(ADR_ARCHIVE_TIMEOUT_SECONDS=3, OPENAI_API_KEY="k", **server_variables)
+    dead, waiting = open_session(server), open_session(server)
+    hold_fetches(fake_backsearch, held)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(fetch, dead, call_id="first")
+        wait_until(lambda: fake_backsearch.bodies("/fetch"))
+        server.kill()
+    held.release()
+    server.start()
+    assert PAGE in fetch(waiting)
+    asked = len(fake_backsearch.bodies("/fetch"))
+    assert PAGE in fetch(dead, call_id="first")
+    assert len(fake_backsearch.bodies("/fetch")) == asked
