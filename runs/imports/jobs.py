@@ -11,10 +11,10 @@ from django.core.files.uploadedfile import UploadedFile
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.errors import UnavailableError
 from adr_site.jobs.kinds import JobKind
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job
+from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.imports.importing import ImportOptions, import_run
 from runs.imports.readers.files import check_file_name
@@ -41,25 +41,12 @@ def start_import(
         "upload": uuid.uuid4().hex,
         "options": {"score": score, "only_run": only_run, "skip_bad_rows": skip_bad_rows},
     }
-    try:
-        _keep(file, _folder(parameters) / file_name)
+    with kept_for_job(file, _folder(parameters) / file_name):
         return start_job(IMPORT_RUN, owner, parameters)
-    except BaseException:
-        shutil.rmtree(_folder(parameters), ignore_errors=True)
-        raise
 
 
 def _folder(parameters: dict[str, Any]) -> Path:
     return Path(settings.ADR_DATA_DIR, "uploads", "runs", parameters["upload"])
-
-
-def _keep(file: "UploadedFile[bytes]", path: Path) -> None:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True)
-        with path.open("wb") as copy:
-            copy.writelines(file.chunks())
-    except OSError as error:
-        raise UnavailableError(f"The server cannot store the upload: {error.strerror}.") from error
 
 
 def _import(job: Job, progress: Progress) -> dict[str, Any]:

@@ -1,7 +1,10 @@
 """The review screen, in Chromium."""
 
+from dataclasses import asdict
+
 from playwright.sync_api import expect
 
+from pipeline.rubrics.problems import wording_problems
 from review.models import Review
 from tasks_app import changes
 from tasks_app.models import RubricCheck
@@ -99,6 +102,19 @@ def test_selecting_a_criterion_marks_its_support_and_shows_its_checks(server, sc
     expect(screen.page.get_by_text("No span given.")).to_be_hidden()
     screen.press("n")
     screen.sees("No span given.")
+
+
+def test_a_compound_criterion_is_split_where_its_warning_says(server, screen_at):
+    compound = {"criterion": "Names Kessel and Tessel, and explains the toll", "points": 5}
+    version = make_task(rubric=[RUBRIC[0], compound]).latest
+    problems = [asdict(problem) for problem in wording_problems(version.content)]
+    RubricCheck.objects.create(version=version, problems=problems)
+    screen = screen_at(server, "bridge")
+    screen.press("S")
+    screen.sees("can be split")
+    screen.press("j", "S", "Enter", "i")
+    screen.sees("Every task is decided")
+    assert rubric_of()[1:] == [("Names Kessel and Tessel", 2.5), ("Explains the toll", 2.5)]
 
 
 def test_a_bad_criterion_stops_the_decision_with_the_cursor_on_it(server, screen_at):

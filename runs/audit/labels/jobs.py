@@ -12,11 +12,12 @@ from django.core.files.uploadedfile import UploadedFile
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
-from adr_site.errors import ConflictError, InputError, TooLargeError, UnavailableError
+from adr_site.errors import ConflictError, TooLargeError, UnavailableError
 from adr_site.files.options import ReadOptions, reading_options
 from adr_site.jobs.kinds import JobKind
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job
+from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.audit.labels.importing import import_labels
 from runs.audit.labels.scoring import judge_named, plan_scoring, score_judge
@@ -48,22 +49,8 @@ def start_import(file: "UploadedFile[bytes]", owner: User, given: dict[str, Any]
     parameters = {**given, "folder": uuid.uuid4().hex, "file": file_name}
     parameters["name"] = clean_name(given.get("name") or Path(file_name).stem, "a label set")
     _options(parameters, [])
-    folder = _folder(parameters)
-    try:
-        _save(file, folder / file_name)
+    with kept_for_job(file, _folder(parameters) / file_name):
         return start_job(IMPORT, owner, parameters)
-    except BaseException:
-        shutil.rmtree(folder, ignore_errors=True)
-        raise
-
-
-def _save(file: "UploadedFile[bytes]", path: Path) -> None:
-    try:
-        path.parent.mkdir(mode=0o700, parents=True)
-        with path.open("xb") as copy:
-            copy.writelines(file.chunks())
-    except OSError as error:
-        raise InputError(f"The server cannot store {path.name}: {error.strerror}.") from error
 
 
 def _folder(parameters: dict[str, Any]) -> Path:

@@ -25,6 +25,17 @@ export class Row {
     this.points.value = isNumber ? `${points > 0 ? "+" : ""}${points}`.replace(/^-/, "−") : points;
   }
 
+  /** Its wording in two, at the joint that a check has quoted, or else at the first. */
+  halves() {
+    const text = this.wording.value;
+    const warning = this.original && this.#problems.find(({ kind }) => kind === "compound");
+    const from = Math.max(0, text.indexOf(warning?.message.match(/“(.+)”/)?.[1]) - 2);
+    const joint = /(?:,? and|,? as well as|;) (?=\S)/.exec(text.slice(from));
+    if (!joint || from + joint.index === 0) return null;
+    const second = text.slice(from + joint.index + joint[0].length);
+    return [text.slice(0, from + joint.index), second[0].toUpperCase() + second.slice(1)];
+  }
+
   get isBlank() {
     return !this.original && !this.wording.value.trim();
   }
@@ -77,7 +88,7 @@ export class Row {
     const { original } = this;
     if (this.isDeleted) return [line("Press d again to keep it.")];
     return [
-      ...this.#problems.map((problem) => line(`! ${problem.message}`, "warn")),
+      ...this.#problems.map((problem) => line(`! ${problem.message}${problem.kind === "compound" ? " Press S." : ""}`, "warn")),
       original && this.isReworded && line(`Was: ${original.criterion}`),
       original && points !== original.points && line(`Points were ${shownNumber(original.points)}.`),
     ].filter(Boolean);

@@ -51,6 +51,7 @@ taskKey("p", "Type its points", () => rubric.selected?.points.focus());
 taskKey(["+", "="], "One point more", () => nudge(1));
 taskKey("-", "One point fewer", () => nudge(-1));
 button("add", "a", "Add a criterion below it", rubric.add);
+taskKey("S", "Split it in two", rubric.split);
 button("delete", "d", "Delete it, or keep it after all", rubric.remove);
 for (const [id, key, label, by] of [["move-down", "J", "Move it down", 1], ["move-up", "K", "Move it up", -1]]) {
   byId(id).addEventListener("click", () => rubric.move(by));

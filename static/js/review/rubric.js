@@ -1,6 +1,6 @@
 // The list of criteria. It announces "rubric:select" and "rubric:edit" on the document.
 import { Row } from "./criterion.js";
-import { byId, focusEnd } from "./page.js";
+import { byId, focusEnd, say, setText } from "./page.js";
 
 const list = byId("rubric");
 export let rows = [];
@@ -58,7 +58,8 @@ export function step(by) {
 export function nextProblem() {
   const after = rows.indexOf(selected) + 1;
   const inTurn = [...rows.slice(after), ...rows.slice(0, after)];
-  select(inTurn.find((row) => row.element.querySelector(".tags .warn, .verdict .bad")));
+  const found = inTurn.find((row) => row.element.querySelector(".tags .warn, .verdict .bad"));
+  found ? select(found) : say("No criterion has a warning.");
 }
 
 /** Wraps a change, so that it is refused while the rubric is locked and announced otherwise. */
@@ -73,13 +74,28 @@ function change(action) {
 
 export const add = change(() => {
   const { points } = selected?.read() ?? {};
-  const row = new Row({ id: "", criterion: "", points: points > 0 ? points : 1 });
+  addBelow({ criterion: "", points: points > 0 ? points : 1 });
+});
+
+/** The two parts share the points, so the rubric's total stays as it is. */
+export const split = change(() => {
+  const { points } = selected?.read() ?? {};
+  const parts = typeof points === "number" && !selected.isDeleted && selected.halves();
+  if (!parts) return say("Only a criterion with “and” or a semicolon can be split.");
+  setText(selected.wording, parts[0]);
+  selected.setPoints(points / 2);
+  addBelow({ criterion: parts[1], points: points / 2 });
+  selected.wording.setSelectionRange(0, 0); // The second part often needs its subject.
+});
+
+function addBelow(item) {
+  const row = new Row({ id: "", ...item });
   const place = rows.indexOf(selected) + 1;
   list.insertBefore(row.element, rows[place]?.element ?? null);
   rows.splice(place, 0, row);
   select(row);
   focusEnd(row.wording);
-});
+}
 
 export const remove = change(() => {
   if (selected?.original) selected.isDeleted = !selected.isDeleted;

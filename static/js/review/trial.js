@@ -80,7 +80,7 @@ function summary() {
   const { earned, penalties, possible } = reply.tally;
   const sum = `${shownNumber(earned)}${penalties ? ` − ${shownNumber(penalties)}` : ""} of ${shownNumber(possible)} points`;
   const judgeName = reply.judge === "offline" ? "the offline judge" : reply.judge;
-  return ["Reward ", element("b", "", reply.reward.toFixed(2)), " ", element("span", "muted", `${sum}, by ${judgeName}`)];
+  return ["Reward ", element("b", "", reply.reward.toFixed(2)), " · ", element("span", "muted", `${sum}, by ${judgeName}`)];
 }
 
 byId("judge").addEventListener("click", judge);
