@@ -52,6 +52,8 @@ def _read_source(source: str | Path, capability: str | None, split: str) -> Iter
     if source == "bundled":
         for name in BUNDLED:
             yield describe(json.dumps({MARK: {"bundled": name}}), "ARE's demos")
+    elif source == "gaia2" and Path(source).exists():
+        raise SourceError(f"Write ./gaia2 for the one that is here, or {hub.GAIA2} to fetch it.")
     elif isinstance(source, str) and is_data_set(source):
         # Upstream has no agent2agent files: it plays the mini set through app agents.
         config = "mini" if capability == "agent2agent" else capability or "execution"

@@ -112,7 +112,7 @@ def _email(number: int) -> Json:
 
 def timed(reply_after: float = 30, **options: Any) -> str:
     """Two turns. The deletion counts from 50 to 85 s after the reply."""
-    invitation = {"recipients": ["ivo@example.com"], "subject": "Tea", "content": "Tea at 4?"}
+    invitation: Json = {"recipients": ["ivo@example.com"], "subject": "Tea", "content": "Tea at 4?"}
     reply = {"sender": "ivo@example.com", "email_id": "{{invite}}", "content": "Gladly."}
     events = [
         user("ask", "Invite Ivo to tea and tell me. A minute after he replies, delete Kit."),
@@ -122,7 +122,8 @@ def timed(reply_after: float = 30, **options: Any) -> str:
         oracle("delete", "Contacts__delete_contact", ["reply"], 60, contact_id="kit"),
         oracle("close", SAY, ["delete"], content="Kit is gone."),
     ]
-    return scenario(events, **({"name": "timed", "tag": "Time"} | options))
+    options = {"name": "timed", "tag": "Time"} | options
+    return scenario(events, **options)
 
 
 def ordered(**options: Any) -> str:
@@ -133,7 +134,8 @@ def ordered(**options: Any) -> str:
         oracle("second", "Contacts__delete_contact", ["first"], contact_id="lena"),
         oracle("close", SAY, ["second"], content="Both are gone."),
     ]
-    return scenario(events, **({"name": "ordered"} | options))
+    options = {"name": "ordered"} | options
+    return scenario(events, **options)
 
 
 def question(**options: Any) -> str:
@@ -142,7 +144,8 @@ def question(**options: Any) -> str:
         user("ask", "What is the code in my notes?"),
         oracle("answer", SAY, ["ask"], content="4711"),
     ]
-    return scenario(events, **({"name": "question", "tag": "Search"} | options))
+    options = {"name": "question", "tag": "Search"} | options
+    return scenario(events, **options)
 
 
 # A script is a list of turns: completion tokens, one tool, and its arguments.

@@ -92,6 +92,15 @@ def test_a_missing_path_and_an_unknown_capability(tmp_path):
         ids("bundled", capability="flying")
 
 
+def test_a_folder_named_like_the_data_set_is_never_taken_for_it(tmp_path, monkeypatch):
+    (tmp_path / "gaia2").mkdir()
+    (tmp_path / "gaia2/a.json").write_text(timed())
+    monkeypatch.chdir(tmp_path)
+    assert ids("./gaia2") == ["timed"]
+    with pytest.raises(SourceError, match=r"Write \./gaia2"):
+        ids("gaia2")
+
+
 keys = st.sampled_from(["metadata", "definition", "scenario_id", "tags", "apps", "are_gaia2"])
 documents = st.recursive(
     st.none() | st.integers() | st.sampled_from(["", "x", "bundled"]),
