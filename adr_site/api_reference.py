@@ -43,5 +43,14 @@ def describe_errors(result: dict[str, Any], **context: Any) -> dict[str, Any]:
     return result
 
 
+def allow_any_value(result: dict[str, Any], **context: Any) -> dict[str, Any]:
+    """A nullable JSON field comes out as "exactly one of anything and null", which null fails."""
+    for shape in result["components"]["schemas"].values():
+        for field in shape.get("properties", {}).values():
+            if {} in field.get("oneOf", ()):
+                del field["oneOf"]
+    return result
+
+
 def reference(request: HttpRequest) -> HttpResponse:
     return render(request, "api_reference.html")

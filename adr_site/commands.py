@@ -1,6 +1,7 @@
 """What every `adr` command shares."""
 
 import sys
+import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -46,12 +47,20 @@ class AdrCommand(BaseCommand):
                 prepare_database()
             self.run(**options)
         except AppError as error:
+            _let_go(error)
             raise CommandError(str(error)) from error
         except DatabaseError as error:
             raise CommandError(f"The database failed: {shorten(str(error), 300)}") from error
 
     def run(self, **options: Any) -> None:
         raise NotImplementedError
+
+
+def _let_go(error: BaseException | None) -> None:
+    """A traceback keeps half-read queries alive, which complain once the database is closed."""
+    while error:
+        traceback.clear_frames(error.__traceback__)
+        error = error.__cause__
 
 
 @contextmanager

@@ -217,7 +217,10 @@ SPECTACULAR_SETTINGS = {
     "APPEND_COMPONENTS": {
         "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
     },
-    "POSTPROCESSING_HOOKS": ["adr_site.api_reference.describe_errors"],
+    "POSTPROCESSING_HOOKS": [
+        "adr_site.api_reference.describe_errors",
+        "adr_site.api_reference.allow_any_value",
+    ],
 }
 
 DEFAULT_AUTO_FIELD = "django.db.models.BigAutoField"

@@ -8,6 +8,7 @@ from django.shortcuts import redirect, render
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError, ConflictError
+from adr_site.text import storable
 from runs.episodes import get_episode
 from runs.fixes import Fix, criterion_now, preview_fix, propose_fix, task_of
 from runs.models import Episode
@@ -37,7 +38,7 @@ class FixForm(forms.Form):
 
 @requires(Area.RUNS)
 def fix_criterion(request: HttpRequest, uid: UUID) -> HttpResponse:
-    episode, criterion_id = get_episode(uid), request.GET.get("criterion", "")
+    episode, criterion_id = get_episode(uid), storable(request.GET.get("criterion", ""))
     task = task_of(episode)
     context = {"episode": episode, "task": task, "criterion_id": criterion_id}
     if episode.grade:

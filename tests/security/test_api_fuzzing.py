@@ -55,6 +55,7 @@ def test_the_description_is_valid_and_gives_no_warning(tmp_path):
     flags = ["--validate", "--fail-on-warn", "--urlconf", "adr_site.api_reference"]
     call_command("spectacular", *flags, "--file", out)
     assert "/api/v1/review/next" in out.read_text()
+    assert not re.search(r"oneOf:\s+- {}", out.read_text())
 
 
 @pytest.fixture(scope="module")
