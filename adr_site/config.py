@@ -99,7 +99,9 @@ def database(folder: Path) -> dict[str, Any]:
         raise InputError(
             "DATABASE_URL is not a valid URL. Percent-encode any symbols in its password."
         ) from error
-    pool = {"min_size": 1, "max_size": 20, "timeout": 20}
+    # The pool's waits between tries keep doubling until it starts afresh, which is done early so
+    # that it is soon back after a long outage.
+    pool = {"min_size": 1, "max_size": 20, "timeout": 20, "reconnect_timeout": 15}
     options: Any = parsed.get("OPTIONS", {})
     # Only the statements of adr_site.prepared are ever prepared on the server.
     ours = {"pool": pool, "connect_timeout": 10, "prepare_threshold": 1}

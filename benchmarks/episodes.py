@@ -14,6 +14,7 @@ from benchmarks.load import servers
 from benchmarks.load.timing import Contender, cpu_of, cpu_of_postgres, take_turns
 
 MOST_CPU_RATIO = 0.8
+_SHORTEST_TURN = 64
 
 
 def _contenders(cleanup: ExitStack) -> list[Contender]:
@@ -41,15 +42,16 @@ def _contenders(cleanup: ExitStack) -> list[Contender]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=7)
-    parser.add_argument("--episodes", type=int, default=128, help="in each round")
+    parser.add_argument("--episodes", type=int, default=640, help="for each server and crowd")
     parser.add_argument("--at-once", type=int, nargs="+", default=[16, 128])
     options = parser.parse_args()
     missed = False
     with ExitStack() as cleanup:
         contenders = _contenders(cleanup)
         for at_once in options.at_once:
-            asyncio.run(take_turns(contenders, options.rounds, options.episodes, at_once))
+            # Short turns, so that the machine's other work falls on all of them alike.
+            a_turn = max(at_once, _SHORTEST_TURN)
+            asyncio.run(take_turns(contenders, -(-options.episodes // a_turn), a_turn, at_once))
             print(f"{f'{at_once} at once':26}CPU an episode   ÷ stock   episodes/s   ÷ stock")
             for one in contenders:
                 missed |= _report(one, contenders[0])
