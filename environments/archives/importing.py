@@ -36,9 +36,10 @@ def import_pages(
     The whole file is checked first, so a bad row changes nothing. It is then stored in batches,
     which keeps a large file from locking a running server out of SQLite.
     """
-    total = sum(1 for _ in _pages(path, options))
-    if not total:
-        raise InputError(f"{path.name} holds no pages.")
+    has_text = Counter(bool(page.text.strip()) for page in _pages(path, options))
+    total = has_text.total()
+    if not has_text[True]:
+        raise InputError(f"{path.name} holds no pages{' with any text' if total else ''}.")
     counts: Counter[str] = Counter()
     pages = _pages(path, replace(options, note=lambda message: None))
     while batch := list(islice(pages, _PAGES_A_BATCH)):

@@ -141,3 +141,10 @@ def test_an_agent_reads_wikinews_up_to_its_cutoff_and_no_further(real_data, star
         paid = session.call_terminal_tool("The bridge opened in 1931.")
     assert (paid.reward, paid.metadata["judge"]) == (0.5, "offline")
     assert "offline judge" in paid.blocks[0].text
+
+
+def test_a_file_whose_text_column_is_empty_is_refused(db, tmp_path):
+    path = tmp_path / "pages.csv"
+    path.write_text("url,date,title,text\nhttps://a.example/,2024-03-25,A title,\n")
+    with pytest.raises(CommandError, match="no pages with any text"):
+        command("import_pages", path)

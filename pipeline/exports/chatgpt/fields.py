@@ -38,6 +38,8 @@ def embedded_record(value: Any) -> Record:
 
 def moment(value: Any) -> datetime | None:
     try:
+        if isinstance(value, str) and value.replace(".", "", 1).isdecimal():
+            value = float(value)
         if isinstance(value, str):
             parsed = datetime.fromisoformat(value)
             return parsed.astimezone(UTC) if parsed.tzinfo else parsed.replace(tzinfo=UTC)

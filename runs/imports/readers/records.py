@@ -32,6 +32,7 @@ COLUMNS = [Column(name, _ALIASES.get(name, ())) for name in _NAMES]
 _FAILED = {"failed", "error"}
 _UNANSWERED = _FAILED | {"open", "abandoned"}
 _UNREWARDED = _UNANSWERED | {"grading", "ungraded"}
+_SUMMARY_ROWS = ("total", "grand total", "sum", "mean", "average")
 _MESSAGES = ("system", "user", "assistant", "reasoning")
 _STATES = ("ok", "error", "refused", "outage", "pending")
 _TOKEN_FIELDS = ("input_tokens", "cached_tokens", "output_tokens")
@@ -78,6 +79,8 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
     )
     if transcript.verdicts and transcript.answer is None:
         raise InputError("it has verdicts, but no answer that they are about.")
+    if transcript.task_id.lower() in _SUMMARY_ROWS and not transcript.answer:
+        raise InputError(f"{transcript.task_id!r} looks like a summary of the rows. Remove it.")
     _add_rewards(transcript, record, status)
     return transcript
 

@@ -3,6 +3,7 @@ from datetime import UTC, datetime
 import pytest
 
 from pipeline.exports.chatgpt.conversation import read_conversation
+from pipeline.exports.chatgpt.fields import moment
 from pipeline.exports.chatgpt.messages import ATTACHMENT_NOTE
 from pipeline.exports.chatgpt.results import Skip
 from tests.support.chatgpt import (
@@ -229,3 +230,8 @@ def test_an_id_outlasts_the_format_and_the_answer_and_hides_the_conversation():
         key(search_chat()) == key(slim(search_chat())) == key(longer) == "chatgpt-40cad4edfb7a0304"
     )
     assert key(search_chat(2, QUESTION)) != key(search_chat())
+
+
+@pytest.mark.parametrize("written", [1733294339.5, "1733294339.5", "2024-12-04T06:38:59.5Z"])
+def test_a_time_is_the_same_as_a_number_or_as_text(written):
+    assert moment(written) == datetime(2024, 12, 4, 6, 38, 59, 500_000, UTC)

@@ -205,3 +205,10 @@ def test_text_that_a_database_would_refuse_is_mended(task, tmp_path):
     command("import_run", path, "--name", "odd")
     assert Answer.objects.get().text == "a\ufffdb"
     assert Step.objects.get().input == {"query": "\ufffd", "k": "inf"}
+
+
+def test_a_spreadsheets_total_is_not_taken_for_an_episode(task, tmp_path):
+    path = tmp_path / "run.csv"
+    path.write_text("task_id,answer,reward\nbridge,In 1931.,0.5\nTotal,,0.5\n")
+    with pytest.raises(CommandError, match="row 3: 'Total' looks like a summary"):
+        command("import_run", path, "--name=sheet")
