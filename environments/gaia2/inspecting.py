@@ -32,7 +32,7 @@ def inspected(files: Iterable[ScenarioFile]) -> Iterator[Scenario | InputError]:
                 try:
                     yield known[file.digest] or _store(file, checks[file.digest].result())
                 except (ScenarioError, WorkerError) as error:
-                    yield InputError(storable(f"{file.origin}: ARE cannot play {file.id}. {error}"))
+                    yield InputError(storable(f"{file.origin}: {error}"))
 
 
 def _distinct(files: Iterable[ScenarioFile]) -> Iterator[ScenarioFile]:

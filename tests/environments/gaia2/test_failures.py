@@ -1,5 +1,6 @@
 """Retries, second processes, dead workers and a server without ARE."""
 
+import json
 import os
 import signal
 from concurrent.futures import ThreadPoolExecutor
@@ -12,11 +13,13 @@ from django.utils import timezone
 
 from benchmarks.gaia2_scenarios import deleting, ordered, timed, timed_script
 from environments.gaia2.models import LogEntry
+from environments.gaia2.report import report_of
 from runs.models import Episode, Step
 from tasks_app.releases import cut_release
 from tests.environments.gaia2.helpers import calls_of
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
+from tests.support.rollouts import Uploader, outline, rollout_events, say
 from tests.support.servers import wait_until
 from tests.support.tasks import make_task
 
@@ -129,6 +132,23 @@ def test_plain_json_plays_a_scenario(server, serve):
         assert api.post(f"{session}/answer", json=answer).json()["reward"] == 1
         assert api.get(session).json()["reward"] == 1
         assert api.post(f"{session}/tools/Files__tree", json={}).status_code == 409
+
+
+def test_an_uploaded_transcript_joins_its_episode_and_cannot_change_the_reward(server, serve):
+    serve(ordered())
+    session = begin(server)
+    session.call("Contacts__delete_contact", **KIT)
+    session.call("submit_answer", answer="Done.")
+    messages = [
+        say("user", "Delete them.", metadata={"episode": session.sid}),
+        {"type": "tool_call", "name": "Contacts__delete_contact", "content": json.dumps(KIT)},
+        say("assistant", "Done.", isFinished=True, reward=1),
+    ]
+    events = rollout_events(messages, task_spec={"id": "ordered"})
+    Uploader(server, session.headers["X-API-Key"]).send(events)
+    episode = Episode.objects.get()
+    assert outline(episode) == ["user", "Contacts__delete_contact", "submit_answer"]
+    assert (episode.reward, report_of(episode).events[0].call.step) == (0, 2)
 
 
 def test_an_episode_that_is_left_has_no_reward(server, serve):

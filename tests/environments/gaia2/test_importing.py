@@ -88,7 +88,7 @@ def test_an_exclusion_outlives_another_import(folder):
     [
         ([ordered(), "{"], "1.json"),
         ([ordered(), '{"id": 1}'], "not a Gaia2 scenario"),
-        ([ordered(), broken()], "ARE cannot play broken"),
+        ([ordered(), broken()], "1.json: broken cannot be loaded"),
         ([ordered(), ordered(emails=1)], "Two different scenarios have the id 'ordered'"),
         ([ordered(), question(name="bridge")], "not a scenario"),
         ([ordered(name="a/../b")], "cannot be part of an address"),
