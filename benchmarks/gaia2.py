@@ -1,8 +1,12 @@
-"""Gaia2 episodes a second and load times, beside ARE's own harness: python -m benchmarks.gaia2"""
+"""Gaia2 episodes a second and load times, beside ARE's own harness.
+
+python -m benchmarks.gaia2 [--no-native]
+"""
 
 import asyncio
 import os
 import statistics
+import sys
 import time
 import uuid
 
@@ -15,7 +19,11 @@ from benchmarks.gaia2_scenarios import timed, timed_script
 
 SCRIPT = timed_script(thinking=3000)
 EPISODES = 30
-SIDE_BY_SIDE = 4
+NATIVE_RUNS = [
+    ("one at a time, an instant model", 1, False),
+    ("4 side by side, an instant model", 4, False),
+    ("one at a time, a model in real time", 1, True),
+]
 
 
 async def play(pool: Pool, scenario: Scenario) -> None:
@@ -53,14 +61,10 @@ def main() -> None:
         print(f"Starting a worker, and its first episode: {time.perf_counter() - began:.1f} s")
         for text in (timed(), timed(emails=2400, files=[f"{n}.txt" for n in range(200)])):
             load, episode = asyncio.run(measure(pool, text))
-            print(f"\nA timed scenario of {len(text) / 1e6:.2f} MB, one process each")
+            print(f"\nA timed scenario of {len(text) / 1e3:,.0f} kB, one process each")
             print(f"  load average {os.getloadavg()[0]:.1f} on {os.cpu_count()} cores")
             print(f"  token clock: load {load:.3f} s, {1 / episode:.2f} episodes a second")
-            for label, count, really_think in [
-                ("one at a time, a model in real time", 1, True),
-                ("one at a time, an instant model", 1, False),
-                (f"{SIDE_BY_SIDE} side by side, an instant model", SIDE_BY_SIDE, False),
-            ]:
+            for label, count, really_think in [] if "--no-native" in sys.argv else NATIVE_RUNS:
                 runs = play_natively(python, [(text, SCRIPT)] * count, really_think=really_think)
                 if not all(run["success"] for run in runs):
                     raise SystemExit("The script should have passed in ARE's harness.")

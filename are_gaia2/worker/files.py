@@ -29,7 +29,7 @@ def confine() -> None:
         try:
             real = str(validate_path(app, path))
             # ARE only compares the strings' beginnings, which lets a sibling folder through.
-            if Path(real).is_relative_to(app.tmpdir):
+            if f"{real}/".startswith(f"{app.tmpdir}/"):
                 return real
         except PermissionError:
             pass
@@ -87,6 +87,12 @@ class _Files(FallbackFileSystem):
         super().set_fallback_root(fallback_root, expected_paths)
         there = Path(fallback_root)
         self.missing = {p for p in expected_paths or () if not (there / p.lstrip("/")).is_file()}
+
+    def _rel_path(self, path: str) -> str:
+        return path.removeprefix(self.base_root) or "/"
+
+    def exists(self, path: str, **options: Any) -> bool:
+        return bool(self.fs.lexists(path))
 
     def _ensure_file_loaded(self, path: str) -> None:
         if self._rel_path(path) in self.missing:

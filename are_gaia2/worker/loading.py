@@ -58,7 +58,7 @@ def load(text: str, settings: Settings, engine: Callable[..., Any]) -> Loaded:
             # A demo's own 20 s or so would not cover one turn of a model.
             scenario, judge, duration = _load_demo(demo), None, MAX_SCENARIO_DURATION
         else:
-            scenario = _load_json(text, document, _judge_config(document, settings, engine))
+            scenario = _load_json(document, _judge_config(document, settings, engine))
             judge, duration = scenario.judge, _duration(document, capability)
     except Exception as error:
         missing = ambient.current().missing_file
@@ -90,11 +90,15 @@ def _judge_config(document: Any, settings: Settings, engine: Callable[..., Any])
     return config(engine=engine, per_tool_arg_to_checker_type=checkers)
 
 
-def _load_json(text: str, document: Any, judge_config: Any) -> Any:
+def _load_json(document: Any, judge_config: Any) -> Any:
     if not document["apps"]:
         raise ValueError("it has no apps.")
+    # The apps' states are nearly all of the text, and have been parsed once already.
+    bare = json.dumps(document | {"apps": [app | {"app_state": {}} for app in document["apps"]]})
     importer = JsonScenarioImporter()
-    scenario, _, _ = importer.import_from_json_to_benchmark(text, load_completed_events=False)
+    scenario, _, _ = importer.import_from_json_to_benchmark(bare, load_completed_events=False)
+    for exported, app in zip(scenario.serialized_apps, document["apps"], strict=True):
+        exported.app_state = app.get("app_state")
     start = document["metadata"]["definition"].get("start_time")
     scenario.start_time = ambient.current().now = ambient.DEFAULT_START if start is None else start
     try:

@@ -8,6 +8,7 @@ import sys
 import time
 import uuid
 from collections.abc import Callable
+from dataclasses import fields
 from types import ModuleType, SimpleNamespace
 from typing import Any
 
@@ -16,6 +17,7 @@ from are.simulation.apps.email_client import EmailClientApp
 from are.simulation.apps.messaging import MessagingApp
 from are.simulation.scenarios.scenario_imported_from_json import scenario as imported
 from are.simulation.time_manager import TimeManager
+from are.simulation.utils import serialization
 from are.simulation.validation.utils import llm_utils
 
 from are_gaia2.worker import ambient, files
@@ -30,6 +32,8 @@ def apply() -> None:
     # Nearly all of a scenario's load time goes on compiling the same prompts and docstrings.
     llm_utils.jinja_format = _remembering(llm_utils.jinja_format)
     docstring_parser.parse = functools.cache(docstring_parser.parse)
+    # Much of the rest goes on deep copies of strings, to save each app's state.
+    serialization.asdict = _as_plain
 
 
 def _replace_the_machine() -> None:
@@ -49,6 +53,19 @@ def _replace_the_machine() -> None:
     add_email = inspect.unwrap(EmailClientApp.create_and_add_email_with_time)
     add_email.__defaults__ = (*add_email.__defaults__[:-2], fixed, add_email.__defaults__[-1])
     inspect.unwrap(MessagingApp.add_message_with_time).__defaults__ = (fixed,)
+
+
+def _as_plain(value: Any) -> Any:
+    """`dataclasses.asdict`, for values whose leaves never change."""
+    if isinstance(value, str):
+        return value
+    if isinstance(value, list | tuple):
+        return [_as_plain(item) for item in value]
+    if isinstance(value, dict):
+        return {key: _as_plain(item) for key, item in value.items()}
+    if hasattr(value, "__dataclass_fields__"):
+        return {field.name: _as_plain(getattr(value, field.name)) for field in fields(value)}
+    return value
 
 
 def _refuse(reason: str) -> None:
