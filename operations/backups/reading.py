@@ -51,7 +51,7 @@ class Backup:
     def rows(self, model: str) -> Iterator[list[Any]]:
         table, member, count = self.manifest.tables[model], layout.table_member(model), 0
         with self._reading(member), self._archive.open(self._root + member) as lines:
-            for line in lines:
+            for line in filter(bytes.strip, lines):
                 count += 1
                 row = json.loads(line)
                 if not isinstance(row, list) or len(row) != len(table.columns):

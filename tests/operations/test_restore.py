@@ -3,9 +3,11 @@ from contextlib import ExitStack, closing
 
 import httpx
 import pytest
+from django.db.models import JSONField, Value
 
 from adr_site.accounts.tokens import create_token
 from adr_site.errors import AppError, ConflictError
+from environments.gaia2.models import Scenario
 from operations.backups.restoring import restore_backup
 from operations.backups.writing import write_backup
 from operations.demo.filling import fill_demo
@@ -47,6 +49,7 @@ def task_keys():
 def test_a_restored_backup_exports_the_same_and_goes_on_working(target, tmp_path, api_as):
     fill_demo()
     make_episode(make_task("ünï/code", question="Line\u2028two \\u0000 😀?"), [1, 0, 1, 0])
+    Scenario.objects.create(digest="bytes", found=Value(None, JSONField()), packed_text=b"\0\xff")
     token, reviewed = create_token(account("admin")), Review.objects.first().round.task.key
     api = api_as("admin")
     api.get("/api/v1/me")
@@ -144,6 +147,7 @@ def test_redacted_text_stays_out_with_the_old_key_and_another_key_is_pointed_out
 def test_uploads_come_back_even_from_a_backup_that_was_zipped_again(backup, installation):
     def into_a_folder(files):
         files["uploads/runs/1/run.jsonl"] = b"{}"
+        files[VERDICTS] = files[VERDICTS].replace(b"\n", b"\r\n") + b"\r\n"
         for name in list(files):
             files[f"backup copy/{name}"] = files.pop(name)
 
