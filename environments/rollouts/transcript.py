@@ -79,12 +79,9 @@ class Upload:
                 order.append(twins.pop(0))
             elif not is_answer:
                 order.append(index)
-        # A call that the uploader did not log stands before the next one that it did.
-        for step in [step for steps in free.values() for step in steps]:
-            later = (
-                at for at, item in enumerate(order) if isinstance(item, Step) and item.pk > step.pk
-            )
-            order.insert(next(later, len(order)), step)
+        unlogged = [step for steps in free.values() for step in steps]
+        for step in sorted(unlogged, key=lambda step: step.pk):
+            order.insert(_place_of(step, order), step)
         return order
 
     @property
@@ -97,6 +94,15 @@ class Upload:
 def web_calls(steps: Iterable[Step | Turn]) -> Counter[Signature]:
     signatures = map(_signature, steps)
     return Counter(found for found in signatures if found[0] in _MAIN_INPUT)
+
+
+def _place_of(unlogged: Step, order: Sequence[Step | int]) -> int:
+    """Beside the served call before it, or else the one after it. The answer comes last."""
+    served = [(at, item.pk) for at, item in enumerate(order) if isinstance(item, Step)]
+    earlier = [at for at, pk in served if pk < unlogged.pk]
+    if earlier and unlogged.kind != StepKind.ANSWER:
+        return earlier[-1] + 1
+    return next((at for at, pk in served if pk > unlogged.pk), len(order))
 
 
 def _signature(step: Step | Turn) -> Signature:
