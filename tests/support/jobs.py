@@ -75,7 +75,9 @@ def adr_with_test_kinds(folder):
         "from adr_site.cli import main\n"
         "from adr_site.jobs.apps import JobsConfig\n"
         f"JobsConfig.job_kinds = {TEST_KINDS!r}\n"
-        "main()\n"
+        # Each of several web processes imports this script again.
+        "if __name__ == '__main__':\n"
+        "    main()\n"
     )
     script.chmod(0o755)
     return str(script)

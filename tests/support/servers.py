@@ -71,7 +71,11 @@ class Server:
                 stderr=log,
                 start_new_session=True,
             )
-        wait_until(self._is_listening)
+        try:
+            wait_until(self._is_listening)
+        except BaseException:
+            self.kill()  # No fixture holds it yet.
+            raise
 
     def kill(self):
         with suppress(ProcessLookupError):
