@@ -17,6 +17,7 @@ from are.simulation.apps.email_client import EmailClientApp
 from are.simulation.apps.messaging import MessagingApp
 from are.simulation.scenarios.scenario_imported_from_json import scenario as imported
 from are.simulation.time_manager import TimeManager
+from are.simulation.tool_utils import AppTool
 from are.simulation.utils import serialization
 from are.simulation.validation.utils import llm_utils
 
@@ -29,6 +30,9 @@ def apply() -> None:
     files.confine()
     # ARE only logs an app that fails to load, and would play the scenario without it.
     imported.logger = SimpleNamespace(debug=lambda text: None, error=_refuse, exception=_refuse)
+    # ARE labels an event with the tool built last, an earlier episode's. Through that chain every
+    # episode would stay in memory for ever. Only its exports read the label.
+    AppTool.get_tool_for_function = staticmethod(lambda function: None)
     # Nearly all of a scenario's load time goes on compiling the same prompts and docstrings.
     llm_utils.jinja_format = _remembering(llm_utils.jinja_format)
     docstring_parser.parse = functools.cache(docstring_parser.parse)

@@ -25,7 +25,7 @@ MAX_TEXTS = 32
 def serve(requests: IO[str], answers: IO[str], max_episodes: int, call_seconds: float) -> None:
     patches.apply()
     gc.freeze()  # Or every collection would walk through all that ARE has imported.
-    gc.set_threshold(50_000, 2, 2)  # A load makes that many objects, and nearly all are kept.
+    gc.set_threshold(20_000, 1, 1)  # A load makes that many objects, and nearly all are kept.
     worker = Worker(max_episodes)
     print(json.dumps({"ready": True}), file=answers, flush=True)
     for line in requests:

@@ -135,6 +135,19 @@ def test_a_workers_limits(are_python, monkeypatch):
     assert pool.pids == []
 
 
+@pytest.mark.slow
+def test_finished_episodes_do_not_stay_in_memory(are_pool):
+    def megabytes_after(episodes):
+        for _ in range(episodes):
+            Player(are_pool, text).finish("Done.")
+        pages = Path(f"/proc/{are_pool.pids[0]}/statm").read_text().split()[1]
+        return int(pages) * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+    text = ordered(emails=2400)  # About 10 MB once it is loaded.
+    settled = megabytes_after(15)
+    assert megabytes_after(25) < settled + 100
+
+
 def test_without_are_the_error_says_how_to_add_it(monkeypatch, tmp_path):
     monkeypatch.setenv("ARE_GAIA2_CACHE", str(tmp_path))
     assert not install.is_installed()
