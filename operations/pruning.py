@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.db import connection, transaction
-from django.db.models import Exists, OuterRef, QuerySet, Sum, Value
+from django.db.models import Exists, OuterRef, Q, QuerySet, Sum, Value
 from django.db.models.functions import Coalesce, Concat, Length
 
 from adr_site.progress import Progress, no_progress, tracked
@@ -31,9 +31,10 @@ class OldResults:
     run: Run | None = None
 
     def steps(self) -> QuerySet[Step]:
-        episodes = _over(self.before).exclude(pk__in=_looked_at())
+        # Asked step by step, so that each batch does not list every old episode again.
+        episodes = _over(self.before).filter(~_is_looked_at(), pk=OuterRef("episode"))
         episodes = episodes.filter(run=self.run) if self.run else episodes
-        return Step.objects.filter(episode__in=episodes, kind=StepKind.CALL, body__isnull=False)
+        return Step.objects.filter(Exists(episodes), kind=StepKind.CALL, body__isnull=False)
 
     def characters(self) -> int:
         """A page that a newer episode also fetched stays, and is not counted."""
@@ -59,10 +60,14 @@ class OldRuns:
     run: Run | None = None
 
     def going(self) -> QuerySet[Run]:
-        return self._old().exclude(Exists(_looked_at().filter(run=OuterRef("pk"))))
+        return self._old().exclude(
+            Exists(Episode.objects.filter(_is_looked_at(), run=OuterRef("pk")))
+        )
 
     def spared(self) -> QuerySet[Run]:
-        return self._old().filter(Exists(_looked_at().filter(run=OuterRef("pk"))))
+        return self._old().filter(
+            Exists(Episode.objects.filter(_is_looked_at(), run=OuterRef("pk")))
+        )
 
     def prune(self, progress: Progress = no_progress) -> None:
         ids = list(self.going().values_list("pk", flat=True))
@@ -103,10 +108,10 @@ def _over(before: datetime) -> QuerySet[Episode]:
     )
 
 
-def _looked_at() -> QuerySet[Episode]:
+def _is_looked_at() -> Q:
     corrections = Correction.objects.filter(answer=OuterRef("answer"))
     items = Item.objects.filter(answer=OuterRef("answer"))
-    return Episode.objects.filter(Exists(corrections) | Exists(items))
+    return Q(Exists(corrections)) | Q(Exists(items))
 
 
 @transaction.atomic

@@ -96,7 +96,7 @@ def failures_of(operation, values, send):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(0)
+@pytest.mark.timeout(60 * EXAMPLES)
 @pytest.mark.parametrize("part", PARTS)
 def test_no_request_breaks_the_server_or_its_description(server, world, part):
     headers = {"X-API-Key": token_for("admin")}
