@@ -6,6 +6,7 @@ research report. The upstreams are then let go, and every reward is checked.
 
 import argparse
 import asyncio
+import logging
 import os
 import resource
 import sys
@@ -68,6 +69,8 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--sessions", type=int, default=2000)
     count = parser.parse_args().sessions
+    # The client would log each late ping. One that fails for good still ends the run.
+    logging.disable(logging.WARNING)
     # The client and the stand-ins have a socket for each waiting call too.
     most_files = resource.getrlimit(resource.RLIMIT_NOFILE)[1]
     resource.setrlimit(resource.RLIMIT_NOFILE, (min(most_files, 8 * count + 1024), most_files))

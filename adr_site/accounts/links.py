@@ -34,7 +34,9 @@ def site_url_of(request: HttpRequest | Request) -> str:
 
 def create_sign_in_link(user: User, base_url: str) -> str:
     """Opening it signs the user in. Any earlier link of theirs stops working."""
-    return base_url + reverse("sign-in-link", args=[_new_secret(user, None)])
+    # `adr serve` calls this, and loading every app's pages would double the time of a restart.
+    urls = "adr_site.accounts.urls"
+    return base_url + reverse("sign-in-link", urls, args=[_new_secret(user, None)])
 
 
 def create_password_link(user: User, base_url: str, *, by: User) -> str:

@@ -29,6 +29,8 @@ Variables = dict[str, str]
 # The stock client reads these when it is imported.
 os.environ["OPENREWARD_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["OPENREWARD_LOG_LEVEL"] = "ERROR"
+# An installed package has its bytecode, and does not compile itself at each start.
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OPENREWARD_API_URL"] = os.environ["OPENREWARD_SESSION_URL"] = "http://127.0.0.1:9"
 
 

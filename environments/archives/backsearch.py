@@ -10,7 +10,6 @@ from urllib.parse import urljoin
 
 import httpx
 from django.conf import settings
-from httpx_aiohttp import HttpxAiohttpClient
 
 from adr_site import __version__
 from adr_site.errors import InputError
@@ -174,6 +173,8 @@ class Backsearch:
 
 @once_per_loop
 def _pool() -> httpx.AsyncClient:
+    from httpx_aiohttp import HttpxAiohttpClient
+
     return HttpxAiohttpClient(
         headers={"User-Agent": f"anotherdeepresearch/{__version__}"},
         limits=httpx.Limits(max_connections=None, keepalive_expiry=20),
