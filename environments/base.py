@@ -117,6 +117,3 @@ class Environment(ABC):
     @abstractmethod
     async def run_call(self, session: Session, step: Step) -> Outcome:
         """Run a stored call and store its outcome. A retry may be doing so in another process."""
-
-    def close(self, session: Session) -> None:  # noqa: B027
-        """Let go of what a session holds, now that it is deleted or has expired. It is locked."""

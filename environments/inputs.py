@@ -27,3 +27,7 @@ class Input(BaseModel):
 
 
 TrainingStep = Annotated[int, Field(ge=0, lt=2**53)]
+
+
+class AnswerInput(Input):
+    answer: str = Field(description="The whole final answer.")

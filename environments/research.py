@@ -5,8 +5,6 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from pydantic import Field
-
 from environments.archives.base import HITS, PAGE_LENGTH, Archive
 from environments.base import TERMINAL_TOOL
 from environments.inputs import Input
@@ -18,10 +16,6 @@ _WHAT_IS_EXPECTED = {
     "search": "Give a direct answer, supported by the sources that you found.",
     "research": "Write a comprehensive, well-structured report, and cite your sources.",
 }
-
-
-class AnswerInput(Input):
-    answer: str = Field(description="The whole final answer.")
 
 
 @dataclass(frozen=True)

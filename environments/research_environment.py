@@ -12,9 +12,10 @@ from environments.answers import grade_live, keep_answer
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.callers import Caller
 from environments.calls import REUSED_ID, is_running, new_step
+from environments.inputs import AnswerInput
 from environments.models import Session
 from environments.outcomes import EPISODE_FINISHED, Outcome, outcome_of, refusal, store_outcome
-from environments.research import TOOLS, AnswerInput
+from environments.research import TOOLS
 from environments.sessions import Terms, create_session
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call

@@ -24,6 +24,7 @@ from runs.episodes import new_episode, set_ended
 from runs.models import Episode, EpisodeStatus, Run
 from runs.naming import daily_run_name, join_run
 from tasks_app.models import ReleaseItem
+from tasks_app.redaction import redact_again
 
 logger = logging.getLogger(__name__)
 
@@ -139,6 +140,8 @@ def end_episode(session: Session) -> None:
     session.sealed_keys, session.open_for = "", None
     save(session, "sealed_keys", "open_for")
     _log_when_stored(session.episode, "Ended")
+    assert session.episode.task_id is not None
+    redact_again(session.episode.task_id, since=session.episode.started_at)
     transaction.on_commit(lambda: episode_ended.send(Session, session=session), robust=True)
 
 
@@ -150,9 +153,13 @@ def close_session(caller: Caller, sid: str) -> None:
 
 
 def expire_sessions() -> None:
-    idle = Session.objects.filter(closed_at=None, last_seen_at__lt=timezone.now() - _idle_limit())
+    # Its last request may be a tenth of the limit later than the one that was recorded.
+    long_ago = timezone.now() - 1.1 * _idle_limit()
+    idle = Session.objects.filter(closed_at=None, last_seen_at__lt=long_ago)
     for sid in list(idle.values_list("sid", flat=True)):
-        _close(sid)
+        with transaction.atomic():
+            if lock_session(sid).last_seen_at < long_ago:
+                _close(sid)
     # Their grader has died, and with the session closed no retried call will take over.
     stranded = Session.objects.filter(
         closed_at__isnull=False, episode__status=EpisodeStatus.GRADING
@@ -164,7 +171,6 @@ def expire_sessions() -> None:
 @transaction.atomic
 def _close(sid: str) -> None:
     session = lock_session(sid)
-    catalog.environment_playing(session.episode).close(session)
     # Grading that is under way has the keys in memory, and goes on.
     if session.episode.status == EpisodeStatus.OPEN:
         session.episode.status = EpisodeStatus.ABANDONED

@@ -2,9 +2,11 @@
 
 import asyncio
 from dataclasses import dataclass
+from datetime import datetime
 
 from django.conf import settings
 from django.db import transaction
+from django.utils import timezone
 
 from adr_site.database import in_db
 from adr_site.loops import run_async
@@ -17,6 +19,7 @@ from grading.judging import Judgement, judge_answer
 from grading.model_client import AccountError
 from runs.episodes import lock_episode, set_grade
 from runs.regrade_plan import Plan, Work, batches, work_for
+from tasks_app.redaction import redact_again
 
 # Nobody is waiting on a socket, so a rate limit can be sat out.
 _PATIENCE = Patience(throttles=30, longest_wait=600)
@@ -47,20 +50,21 @@ async def _regrade(plan: Plan, judge: Judge | None, progress: Progress) -> Regra
     result = Regraded(plan.judge)
     account_errors: list[AccountError] = []
 
-    async def take_turns(queue: list[Work]) -> None:
+    async def take_turns(queue: list[Work], read_at: datetime) -> None:
         while queue and not account_errors:
             work = queue.pop()
             judgement = await _judgement(work, judge)
-            _count(result, judgement, changed=await in_db(_store, work, judgement))
+            _count(result, judgement, changed=await in_db(_store, work, judgement, read_at))
             if isinstance(judgement.error, AccountError):
                 account_errors.append(judgement.error)
             progress(result.graded + result.failed, len(plan.episode_ids))
 
     for batch in batches(plan.episode_ids):
+        read_at = timezone.now()
         queue = await in_db(work_for, batch, plan)
         # Few answers at a time, so that a stop wastes few calls.
         at_once = max(1, settings.ADR_JUDGE_CONCURRENCY // 4)
-        await asyncio.gather(*(take_turns(queue) for _ in range(at_once)))
+        await asyncio.gather(*(take_turns(queue, read_at) for _ in range(at_once)))
         if account_errors:
             done = count_of(result.graded, "episode")
             raise AccountError(f"{account_errors[0]} Stopped after {done}, which are kept.")
@@ -76,12 +80,13 @@ async def _judgement(work: Work, judge: Judge | None) -> Judgement:
 
 
 @transaction.atomic
-def _store(work: Work, judgement: Judgement) -> bool:
+def _store(work: Work, judgement: Judgement, read_at: datetime) -> bool:
     """Whether a reward that the episode had has changed."""
     episode = lock_episode(work.episode_id)
     before = episode.reward
     set_grade(episode, store_grade(work.answer, work.version, judgement))
     episode.save()
+    redact_again(work.version.task_id, since=read_at)
     return before is not None and before != episode.reward
 
 

@@ -1,14 +1,17 @@
 """Removing personal data from a task for good. Nothing else rewrites history."""
 
 from collections.abc import Callable, Iterable, Sequence
+from datetime import datetime
 from functools import cache
 
+from django.db import transaction
 from django.utils import timezone
 from django.utils.crypto import salted_hmac
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import InputError
+from adr_site.prepared import Select
 from adr_site.text import shorten
 from tasks_app.content import READ_ONLY
 from tasks_app.flags.flagging import flag_rewritten
@@ -18,11 +21,25 @@ from tasks_app.scrubbing import Scrubber, Trace, trace_of
 from tasks_app.search import reindex_words
 from tasks_app.signals import task_redacted
 
+_TIMES = Select(lambda task: Redaction.objects.filter(task=task).values_list("created_at"))
+
 
 def scrubber_for(task: Task) -> Scrubber:
     """Removes whatever has been redacted from the task, from any text that would bring it back."""
     steps = [redaction.traces for redaction in task.redactions.order_by("pk")]
     return Scrubber(([Trace(*trace) for trace in step] for step in steps), _key())
+
+
+def redact_again(task_id: int, since: datetime) -> None:
+    """For work that began at `since`: a redaction made meanwhile reaches what it has stored."""
+    if any(made >= since for [made] in _TIMES.all(task_id)):
+        transaction.on_commit(lambda: _announce_again(task_id), robust=True)
+
+
+@one_at_a_time(RELEASE_LOCK)
+def _announce_again(task_id: int) -> None:
+    task = Task.objects.get(pk=task_id)
+    task_redacted.send(Task, task=task, scrub=scrubber_for(task))
 
 
 def questions_of(task: Task, questions: Iterable[str], scrub: Callable[[str], str]) -> list[str]:

@@ -29,7 +29,7 @@ from grading.grades import grade_answer
 from grading.judges import server_judge
 from grading.model_client import AccountError, ModelError
 from grading.models import Grade
-from runs.episodes import set_grade
+from runs.episodes import lock_episode, set_grade
 from runs.models import Episode, EpisodeStatus, Run
 
 FELL_BACK = "The endpoint has no Responses API, so this run uses Chat Completions."
@@ -185,6 +185,6 @@ def _episode(episode_id: int) -> Episode:
 
 @transaction.atomic
 def _keep_grade(episode_id: int, grade: Grade) -> None:
-    episode = Episode.objects.select_for_update(no_key=True).get(pk=episode_id)
+    episode = lock_episode(episode_id)
     set_grade(episode, grade)
     episode.save()

@@ -51,6 +51,7 @@ class ScenarioEpisode(PlayedEpisode):
     async def _send(self, name: str, given: Json) -> str:
         outcome = await call_tool(self._caller, self._sid, Call(name, given))
         self.is_over = outcome.finished or outcome == EPISODE_FINISHED
-        if outcome.state == StepState.REFUSED and not self.is_over:
+        # Any other refusal, such as a limit's, is for the model to read.
+        if outcome.state == StepState.REFUSED and f"call {REPORT_USAGE}" in outcome.text:
             raise AccountError(f"It gave no token counts. {outcome.text}")
         return text_of(outcome)

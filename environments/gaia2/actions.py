@@ -4,7 +4,7 @@ from pydantic import Field
 
 from are_gaia2 import records
 from environments.base import TERMINAL_TOOL, Json
-from environments.inputs import Input
+from environments.inputs import AnswerInput, Input
 
 # Left out of the tool list: a model that could call it would set its own clock.
 REPORT_USAGE = "report_usage"
@@ -16,10 +16,6 @@ class UsageInput(Input):
     prompt_tokens: int = Field(ge=0, le=10**9)
     completion_tokens: int = Field(ge=0, le=10**9)
     calls: int | None = Field(None, ge=0, le=10**6)
-
-
-class AnswerInput(Input):
-    answer: str
 
 
 def action_of(name: str, given: Json) -> records.Action:

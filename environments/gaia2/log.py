@@ -11,7 +11,7 @@ from adr_site.errors import InputError
 from adr_site.text import count_of, storable, storable_json
 from are_gaia2 import records
 from environments.base import TERMINAL_TOOL, Call, Json
-from environments.calls import REUSED_ID, is_running, new_step
+from environments.calls import REUSED_ID, new_step
 from environments.gaia2.actions import REPORT_USAGE, action_of
 from environments.gaia2.grades import set_result
 from environments.gaia2.models import LogEntry
@@ -138,7 +138,7 @@ def _first_try(session: Session, call: Call) -> Step | None:
         answers = steps.filter(kind=StepKind.ANSWER).exclude(state=StepState.REFUSED)
         return next((step for step in answers if _is_same(step, call)), None)
     left = steps.filter(state=StepState.PENDING, started_at__lt=timezone.now() - _SOONEST_RETRY)
-    return next((step for step in left if _is_same(step, call) and not is_running(step)), None)
+    return next((step for step in left if _is_same(step, call)), None)
 
 
 def _is_same(step: Step, call: Call) -> bool:

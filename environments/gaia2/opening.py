@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from django.conf import settings as site
 
 from adr_site.errors import InputError
+from adr_site.text import shorten
 from are_gaia2.install import require_installed
 from are_gaia2.settings import Settings
 from environments.base import Json, Opening
@@ -15,6 +16,12 @@ from environments.models import Session
 from environments.sessions import Terms, create_session
 from grading.judges import OFFLINE
 from runs.models import Details
+
+# The settings that make a scenario easier or harder.
+_TERMS = (
+    *("time_scale", "max_turns", "max_scenario_duration", "a2a_app_prop"),
+    *("decode_rate_tps", "prefill_rate_tps", "tool_call_seconds"),
+)
 
 
 @dataclass(frozen=True)
@@ -42,8 +49,12 @@ class Rules:
         """Rewards that cannot be averaged together have judges of different names."""
         settings = self.settings
         scripted = "strict" if settings.strict_text else "scripted"
-        dense = ", dense" if settings.reward_mode == "dense" else ""
-        return f"ARE ({self.models.get('judge', scripted)[:150]}{dense})"
+        parts = [self.models.get("judge", scripted)[:100]]
+        parts += ["dense"] if settings.reward_mode == "dense" else []
+        given = {name: getattr(settings, name) for name in _TERMS}
+        usual = Settings()
+        parts += [f"{name}={n:g}" for name, n in given.items() if n != getattr(usual, name)]
+        return shorten(f"ARE ({', '.join(parts)})", 200)
 
 
 def rules_for(split: str, settings: Settings, capability: str) -> Rules:

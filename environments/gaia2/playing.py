@@ -5,8 +5,8 @@ import logging
 from functools import partial
 from weakref import WeakValueDictionary
 
-from adr_site.database import in_db
-from adr_site.errors import AppError
+from adr_site.database import in_db, in_db_patiently
+from adr_site.errors import AppError, UnavailableError
 from adr_site.text import shorten
 from are_gaia2 import errors, pool, records
 from environments.gaia2 import log
@@ -37,6 +37,9 @@ async def opening_of(session: Session) -> records.Opening:
     try:
         return await workers().start(await in_db(_episode, session))
     except errors.Gaia2Error as error:
+        # Once it has been played, merely looking at an episode must not end it.
+        if await in_db(session.episode.gaia2_log.exists):
+            raise UnavailableError("ARE could not load the scenario just now. Try again.") from None
         await _fail(session, None, error)
         raise NotPlayableError(log.no_verdict().text) from None
 
@@ -60,7 +63,7 @@ async def _run(session: Session, episode: pool.Episode, due: log.Due) -> Outcome
     except errors.Gaia2Error as error:
         await _fail(session, due.step, error)
     else:
-        return await in_db(log.keep_answer, session.sid, due, answer)
+        return await in_db_patiently(log.keep_answer, session.sid, due, answer)
     return None
 
 
@@ -84,7 +87,7 @@ async def _ask(session: Session, rules: Rules, request: records.ModelRequest) ->
     model = rules.models[request.role]
     text, _ = await client.chat({"model": model, "messages": request.messages}, str)
     paid = [ModelCall(episode=session.episode, model=model[:200], **vars(one)) for one in tries]
-    await in_db(ModelCall.objects.bulk_create, paid)
+    await in_db_patiently(ModelCall.objects.bulk_create, paid)
     # Only the reply that is used goes on the clock, so a retry does not change the reward.
     if (used := tries[-1]) == Usage():
         return records.ModelReply(text=text)

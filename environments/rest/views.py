@@ -10,9 +10,10 @@ from adr_site.api import ErrorSerializer
 from adr_site.database import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
-from environments import catalog, research
+from environments import catalog
 from environments.base import TERMINAL_TOOL, TRAIN, Call, SessionRequest
 from environments.calls import call_tool
+from environments.inputs import AnswerInput
 from environments.models import Session
 from environments.rest import shapes
 from environments.rest.base import AgentView, reply
@@ -111,7 +112,7 @@ class AnswerView(AgentView):
     @extend_schema(
         summary="Submit the final answer, and get the reward",
         description="The same answer sent again gets the same result, and is not graded twice.",
-        request=research.AnswerInput,
+        request=AnswerInput,
         responses=_CALL_REPLIES,
     )
     async def post(self, request: Request, sid: str) -> Response:

@@ -42,6 +42,7 @@ def restore_backup(
             models = _models_of(backup)
             # SQLite changes tables only with its foreign keys off, which a transaction cannot do.
             with connection.constraint_checks_disabled(), transaction.atomic():
+                _require_ours()
                 if not replace:
                     _require_unused()
                 schema.drop_tables()
@@ -53,7 +54,13 @@ def restore_backup(
                 f"Nothing was restored, as the database failed: {shorten(str(error), 200)}. "
                 "Free some disk space, or restore into a new data folder or database."
             ) from error
-        _put_in_place(staged, replace)
+        try:
+            _put_in_place(staged, replace)
+        except OSError as error:
+            raise UnavailableError(
+                f"The database was restored, but not all of its files: {error.strerror}. "
+                f"Mend {settings.ADR_DATA_DIR}, and restore again with --replace."
+            ) from error
     with connection.cursor() as cursor:
         is_sqlite = connection.vendor == "sqlite"
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)" if is_sqlite else "ANALYZE")
@@ -79,6 +86,16 @@ def _models_of(backup: Backup) -> dict[str, type[Model]]:
     if not found or found != expected:
         raise mismatch
     return models
+
+
+def _require_ours() -> None:
+    """Another Django project has tables with the same names as some of ours."""
+    tables = schema.existing_tables()
+    if tables and SignInLink._meta.db_table not in tables and tables != ["django_migrations"]:
+        raise ConflictError(
+            f"This database holds another program's tables, such as {min(tables)}. "
+            "Check DATABASE_URL. Nothing was restored."
+        )
 
 
 def _require_unused() -> None:
@@ -139,7 +156,8 @@ def _put_in_place(staged: Path, replace: bool) -> None:
     for old in (settings.ADR_DATA_DIR / layout.UPLOADS).glob("*") if replace else ():
         shutil.rmtree(old, ignore_errors=True)
     _keep_old_key(staged / layout.SECRET_KEY)
-    for path in [path for path in staged.rglob("*") if path.is_file()]:
+    files = [path for path in staged.rglob("*") if path.is_file()]
+    for path in sorted(files, key=lambda path: path.name != layout.SECRET_KEY):
         place = settings.ADR_DATA_DIR / path.relative_to(staged)
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The uploads may be on another file system, which several hosts share.

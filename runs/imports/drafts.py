@@ -105,8 +105,23 @@ def _add_grade(draft: Draft, version: Version, given: Transcript) -> None:
         episode.error = draft.grade.error = (
             f"The file has verdicts on {len(draft.verdicts)} of the {len(rubric)} criteria."
         )
+    elif version.is_scenario:
+        _take_ares_reward(draft, draft.grade, given)
     else:
         _complete_grade(draft, draft.grade, given)
+
+
+def _take_ares_reward(draft: Draft, grade: Grade, given: Transcript) -> None:
+    """A scenario's verdicts explain its reward. They do not add up to it, or take corrections."""
+    episode = draft.episode
+    for _, verdict in draft.verdicts:
+        verdict.corrected_met = None
+    if given.reward is None or not 0 <= given.reward <= 1:
+        draft.notes.append("A scenario's verdicts give no reward without ARE's")
+        episode.error = grade.error = "The file has no reward from ARE."
+        return
+    episode.reward = episode.corrected_reward = grade.reward = given.reward
+    episode.judge, episode.status, episode.error = grade.judge, EpisodeStatus.GRADED, ""
 
 
 def _complete_grade(draft: Draft, grade: Grade, given: Transcript) -> None:

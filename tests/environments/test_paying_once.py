@@ -5,8 +5,10 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 
 from environments.models import Session
-from grading.models import Grade
+from grading.models import Grade, Verdict
 from runs.models import Episode, Step
+from tasks_app.changes import get_task
+from tasks_app.redaction import redact_task
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
 from tests.support.servers import wait_until
@@ -30,6 +32,18 @@ def test_a_repeated_answer_gets_the_stored_result_and_any_other_call_is_refused(
     for name, given in [("submit_answer", {"answer": BUILDER}), ("web_search", {"query": "more"})]:
         assert session.call(name, **given)[1]["reason"] == "episode_finished"
     assert len(fake_openai.requests) == len(RUBRIC)
+
+
+def test_a_redaction_during_grading_reaches_the_verdicts(session, fake_openai, held):
+    fake_openai.intercept = held
+    with ThreadPoolExecutor() as pool:
+        answering = pool.submit(session.call, "submit_answer", answer=BUILDER)
+        wait_until(lambda: len(fake_openai.requests) == len(RUBRIC))
+        redact_task(get_task("bridge"), by=None, extra=["Ostrava Steel"])
+        held.release()
+    assert answering.result()[1]["output"]["reward"] == 0.3
+    met = Verdict.objects.values_list("wording", "quote").get(met=True)
+    assert met == ("Names [redacted] as the builder",) * 2
 
 
 def test_retries_during_grading_join_it(session, fake_openai, held):

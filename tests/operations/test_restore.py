@@ -208,3 +208,18 @@ def test_a_restore_that_is_killed_half_way_changes_nothing(backup, target, tmp_p
     assert target.run("shell", "--command", dies_while_loading, check=False).returncode == -9
     target.run("export_tasks", "--out", "tasks.jsonl")
     assert [task["id"] for task in read_jsonl(tmp_path / "tasks.jsonl")] == ["was-here"]
+
+
+@pytest.mark.slow
+def test_another_programs_database_is_left_alone(backup, tmp_path):
+    with ExitStack() as cleanup:
+        other = Installation(tmp_path, cleanup, DATABASE_URL="")
+        other.run("list_tokens")
+        [path] = (tmp_path / "data").glob("*.sqlite3")
+        for file in path.parent.glob(f"{path.name}*"):
+            file.unlink()
+        with closing(sqlite3.connect(path)) as database:
+            database.execute("CREATE TABLE auth_user (name)")
+            result = other.run("restore", backup, "--replace", check=False)
+            assert "another program's tables, such as auth_user" in result.stderr
+            assert database.execute("SELECT count(*) FROM auth_user").fetchall() == [(0,)]

@@ -137,3 +137,16 @@ def test_a_verifiers_trace_brings_its_verdicts_and_time_line(serve, tmp_path):
     imported = Episode.objects.get(run__name="vf")
     assert outcomes(imported) == ["matched", "matched", "early", "matched"]
     assert report_of(imported).timeline.window_of("delete")
+
+
+def test_an_imported_scenario_never_gets_the_rubric_formula(serve, tmp_path):
+    serve(timed())
+    played_to = tmp_path / "episodes.jsonl"
+    play_here("timed", timed_script(6000))
+    command("export_episodes", "--out", played_to)
+    [record] = read_jsonl(played_to)
+    flipped = [verdict | {"corrected_met": True} for verdict in record["verdicts"]]
+    rows = [record | {"id": "a", "reward": None}, record | {"id": "b", "verdicts": flipped}]
+    command("import_run", write_jsonl(played_to, rows), "--name=again")
+    episodes = Episode.objects.filter(run__name="again").order_by("pk")
+    assert list(episodes.values_list("reward", "corrected_reward")) == [(None, None), (0, 0)]
