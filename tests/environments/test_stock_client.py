@@ -214,6 +214,7 @@ def test_an_agent_is_never_shown_a_rubric_reference_or_verdict(server, release, 
     assert httpx.get(f"{server.url}/api/v1/me", headers=headers).json()["role"] == "agent"
 
 
+@pytest.mark.slow
 def test_draco_reports_earn_their_published_scores(
     server, connect, fake_openai, real_data, tmp_path
 ):

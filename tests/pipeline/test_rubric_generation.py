@@ -273,6 +273,7 @@ def start_command(model):
     process.wait()
 
 
+@pytest.mark.slow
 def test_a_killed_run_is_resumed_without_paying_twice(model, start_command):
     for key in "abcd":
         bare_task(key)
@@ -288,6 +289,7 @@ def test_a_killed_run_is_resumed_without_paying_twice(model, start_command):
     assert with_rubrics() == 4
 
 
+@pytest.mark.slow
 def test_two_runs_at_once_pay_for_each_task_once(model, start_command):
     for key in "abc":
         bare_task(key)
