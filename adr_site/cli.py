@@ -30,6 +30,10 @@ def main() -> None:
         execute_from_command_line(["adr", *arguments])
     except AppError as error:
         sys.exit(f"Error: {error}")
+    except BrokenPipeError:
+        # The reader, such as `head`, has left. Python would complain again as it flushes.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(141)
     except KeyboardInterrupt:
         sys.exit(130)
 

@@ -37,14 +37,15 @@ def _curating(user: User) -> list[Stage]:
     included = tasks.filter(status=Status.INCLUDED).count()
     release = served_release()
     disputes = f", {queue.disputed:,} in dispute" if queue.disputed else ""
+    unscreened = Task.objects.filter(batch__is_private=True, batch__created_by=user).count()
     return [
         Stage(
             "Import",
             "Bring in a ChatGPT export or a task file.",
-            count_of(queue.total, "task"),
-            "Import tasks",
+            f"{unscreened:,} to screen" if unscreened else count_of(queue.total, "task"),
+            "Screen your upload" if unscreened else "Import tasks",
             reverse("imports"),
-            is_due=not queue.total,
+            is_due=bool(unscreened) or not queue.total,
         ),
         Stage(
             "Rubrics",

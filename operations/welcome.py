@@ -27,6 +27,8 @@ def welcome(base_url: str) -> str:
         + (offline if settings.ADR_JUDGE_MODEL == OFFLINE else ""),
         f"  Web archive  {settings.ADR_WEB_ARCHIVE}",
     ]
+    if settings.ADR_DEMO and not find_user("demo-agent"):
+        lines.append("  Warning      this folder has data of its own, which is served as set above")
     if settings.ADR_OPEN:
         lines.append("  Agents       need no token, and spend only the keys that they bring")
     with one_at_a_time("accounts"):

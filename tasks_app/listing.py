@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import django_filters
-from django.db.models import F, Prefetch
+from django.db.models import Prefetch
 
 from adr_site.errors import InputError
 from tasks_app.content import ALL_TYPES
@@ -49,7 +49,7 @@ class TaskFilter(django_filters.FilterSet):
 
     def by_status(self, tasks: TaskQuerySet, name: str, status: str) -> TaskQuerySet:
         if status == "proposed":
-            return tasks.filter(status=Status.INCLUDED).exclude(accepted=F("current"))
+            return tasks.with_proposal()
         return tasks.filter(rubric_size=0) if status == "no_rubric" else tasks.filter(status=status)
 
     def by_flag(self, tasks: TaskQuerySet, name: str, kind: str) -> TaskQuerySet:

@@ -58,6 +58,9 @@ class TaskQuerySet(models.QuerySet["Task"]):
         # Without a join, a count needs no more than an index.
         return self.exclude(batch__in=Import.objects.filter(is_private=True))
 
+    def with_proposal(self) -> "TaskQuerySet":
+        return self.filter(status=Status.INCLUDED).exclude(accepted=models.F("current"))
+
     def visible_to(self, user: User) -> "TaskQuerySet":
         """The shared tasks, and those that the user has yet to screen."""
         return self.filter(models.Q(batch__is_private=False) | models.Q(batch__created_by=user))

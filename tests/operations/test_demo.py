@@ -52,5 +52,5 @@ def test_a_second_demo_gets_a_new_link_and_no_second_copy(installation):
 
 def test_the_demo_adds_nothing_to_real_tasks(installation):
     installation.run("import_tasks", write_jsonl(installation.folder / "t.jsonl", [task_record()]))
-    installation.serve("--demo")
+    assert "has data of its own" in installation.serve("--demo").output
     assert [task["id"] for task in exported(installation, "tasks")] == ["bridge"]

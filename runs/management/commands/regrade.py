@@ -54,7 +54,7 @@ def _described(plan: Plan) -> str:
         f"To judge with {plan.judge}: {count_of(plan.judged, 'episode')}, in "
         f"{count_of(plan.calls, 'call')}. To rescore with no call: {plan.rescored:,}."
         if plan.episode_ids
-        else "Nothing to regrade."
+        else "Nothing to regrade. A proposed rubric counts once a reviewer has accepted it."
     )
     if plan.skipped:
         text += f" Skipped {plan.skipped:,} whose task has no rubric or an open personal-data flag."

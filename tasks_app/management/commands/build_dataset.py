@@ -7,6 +7,7 @@ from adr_site.commands import AdrCommand
 from adr_site.files.writing import replacing
 from adr_site.text import count_of
 from tasks_app.data_card import data_card
+from tasks_app.models import Status, Task
 from tasks_app.releases import build_dataset
 
 
@@ -43,6 +44,9 @@ class Command(AdrCommand):
                 f"Pinned {count_of(pinned, 'cutoff')}. "
                 f"Left unpinned, for want of a date: {release.questions - pinned:,}."
             )
+        tasks = Task.objects.shared()
+        if waiting := tasks.filter(status=Status.CANDIDATE).count() + tasks.with_proposal().count():
+            self.stdout.write(f"Still in review, and so left out or as they were: {waiting:,}.")
         if held_back := list(release.held_back.select_related("task")):
             self.stdout.write(f"Held back {count_of(len(held_back), 'task')}:")
             for held in held_back:
