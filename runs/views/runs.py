@@ -17,6 +17,7 @@ from runs.regrade_job import start_regrade, unfinished_jobs
 from runs.regrade_plan import plan_regrade
 from runs.regrading import judge_for
 from runs.staleness import gradable_episodes, stale_episodes
+from tasks_app.content import SCENARIO
 
 
 @requires(Area.RUNS)
@@ -41,6 +42,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "totals": summary.totals(episodes, measure),
         "mean": summary.mean_reward(results),
         "means_by_type": summary.means_by_type(results),
+        # They use no web tools, and are neither regraded nor audited.
+        "only_scenarios": {result.task_type for result in results} == {SCENARIO},
         "charts": reward_charts(episodes, measure),
         "is_being_worked_on": unfinished_jobs(run).exists(),
         "by_task": request.GET.get("view") == "tasks",

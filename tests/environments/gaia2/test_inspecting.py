@@ -150,3 +150,11 @@ def test_an_imported_scenario_never_gets_the_rubric_formula(serve, tmp_path):
     command("import_run", write_jsonl(played_to, rows), "--name=again")
     episodes = Episode.objects.filter(run__name="again").order_by("pk")
     assert list(episodes.values_list("reward", "corrected_reward")) == [(None, None), (0, 0)]
+
+
+def test_a_run_of_scenarios_shows_no_web_tools(serve, pages_as):
+    serve(timed())
+    run = play_here("timed", timed_script(3000)).run
+    page = pages_as("researcher").get(run.get_absolute_url()).text
+    assert "Played on" in page
+    assert "fetches" not in page.lower()
