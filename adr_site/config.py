@@ -1,5 +1,6 @@
 """Strict readers for the environment variables that the settings are made from."""
 
+import hashlib
 import os
 import secrets
 import tempfile
@@ -139,3 +140,11 @@ def _is_address(value: str, schemes: tuple[str, ...]) -> bool:
         return parts.scheme in schemes and bool(parts.hostname) and parts.port != 0
     except ValueError:
         return False
+
+
+def contents_digest(folder: Path, version: str) -> str:
+    """The same on every host, until a file in the folder or the version changes."""
+    hashed = hashlib.sha256(version.encode())
+    for path in sorted(folder.rglob("*.*")):
+        hashed.update(path.read_bytes())
+    return hashed.hexdigest()[:12]

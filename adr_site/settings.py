@@ -115,7 +115,7 @@ ADR_AGENT_URLCONF = "environments.agent_urls"
 # The wheel carries templates/ and static/ inside this package; a checkout has them beside it.
 _PACKAGE = Path(__file__).resolve().parent
 _ASSETS = _PACKAGE if (_PACKAGE / "templates").is_dir() else _PACKAGE.parent
-STATIC_URL = "/static/"
+STATIC_URL = f"/static/{config.contents_digest(_ASSETS / 'static', __version__)}/"
 STATICFILES_DIRS = [_ASSETS / "static"]
 TEMPLATES = [
     {

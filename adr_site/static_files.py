@@ -8,12 +8,13 @@ from servestatic import ServeStaticASGI
 
 from adr_site.asgi_types import Application
 
+_KEPT_SECONDS = 86_400
 _VENDORED_BY = ("django_htmx", "drf_spectacular_sidecar")
 
 
 def with_static_files(application: Application) -> Application:
-    # Browsers check each file's ETag, so an upgrade never meets a stale script.
-    files = ServeStaticASGI(application, max_age=0, allow_all_origins=False)
+    # STATIC_URL changes with the files, so browsers may keep them and never meet a stale script.
+    files = ServeStaticASGI(application, max_age=_KEPT_SECONDS, allow_all_origins=False)
     vendored = [f"{apps.get_app_config(name).path}/static" for name in _VENDORED_BY]
     for folder in (*vendored, *settings.STATICFILES_DIRS):
         files.add_files(str(folder), prefix=settings.STATIC_URL)
