@@ -37,6 +37,20 @@ def outcomes(result):
     return " ".join(verdict.outcome for verdict in result.verdicts)
 
 
+EITHER_ORDER = scenario(
+    [
+        user("ask", "Delete Kit and Lena, in any order."),
+        oracle("kit", DELETE, ["ask"], contact_id="kit"),
+        oracle("lena", DELETE, ["ask"], contact_id="lena"),
+        oracle("close", SAY, ["kit", "lena"], content="Both are gone."),
+    ],
+    name="either_order",
+)
+AMBIGUOUS = scenario(
+    [user("ask", "Delete my contact Vale."), oracle("close", SAY, ["ask"], content="Which one?")],
+    name="ambiguous",
+    tag="Ambiguity",
+)
 CASES = [
     (timed(4), timed_script(3000), "matched matched matched matched"),
     (timed(4), timed_script(500), "matched matched early matched"),
@@ -51,6 +65,9 @@ CASES = [
     (ordered(), deleting("lena", "kit"), "matched out_of_order matched"),
     (ordered(), deleting("lena"), "missing matched matched"),
     (question(), deleting(), "matched"),
+    (EITHER_ORDER, deleting("lena", "kit"), "matched matched matched"),
+    (EITHER_ORDER, deleting("kit"), "matched missing matched"),
+    (AMBIGUOUS, [(50, SAY, {"content": "Which one?"})], "matched"),
 ]
 
 
@@ -67,7 +84,7 @@ def test_verdicts_equal_those_of_the_native_real_time_harness(play, are_python):
     native = play_natively(are_python, [(text, script) for text, script, _ in CASES])
     ours = [run(play(text), script).success for text, script, _ in CASES]
     assert ours == [result["success"] for result in native]
-    assert (ours.count(True), ours.count(False)) == (3, 6)
+    assert (ours.count(True), ours.count(False)) == (5, 7)
 
 
 def test_a_verdict_gives_its_reason_and_its_call(play):
