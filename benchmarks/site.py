@@ -42,7 +42,9 @@ def served_site(filler: str, size: int) -> Iterator[Site]:
         folder = cleanup.enter_context(tempfile.TemporaryDirectory())
         variables = os.environ | {"ADR_DATA_DIR": folder, "ADR_REVIEWS_PER_TASK": "1"}
         if "DATABASE_URL" in os.environ:
-            variables["DATABASE_URL"] = cleanup.enter_context(_new_database())
+            variables["DATABASE_URL"] = cleanup.enter_context(
+                new_database(os.environ["DATABASE_URL"])
+            )
         fill = [sys.executable, "-m", filler, str(size)]
         token, sign_in_path = json.loads(subprocess.check_output(fill, env=variables))
 
@@ -102,8 +104,8 @@ def _is_listening(port: int) -> bool:
 
 
 @contextmanager
-def _new_database() -> Iterator[str]:
-    address, name = urlsplit(os.environ["DATABASE_URL"]), f"adr_benchmark_{uuid.uuid4().hex}"
+def new_database(server: str) -> Iterator[str]:
+    address, name = urlsplit(server), f"adr_benchmark_{uuid.uuid4().hex}"
     on_server = f"{address.scheme}://{address.netloc}/{{}}?{address.query}".format
     with psycopg.connect(on_server("postgres"), autocommit=True) as admin:
         admin.execute(f"CREATE DATABASE {name}")

@@ -10,18 +10,17 @@ import subprocess
 import sys
 import tempfile
 import time
-import uuid
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any, Self
-from urllib.parse import urlsplit
 
 import httpx
 import psutil
 import psycopg
 
 from benchmarks.load.workload import task_records
+from benchmarks.site import new_database
 
 ADR = str(Path(sys.executable).with_name("adr"))
 Variables = dict[str, str]
@@ -106,7 +105,7 @@ class Installation:
         self.folder = Path(cleanup.enter_context(tempfile.TemporaryDirectory()))
         self.variables = _calling(upstream) | {"ADR_DATA_DIR": str(self.folder / "data")}
         if postgres:
-            self.variables["DATABASE_URL"] = cleanup.enter_context(_new_database(postgres))
+            self.variables["DATABASE_URL"] = cleanup.enter_context(new_database(postgres))
         tasks = self.folder / "tasks.jsonl"
         tasks.write_text("".join(f"{json.dumps(record)}\n" for record in task_records()))
         self.run(ADR, "import_tasks", str(tasks), "--include")
@@ -162,18 +161,6 @@ def _calling(upstream: Program) -> Variables:
         "OPENREWARD_WEB_FETCH_URL": f"{upstream.url}/fetch",
         "OPENREWARD_WEB_DOMAIN_INFO_URL": f"{upstream.url}/policy/domain_info",
     }
-
-
-@contextmanager
-def _new_database(server: str) -> Iterator[str]:
-    address, name = urlsplit(server), f"adr_benchmark_{uuid.uuid4().hex}"
-    on_server = f"{address.scheme}://{address.netloc}/{{}}?{address.query}".format
-    with psycopg.connect(on_server("postgres"), autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
-        try:
-            yield on_server(name)
-        finally:
-            admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
 
 
 async def until(condition: Callable[[], bool], players: asyncio.Future[Any]) -> None:
