@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from enum import StrEnum
+from itertools import pairwise
 from pathlib import Path
 
 from adr_site.accounts.models import User
@@ -25,6 +26,7 @@ class Outcome(StrEnum):
     NEW = "new"
     UPDATED = "updated"
     PROPOSED = "changed and waiting for review"
+    MERGED = "updated around edits made here"
     UNCHANGED = "unchanged"
     KEPT = "kept as edited or decided here"
 
@@ -64,6 +66,11 @@ def import_tasks(
                 with blamed_on(path, row.place):
                     outcomes[_update(existing[row.key], row, include, by)] += 1
 
+    _note_gaps(new, task_type, options)
+    return +outcomes
+
+
+def _note_gaps(new: Sequence[TaskRow], task_type: str, options: ReadOptions) -> None:
     if untyped := sum("task_type" not in row.given for row in new):
         options.note(
             f"Gave the type {task_type} to {count_of(untyped, 'task')} without a task_type. "
@@ -71,7 +78,6 @@ def import_tasks(
         )
     if bare := sum(not row.content.rubric for row in new):
         options.note(f"No rubric was found for {count_of(bare, 'task')}.")
-    return +outcomes
 
 
 def _included(row: TaskRow) -> TaskRow:
@@ -125,12 +131,14 @@ def _update(task: Task, row: TaskRow, include: bool, by: User | None) -> Outcome
     row = replace(row, content=scrubber_for(task).content(row.content))
     versions = list(task.versions.order_by("number"))
     _require_same_task(task, row, versions[0])
-    changed = not _matches(row, versions[-1])
-    if changed and _was_superseded(row, versions):
-        return Outcome.KEPT
-    if changed:
+    kept = {name for name in row.given if _was_edited_since(row, name, versions)}
+    row = replace(row, given=tuple(name for name in row.given if name not in kept))
+    if changed := not _matches(row, versions[-1]):
         content = row.over(versions[-1].content)
         task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=by)
+    if kept:
+        # The task is not what the file says, so the file cannot decide it or vouch for it.
+        return Outcome.MERGED if changed else Outcome.KEPT
     if _takes_status(task, row, include):
         decision = changes.Decision(task, task.latest, row.status, row.exclusion_reason)
         changes.decide([decision], by=by, vouched=include)
@@ -155,11 +163,14 @@ def _require_same_task(task: Task, row: TaskRow, first: Version) -> None:
         )
 
 
-def _was_superseded(row: TaskRow, versions: list[Version]) -> bool:
-    """Whether the row is an earlier version of the task, which has been worked on here since."""
-    same = max((one.number for one in versions if _matches(row, one)), default=None)
-    return same is not None and any(
-        one.origin != Origin.IMPORT for one in versions if one.number > same
+def _was_edited_since(row: TaskRow, field: str, versions: list[Version]) -> bool:
+    """Whether the row has an earlier value of the field, which has been worked on here since."""
+    alone = replace(row, given=(field,))
+    same = [index for index, version in enumerate(versions) if _matches(alone, version)]
+    return bool(same) and any(
+        after.origin != Origin.IMPORT
+        and getattr(after.content, field) != getattr(before.content, field)
+        for before, after in pairwise(versions[same[-1] :])
     )
 
 

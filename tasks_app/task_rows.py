@@ -111,6 +111,7 @@ def _one_row_a_task(path: Path, rows: Iterable[Row], names: Mapping[str, str]) -
     """Read each rubric. Rows of one criterion each are joined by their id, or their question."""
     tasks: list[Row] = []
     task_named: dict[str, Row] = {}
+    above: Row | None = None
     for row in rows:
         values = row.values
         with blamed_on(path, row.place):
@@ -120,10 +121,11 @@ def _one_row_a_task(path: Path, rows: Iterable[Row], names: Mapping[str, str]) -
                     weights = read_nested(values.get("dimension_weight"), "dimension_weight")
                     values["rubric"] = read_rubric(values["rubric"], names, weights)
                 tasks.append(row)
+                above = row
                 continue
             name = read_id(values) or _plain(read_question(row))
             # Merged cells leave the id and the question empty on all but a task's first row.
-            task = task_named.setdefault(name, row) if name or not tasks else tasks[-1]
+            task = above = task_named.setdefault(name, row) if name or above is None else above
             if task is row:
                 values["rubric"] = ()
                 tasks.append(row)

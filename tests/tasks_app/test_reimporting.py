@@ -37,6 +37,31 @@ def test_an_edit_made_here_is_kept(load):
     assert bridge().latest.question == "Who built it?"
 
 
+def test_a_change_to_one_field_does_not_undo_an_edit_to_another(load):
+    load(task_record())
+    edit(bridge(), rubric=(Criterion("Names the builder", 1),))
+    corrected = task_record(question="Who built it?")
+    assert load(corrected) == {Outcome.MERGED: 1}
+    assert load(corrected) == {Outcome.KEPT: 1}
+    assert bridge().latest.question == "Who built it?"
+    assert [item.wording for item in bridge().latest.rubric] == ["Names the builder"]
+
+
+def test_include_does_not_vouch_for_an_edit_that_the_file_lacks(load):
+    load(task_record(), include=True)
+    edit(bridge(), rubric=(Criterion("Names the builder", 1),))
+    assert load(task_record(question="Who built it?"), include=True) == {Outcome.MERGED: 1}
+    assert (bridge().accepted.number, bridge().latest.number) == (1, 3)
+
+
+def test_a_field_that_only_files_have_changed_follows_the_file(load):
+    load(task_record())
+    load(task_record(question="Who built it?"))
+    edit(bridge(), reference_answer="Ostrava Steel.")
+    assert load(task_record(reference_answer="Ostrava Steel.")) == {Outcome.UPDATED: 1}
+    assert bridge().latest.question == task_record()["question"]
+
+
 def test_a_column_that_the_file_lacks_is_left_as_it_is(load):
     load({"id": "bridge", "question": "Who built it?"})
     edit(bridge(), rubric=(Criterion("Names the builder", 1),), task_type="search")

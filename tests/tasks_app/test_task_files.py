@@ -112,6 +112,13 @@ def test_a_sheet_may_have_a_row_for_each_criterion(tmp_path):
     assert rubrics() == [[("A", 2.5), ("B", -1), ("D", 3)], [("C", 1)]]
 
 
+def test_a_merged_cell_belongs_to_the_task_of_the_row_above(tmp_path):
+    path = tmp_path / "tasks.csv"
+    path.write_text("question,criterion,points\nWhy?,A,1\nHow?,B,2\nWhy?,C,3\n,D,4\n")
+    import_tasks(path)
+    assert rubrics() == [[("A", 1), ("C", 3), ("D", 4)], [("B", 2)]]
+
+
 def test_columns_and_fields_can_be_mapped(tmp_path):
     record = {"Frage": "Why?", "type": "essay", "answer": json.dumps(pairs("Text_de", "Wert"))}
     path = write_jsonl(tmp_path / "tasks.jsonl", [record])
