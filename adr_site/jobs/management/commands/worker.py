@@ -7,8 +7,9 @@ from django.db import connection
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError, UnavailableError
+from adr_site.jobs.local_worker import exit_when_stdin_closes
 from adr_site.jobs.presence import live_workers
-from adr_site.jobs.worker import exit_when_stdin_closes, run_worker
+from adr_site.jobs.worker import run_worker
 
 
 class Command(AdrCommand):
