@@ -60,14 +60,10 @@ class OldRuns:
     run: Run | None = None
 
     def going(self) -> QuerySet[Run]:
-        return self._old().exclude(
-            Exists(Episode.objects.filter(_is_looked_at(), run=OuterRef("pk")))
-        )
+        return self._old().exclude(_holds_looked_at())
 
     def spared(self) -> QuerySet[Run]:
-        return self._old().filter(
-            Exists(Episode.objects.filter(_is_looked_at(), run=OuterRef("pk")))
-        )
+        return self._old().filter(_holds_looked_at())
 
     def prune(self, progress: Progress = no_progress) -> None:
         ids = list(self.going().values_list("pk", flat=True))
@@ -112,6 +108,10 @@ def _is_looked_at() -> Q:
     corrections = Correction.objects.filter(answer=OuterRef("answer"))
     items = Item.objects.filter(answer=OuterRef("answer"))
     return Q(Exists(corrections)) | Q(Exists(items))
+
+
+def _holds_looked_at() -> Exists:
+    return Exists(Episode.objects.filter(_is_looked_at(), run=OuterRef("pk")))
 
 
 @transaction.atomic

@@ -3,6 +3,7 @@ from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from adr_site.accounts.access import user_of
+from adr_site.accounts.links import site_url_of
 from adr_site.accounts.roles import Area
 from operations.stages import stages
 
@@ -14,7 +15,7 @@ def home(request: HttpRequest) -> HttpResponse:
         "stages": way,
         "next_stage": next((stage for stage in way if stage.is_due), None),
         "may_play": user.can_use(Area.ENVIRONMENTS),
-        "address": settings.ADR_PUBLIC_URL or request.build_absolute_uri("/").rstrip("/"),
+        "address": site_url_of(request),
         "judge": settings.ADR_JUDGE_MODEL,
         "archive": settings.ADR_WEB_ARCHIVE,
     }

@@ -47,9 +47,8 @@ class Import(models.Model):
         return self.name
 
 
-_AWAITS_REVIEW = models.Q(status=Status.CANDIDATE) | (
-    models.Q(status=Status.INCLUDED) & ~models.Q(accepted=models.F("current"))
-)
+_HAS_PROPOSAL = models.Q(status=Status.INCLUDED) & ~models.Q(accepted=models.F("current"))
+_AWAITS_REVIEW = models.Q(status=Status.CANDIDATE) | _HAS_PROPOSAL
 
 
 class TaskQuerySet(models.QuerySet["Task"]):
@@ -59,7 +58,7 @@ class TaskQuerySet(models.QuerySet["Task"]):
         return self.exclude(batch__in=Import.objects.filter(is_private=True))
 
     def with_proposal(self) -> "TaskQuerySet":
-        return self.filter(status=Status.INCLUDED).exclude(accepted=models.F("current"))
+        return self.filter(_HAS_PROPOSAL)
 
     def visible_to(self, user: User) -> "TaskQuerySet":
         """The shared tasks, and those that the user has yet to screen."""

@@ -11,6 +11,7 @@ from django.db.models import Exists, OuterRef, Q, QuerySet
 
 from adr_site.errors import InputError
 from adr_site.text import digest
+from tasks_app.bulk_rows import ROWS_A_QUERY
 from tasks_app.content import SCENARIO
 from tasks_app.models import Flag, FlagKind, HeldBack, Redaction, Release, Status, Task, Version
 from tasks_app.scrubbing import REDACTED
@@ -64,7 +65,7 @@ def plan_release(*, pin_cutoffs: bool = False) -> Plan:
         is_unsound=Exists(flags.filter(kind=FlagKind.FAILED_CHECK)),
         comes_last=Q(task_type=SCENARIO),
     )
-    for task in flagged.order_by("comes_last", "pk").iterator(500):
+    for task in flagged.order_by("comes_last", "pk").iterator(ROWS_A_QUERY):
         version = task.settled
         version.task = task
         is_personal = task.is_personal and not task.is_vouched
@@ -74,20 +75,22 @@ def plan_release(*, pin_cutoffs: bool = False) -> Plan:
         cutoff = version.asked_at.date() if pin_cutoffs and version.asked_at else None
         plan.entries.append(Entry(task.pk, version.pk, version.fingerprint, cutoff))
         hashed.update(json.dumps([version.as_record(), str(cutoff)], sort_keys=True).encode())
-        plan.summary.update(
-            {
-                version.task_type: 1,
-                "criteria": len(version.rubric),
-                "penalties": sum(item.points < 0 for item in version.rubric),
-                "with_reference": int(bool(version.reference_answer)),
-                "dated": int(bool(version.asked_at)),
-                "pinned": int(bool(cutoff)),
-                "may_go_stale": int(task.is_timely and not cutoff),
-                "vouched": int(task.is_vouched),
-            }
-        )
+        plan.summary.update(_counts(version, cutoff, task.is_timely))
     plan.digest = hashed.hexdigest()
     return plan
+
+
+def _counts(version: Version, cutoff: date | None, is_timely: bool) -> dict[str, int]:
+    return {
+        version.task_type: 1,
+        "criteria": len(version.rubric),
+        "penalties": sum(item.points < 0 for item in version.rubric),
+        "with_reference": int(bool(version.reference_answer)),
+        "dated": int(bool(version.asked_at)),
+        "pinned": int(bool(cutoff)),
+        "may_go_stale": int(is_timely and not cutoff),
+        "vouched": int(version.task.is_vouched),
+    }
 
 
 def _reason_to_hold(version: Version, has_personal_data: bool, is_unsound: bool) -> str:

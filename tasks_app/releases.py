@@ -37,6 +37,12 @@ def serve_release(release: Release) -> None:
     ServedRelease.objects.update_or_create(pk=1, defaults={"release": release})
 
 
+def preview_release() -> Plan:
+    """The next release, with its cutoffs pinned if the served one's are."""
+    served = served_release()
+    return plan_release(pin_cutoffs=bool(served and served.is_pinned))
+
+
 def cut_release(
     *, by: User | None = None, pin_cutoffs: bool = False, expected: str = ""
 ) -> Release:

@@ -1,7 +1,6 @@
 """Filling empty tables from a backup, past every default, signal and `auto_now`."""
 
 from collections.abc import Iterator
-from itertools import islice
 from typing import Any
 
 from django.core.exceptions import ValidationError
@@ -14,6 +13,7 @@ from adr_site.progress import Progress
 from adr_site.text import shorten
 from operations.backups import schema
 from operations.backups.reading import Backup
+from tasks_app.bulk_rows import in_chunks
 
 _ROWS_AT_ONCE = 200
 _BAD_VALUE = (DataError, IntegrityError, OverflowError, TypeError, ValidationError, ValueError)
@@ -47,11 +47,10 @@ def _fill(backup: Backup, name: str, model: type[Model]) -> Iterator[int]:
     table = quote(model._meta.db_table)
     names = ", ".join(quote(str(field.column)) for field in fields)
     insert = f"INSERT INTO {table} ({names}) VALUES ({', '.join(['%s'] * len(fields))})"
-    rows = backup.rows(name)
     with connection.cursor() as cursor:
         # A migration may have put rows there.
         cursor.execute(f"DELETE FROM {table}")
-        while batch := list(islice(rows, _ROWS_AT_ONCE)):
+        for batch in in_chunks(backup.rows(name), _ROWS_AT_ONCE):
             values = [
                 [_stored(*pair, cursor.db) for pair in zip(fields, row, strict=True)]
                 for row in batch

@@ -22,6 +22,7 @@ from grading.judges import OFFLINE
 from grading.judges.model import ModelJudge
 from grading.model_client import AccountError, ModelClient
 from operations.doctor.results import Result, note, ok, problem
+from tasks_app.content import SCENARIO
 from tasks_app.models import Task
 
 _WAIT_SECONDS = 45
@@ -86,7 +87,7 @@ def check_local_archive() -> Result:
 def check_gaia2() -> Result:
     if is_installed():
         return ok("ARE is installed.")
-    if Task.objects.filter(task_type="gaia2").exists():
+    if Task.objects.filter(task_type=SCENARIO).exists():
         return problem("There are scenarios, but ARE is not installed.", "Run `adr setup_gaia2`.")
     return note("ARE is not installed. Only Gaia2 needs it.", "For that, run `adr setup_gaia2`.")
 

@@ -1,4 +1,3 @@
-from collections.abc import Sequence
 from typing import Any
 
 from django.http import HttpResponse
@@ -19,8 +18,14 @@ from tasks_app.data_card import data_card, write_bundle
 from tasks_app.exporting import EXTENSIONS, write_release
 from tasks_app.models import Release
 from tasks_app.release_changes import KINDS, changes_since, previous_release, with_details
-from tasks_app.release_plan import Entry, entries_of, plan_release
-from tasks_app.releases import cut_release, get_release, serve_release, served_release
+from tasks_app.release_plan import entries_of
+from tasks_app.releases import (
+    cut_release,
+    get_release,
+    preview_release,
+    serve_release,
+    served_release,
+)
 
 
 class HeldBackSerializer(Serializer):
@@ -103,7 +108,7 @@ class NextReleaseView(APIView):
 
     @extend_schema(responses=ReleasePlanSerializer, summary="What a release would hold now")
     def get(self, request: Request) -> Response:
-        return Response(ReleasePlanSerializer(plan_release()).data)
+        return Response(ReleasePlanSerializer(preview_release()).data)
 
 
 class ReleaseView(APIView):
@@ -130,10 +135,8 @@ class ChangesView(_PagedView):
         summary="How a release differs from another. The name `next` compares with the served one",
     )
     def get(self, request: Request, name: str) -> Response:
-        entries: Sequence[Entry]
         if name == "next":
-            base = served_release()
-            entries = plan_release(pin_cutoffs=bool(base and base.is_pinned)).entries
+            base, entries = served_release(), preview_release().entries
         else:
             release = get_release(name)
             base, entries = previous_release(release), entries_of(release)

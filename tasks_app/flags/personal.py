@@ -44,8 +44,8 @@ def _is_international_number(text: str) -> bool:
         number = phonenumbers.parse(text)
     except phonenumbers.NumberParseException:
         return False
-    is_whole = phonenumbers.is_possible_number_with_reason(number) == 0
-    return is_whole and not _TOLL_FREE.match(text)
+    reason = phonenumbers.is_possible_number_with_reason(number)
+    return reason == phonenumbers.ValidationResult.IS_POSSIBLE and not _TOLL_FREE.match(text)
 
 
 def _is_local_number(text: str) -> bool:
@@ -167,7 +167,7 @@ _SHAPES = (
         hints=(" live ", "address"),
     ),
     _Shape(
-        "street address", rf"\b(?!(?:19|20)\d\d (?:Supreme|High|Wall)){_STREET}", bool, (), True
+        "street address", rf"\b(?!(?:19|20)\d\d (?:Supreme|High|Wall)){_STREET}", question_only=True
     ),
     _Shape(
         "name",

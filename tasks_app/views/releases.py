@@ -2,7 +2,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -10,14 +9,18 @@ from django.views.decorators.http import require_http_methods
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
+from adr_site.forms import errors_as_messages
 from adr_site.paging import page_of
 from tasks_app.models import Release
 from tasks_app.release_changes import changes_since, count_changes, previous_release, with_details
-from tasks_app.release_plan import Entry, entries_of, plan_release
-from tasks_app.releases import cut_release, get_release, serve_release, served_release
-from tasks_app.views.forms import errors_as_messages
-
-_CHANGES_A_PAGE = 50
+from tasks_app.release_plan import Entry, entries_of
+from tasks_app.releases import (
+    cut_release,
+    get_release,
+    preview_release,
+    serve_release,
+    served_release,
+)
 
 
 @requires(Area.TASKS)
@@ -40,10 +43,8 @@ def next_release(request: HttpRequest) -> HttpResponse:
             messages.success(request, f"Now serving {release}.")
             return redirect(release)
         return redirect("next-release")
-    served = served_release()
-    is_pinned = bool(served and served.is_pinned)
-    plan = plan_release(pin_cutoffs=is_pinned)
-    context = {"plan": plan, "is_pinned": is_pinned} | _difference(request, served, plan.entries)
+    plan = preview_release()
+    context = {"plan": plan} | _difference(request, served_release(), plan.entries)
     return render(request, "tasks/next_release.html", context)
 
 
@@ -71,6 +72,6 @@ def _difference(
     request: HttpRequest, base: Release | None, entries: Sequence[Entry]
 ) -> dict[str, Any]:
     changes = changes_since(base, entries)
-    page = Paginator(changes, _CHANGES_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(changes, request)
     shown = with_details(list(page))
     return {"base": base, "counts": count_changes(changes), "page": page, "changes": shown}

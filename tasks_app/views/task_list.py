@@ -1,19 +1,18 @@
 from django import forms
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.http import require_http_methods
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
+from adr_site.forms import cleaned, errors_as_messages
+from adr_site.paging import page_of
 from adr_site.text import count_of
 from tasks_app import bulk_actions
 from tasks_app.listing import for_display, task_filter
 from tasks_app.models import Import, TaskQuerySet
-from tasks_app.views.forms import cleaned, errors_as_messages
 
-_PAGE_SIZE = 50
 _IMPORTS_OFFERED = 100
 _DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}
 
@@ -33,8 +32,7 @@ def task_list(request: HttpRequest) -> HttpResponse:
         with errors_as_messages(request):
             _act(request, found.qs)
         return redirect(request.get_full_path())
-    pks = found.qs.values_list("pk", flat=True)
-    page = Paginator(pks, _PAGE_SIZE).get_page(request.GET.get("page"))
+    page = page_of(found.qs.values_list("pk", flat=True), request)
     context = {
         "form": found.form,
         "is_filtered": any(

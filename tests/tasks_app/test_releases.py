@@ -82,6 +82,15 @@ def test_cutoffs_are_pinned_only_on_request_and_to_the_day_in_utc(tmp_path):
     assert pandas.read_parquet(tmp_path / "set.parquet")["cutoff"][0] == "2024-04-01"
 
 
+def test_pinned_cutoffs_are_previewed_and_not_dropped_in_silence(api_as, tmp_path):
+    make_task(included=True, asked_at="2024-03-31")
+    cut_release(pin_cutoffs=True)
+    assert api_as("reviewer").get("/api/v1/releases/next").json()["summary"]["pinned"] == 1
+    build = ("build_dataset", "--out", tmp_path / "set.parquet")
+    assert "no longer pinned" in command(*build)
+    assert "no longer pinned" not in command(*build)
+
+
 @pytest.mark.parametrize("flags", [("--out", "no/set.parquet"), ("--card", "no/card.md")])
 def test_nothing_is_released_if_a_file_cannot_be_written(tmp_path, monkeypatch, flags):
     make_task(included=True)

@@ -1,4 +1,5 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -7,8 +8,8 @@ from adr_site.commands import AdrCommand
 from adr_site.files.writing import replacing
 from adr_site.text import count_of
 from tasks_app.data_card import data_card
-from tasks_app.models import Status, Task
-from tasks_app.releases import build_dataset
+from tasks_app.models import Release, Task
+from tasks_app.releases import build_dataset, served_release
 
 
 class Command(AdrCommand):
@@ -26,6 +27,7 @@ class Command(AdrCommand):
         )
 
     def run(self, **options: Any) -> None:
+        before = served_release()
         with ExitStack() as files:
             card = files.enter_context(replacing(options["card"])) if options["card"] else None
             release = build_dataset(options["out"], pin_cutoffs=options["pin_cutoffs"])
@@ -34,20 +36,23 @@ class Command(AdrCommand):
         self.stdout.write(
             f"Serving {release}, with {count_of(release.size, 'task')}. Wrote {options['out']}."
         )
-        if scenarios := release.size - release.questions:
-            self.stdout.write(
-                f"The file leaves out {count_of(scenarios, 'scenario')}, served as gaia2."
-            )
         if options["pin_cutoffs"]:
             pinned = release.summary["pinned"]
             self.stdout.write(
                 f"Pinned {count_of(pinned, 'cutoff')}. "
                 f"Left unpinned, for want of a date: {release.questions - pinned:,}."
             )
-        tasks = Task.objects.shared()
-        if waiting := tasks.filter(status=Status.CANDIDATE).count() + tasks.with_proposal().count():
-            self.stdout.write(f"Still in review, and so left out or as they were: {waiting:,}.")
-        if held_back := list(release.held_back.select_related("task")):
-            self.stdout.write(f"Held back {count_of(len(held_back), 'task')}:")
-            for held in held_back:
-                self.stdout.write(f"  {held}")
+        elif before and before.is_pinned:
+            self.stdout.write("Cutoffs are no longer pinned. To keep them so, add --pin-cutoffs.")
+        for line in _left_out(release):
+            self.stdout.write(line)
+
+
+def _left_out(release: Release) -> Iterator[str]:
+    if scenarios := release.size - release.questions:
+        yield f"The file leaves out {count_of(scenarios, 'scenario')}, served as gaia2."
+    if waiting := Task.objects.shared().awaiting_review().count():
+        yield f"Still in review, and so left out or as they were: {waiting:,}."
+    if held_back := list(release.held_back.select_related("task")):
+        yield f"Held back {count_of(len(held_back), 'task')}:"
+        yield from (f"  {held}" for held in held_back)
