@@ -33,6 +33,7 @@ Json = dict[str, Any]
 
 _DATE_FIELDS = ("crawl_date", "publish_date", "date")
 _MAX_REDIRECTS = 3
+_MAX_REPLY_BYTES = 20_000_000
 _ALLOW_SECONDS = 300
 _MAX_ALLOWED_HOSTS = 10_000
 # Only an "allow" is remembered, so that a lifted block takes effect at once.
@@ -137,19 +138,20 @@ class Backsearch:
             try:
                 async with asyncio.timeout(settings.ADR_ARCHIVE_TIMEOUT_SECONDS):
                     headers = {"X-API-Key": self.api_key}
-                    response = await _pool().request(method, url, headers=headers, **request)
+                    async with _pool().stream(method, url, headers=headers, **request) as response:
+                        content = await _content(response)
             except TimeoutError:
                 raise TransientError("no reply in time.") from None
             except httpx.HTTPError:
                 raise TransientError("no connection.") from None
-            return read(self._body(response))
+            return read(self._body(response, content))
 
         try:
             return await with_retries(attempt, Patience())
         except TransientError as error:
             raise ArchiveOutageError(f"Backsearch kept failing, last with {error}") from None
 
-    def _body(self, response: httpx.Response) -> Json:
+    def _body(self, response: httpx.Response, content: bytes | None) -> Json:
         status = response.status_code
         if status in (408, 429) or status >= 500:
             retry_after = response.headers.get("retry-after")
@@ -159,8 +161,13 @@ class Backsearch:
         if status in (401, 402, 403):
             cause = "its quota is spent" if status == 402 else "it was refused"
             raise ArchiveKeyError(f"The backsearch key cannot be used: {cause} (HTTP {status}).")
+        if content is None:
+            limit = f"{_MAX_REPLY_BYTES // 10**6} MB"
+            raise ToolError(
+                "reply-too-large", f"The archive's reply is over {limit}, so it was not read."
+            )
         try:
-            body = parse_json(response.content)
+            body = parse_json(content)
         except InputError:
             body = None
         if status >= 400:
@@ -180,6 +187,17 @@ def _pool() -> httpx.AsyncClient:
         limits=httpx.Limits(max_connections=None, keepalive_expiry=20),
         timeout=httpx.Timeout(None, connect=10),
     )
+
+
+async def _content(response: httpx.Response) -> bytes | None:
+    """None once it is too large. It is measured unpacked, whatever its headers say."""
+    chunks, size = [], 0
+    async for chunk in response.aiter_bytes():
+        size += len(chunk)
+        if size > _MAX_REPLY_BYTES:
+            return None
+        chunks.append(chunk)
+    return b"".join(chunks)
 
 
 def _for_the_agent(error: _RejectedError, setting: str) -> Exception:

@@ -1,3 +1,4 @@
+import gzip
 import json
 import time
 from datetime import date
@@ -158,3 +159,18 @@ def test_a_hanging_service_is_an_outage(fake_backsearch, settings):
     fake_backsearch.intercept = lambda request: time.sleep(1)
     with pytest.raises(ArchiveOutageError, match="no reply in time"):
         search()
+
+
+@pytest.mark.parametrize("encoding", ["identity", "gzip"])
+def test_too_large_a_reply_is_a_result_for_the_agent(fake_backsearch, encoding):
+    def page_of(length):
+        body = json.dumps({"text": "x" * length}).encode()
+        packed = gzip.compress(body) if encoding == "gzip" else body
+        reply = Reply(packed, headers={"Content-Encoding": encoding})
+        fake_backsearch.intercept = lambda request: request.path == "/fetch" and reply
+        return fetch("https://a.example/long")
+
+    with pytest.raises(ToolError, match="over 20 MB") as error:
+        page_of(20_000_000)
+    assert (error.value.code, len(fake_backsearch.bodies("/fetch"))) == ("reply-too-large", 1)
+    assert page_of(19_999_000).endswith("x\n... (truncated)")
