@@ -1,9 +1,9 @@
-"""Filling the local archive from a file of url, date, title and text."""
+"""Filling the local archive from files of url, date, title and text."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 from adr_site.database import one_at_a_time
@@ -25,30 +25,65 @@ _COLUMNS = [
     Column("title", ("headline",)),
     Column("text", ("content", "body"), required=True),
 ]
+_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 _PAGES_A_BATCH = 200
 
 
 def import_pages(
-    path: Path, options: ReadOptions, progress: Progress = no_progress
+    sources: Path | Sequence[Path], options: ReadOptions, progress: Progress = no_progress
 ) -> Counter[str]:
-    """Counts of new, updated and unchanged pages. A URL may have one capture a day.
+    """Counts of new, updated and unchanged pages. A URL may have one capture a day: the last read.
 
-    The whole file is checked first, so a bad row changes nothing. It is then stored in batches,
+    Every file is checked first, so a bad row changes nothing. They are then stored in batches,
     which keeps a large file from locking a running server out of SQLite.
     """
-    has_text = Counter(bool(page.text.strip()) for page in _pages(path, options))
-    total = has_text.total()
-    if not has_text[True]:
-        raise InputError(f"{path.name} holds no pages{' with any text' if total else ''}.")
+    paths = [sources] if isinstance(sources, Path) else sources
+    files = list(dict.fromkeys(file for path in paths for file in _files_in(path)))
+    check = _check if len(files) == 1 else _check_one_of_many
+    total = sum(check(file, options) for file in files)
+    quiet = replace(options, note=lambda message: None)
+    pages = chain.from_iterable(_pages(file, quiet) for file in files)
     counts: Counter[str] = Counter()
-    pages = _pages(path, replace(options, note=lambda message: None))
     while batch := list(islice(pages, _PAGES_A_BATCH)):
-        counts += store_pages(batch)
+        counts += _store(batch)
         progress(counts.total(), total)
     return counts
 
 
-def store_pages(pages: list[Page]) -> Counter[str]:
+def _files_in(path: Path) -> list[Path]:
+    if not path.exists():
+        raise InputError(f"There is no file or folder {path}.")
+    if not path.is_dir():
+        return [path]
+    files = sorted(
+        file
+        for file in path.rglob("*")
+        if file.suffix.lower() in _SUFFIXES
+        and file.is_file()
+        and not any(part.startswith(".") for part in file.relative_to(path).parts)
+    )
+    if not files:
+        raise InputError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+    return files
+
+
+def _check(file: Path, options: ReadOptions) -> int:
+    """How many pages the file holds."""
+    has_text = Counter(bool(page.text.strip()) for page in _pages(file, options))
+    if not has_text[True]:
+        raise InputError(f"{file.name} holds no pages{' with any text' if has_text else ''}.")
+    return has_text.total()
+
+
+def _check_one_of_many(file: Path, options: ReadOptions) -> int:
+    """A reader's messages give at most the file's name, which several folders may share."""
+    try:
+        return _check(file, replace(options, note=lambda note: options.note(f"{file}: {note}")))
+    except InputError as error:
+        raise InputError(f"Nothing was imported. In {file.absolute().parent}: {error}") from error
+
+
+def _store(pages: list[Page]) -> Counter[str]:
     counts: Counter[str] = Counter()
     with one_at_a_time("import pages"):
         same_urls = Page.objects.filter(key__in=[page.key for page in pages])

@@ -148,3 +148,31 @@ def test_a_file_whose_text_column_is_empty_is_refused(db, tmp_path):
     path.write_text("url,date,title,text\nhttps://a.example/,2024-03-25,A title,\n")
     with pytest.raises(CommandError, match="no pages with any text"):
         command("import_pages", path)
+
+
+def test_several_files_and_folders_are_read_as_one(db, tmp_path):
+    (tmp_path / "crawl/2021").mkdir(parents=True)
+    write_jsonl(tmp_path / "crawl/old.jsonl", PAGES[:1])
+    pandas.DataFrame(PAGES[1:3]).to_csv(tmp_path / "crawl/2021/new.CSV", index=False)
+    for name in ("README.md", "._old.jsonl"):
+        (tmp_path / "crawl" / name).write_text("Not pages.")
+    last = write_jsonl(tmp_path / "last.jsonl", PAGES[3:])
+
+    assert "Read 4 pages: 4 new." in command("import_pages", tmp_path / "crawl", last, last)
+    assert Page.objects.count() == 4
+
+
+def test_one_bad_file_among_several_is_named_and_nothing_is_stored(db, tmp_path):
+    for year, page in (("2020", PAGES[0]), ("2021", PAGES[1] | {"date": "soon"})):
+        (tmp_path / year).mkdir()
+        write_jsonl(tmp_path / year / "pages.jsonl", [page])
+    with pytest.raises(CommandError, match=r"2021: pages\.jsonl, line 1"):
+        command("import_pages", tmp_path)
+    assert not Page.objects.exists()
+
+
+def test_a_folder_without_pages_and_a_misspelt_one_are_refused(db, tmp_path):
+    with pytest.raises(CommandError, match=r"no file that ends in \.jsonl"):
+        command("import_pages", tmp_path)
+    with pytest.raises(CommandError, match="no file or folder"):
+        command("import_pages", tmp_path / "crawl")

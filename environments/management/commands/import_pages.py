@@ -11,16 +11,18 @@ from environments.archives.importing import import_pages
 
 
 class Command(AdrCommand):
-    help = "Fill the local web archive from a file with the columns url, date, title and text."
+    help = "Fill the local web archive from files with the columns url, date, title and text."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
-        parser.add_argument("file", type=Path)
+        parser.add_argument(
+            "paths", type=Path, nargs="+", metavar="PATH", help="a file, or a folder of them"
+        )
         add_reading_arguments(parser)
 
     def run(self, **options: Any) -> None:
         reading = reading_options(options, note=self.stdout.write)
         with progress_bar("Importing pages") as progress:
-            counts = import_pages(options["file"], reading, progress)
+            counts = import_pages(options["paths"], reading, progress)
         parts = ", ".join(f"{count:,} {outcome}" for outcome, count in counts.items())
         self.stdout.write(f"Read {count_of(counts.total(), 'page')}: {parts}.")
         if settings.ADR_WEB_ARCHIVE != "local":
