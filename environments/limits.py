@@ -10,7 +10,7 @@ from adr_site.prepared import COUNT, Select
 from environments.base import TERMINAL_TOOL, Call
 from environments.callers import Caller
 from environments.models import Session
-from environments.outcomes import Outcome, refusal
+from environments.outcomes import BAD_INPUT, Outcome, refusal
 from runs.models import Episode, EpisodeStatus, Step, StepKind
 
 # An agent that has used up its calls may still answer, and may get that wrong a few times.
@@ -56,7 +56,7 @@ def over_a_limit(episode: Episode, call: Call) -> Outcome | None:
     length, most = _length_of(call), settings.ADR_MAX_ANSWER_LENGTH
     if length > most:
         return refusal(
-            "input_validation",
+            BAD_INPUT,
             f"The {'answer' if is_answer else 'input'} has {length:,} characters, and the limit is "
             f"{most:,} (ADR_MAX_ANSWER_LENGTH).",
         )
@@ -66,7 +66,7 @@ def over_a_limit(episode: Episode, call: Call) -> Outcome | None:
     if call.id and episode.steps.filter(call_id=call.id).exists():
         return None
     return refusal(
-        "input_validation",
+        BAD_INPUT,
         f"This episode has made {limit:,} calls, which is the limit (ADR_MAX_STEPS)."
         + ("" if is_answer else " Give your answer now."),
     )

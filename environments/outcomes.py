@@ -5,9 +5,14 @@ from typing import Any
 
 from django.utils import timezone
 
+from adr_site.errors import InputError
 from adr_site.prepared import Select, Update
 from runs.bodies import set_texts
 from runs.models import Episode, Step, StepKind, StepState
+
+# The codes of a call that fails. The first three are the Open Reward Standard's reasons.
+BAD_INPUT, NO_SUCH_TOOL, FINISHED = "input_validation", "not_found", "episode_finished"
+USAGE_REQUIRED, OUTAGE = "usage_required", "outage"
 
 _FINISH = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING))
 _WHOLE = Select(lambda pk: Step.objects.select_related("episode", "body").filter(pk=pk).order_by())
@@ -26,17 +31,21 @@ class Outcome:
         return self.reward is not None
 
 
-def refusal(reason: str, message: str) -> Outcome:
-    return Outcome(StepState.REFUSED, message, reason)
+def refusal(code: str, message: str) -> Outcome:
+    return Outcome(StepState.REFUSED, message, code)
+
+
+def wrong_input(tool: str, error: InputError) -> Outcome:
+    return refusal(BAD_INPUT, f"The input of {tool} is wrong. {error}")
 
 
 def outage(message: str, *, account: bool = False) -> Outcome:
     """`account` says that a key or its quota is at fault, so other episodes would fail too."""
     text = f"{message} The episode ends with no reward."
-    return Outcome(StepState.OUTAGE, text, "outage", {"account": account})
+    return Outcome(StepState.OUTAGE, text, OUTAGE, {"account": account})
 
 
-EPISODE_FINISHED = refusal("episode_finished", "This episode has ended, and takes no more calls.")
+EPISODE_FINISHED = refusal(FINISHED, "This episode has ended, and takes no more calls.")
 
 
 def outcome_of(step: Step, episode: Episode) -> Outcome:

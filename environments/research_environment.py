@@ -14,7 +14,15 @@ from environments.callers import Caller
 from environments.calls import REUSED_ID, is_running, new_step
 from environments.inputs import AnswerInput
 from environments.models import Session
-from environments.outcomes import EPISODE_FINISHED, Outcome, outcome_of, refusal, store_outcome
+from environments.outcomes import (
+    EPISODE_FINISHED,
+    NO_SUCH_TOOL,
+    Outcome,
+    outcome_of,
+    refusal,
+    store_outcome,
+    wrong_input,
+)
 from environments.research import TOOLS
 from environments.sessions import Terms, create_session
 from environments.shared_fetches import insert_call
@@ -100,9 +108,9 @@ def _outcome_so_far(session: Session, step: Step) -> Outcome | None:
 def _refusal(call: Call) -> Outcome | None:
     if call.name != TERMINAL_TOOL and call.name not in TOOLS:
         message = f"There is no tool named {shorten(call.name, 80)!r}. Use {' or '.join(TOOLS)}."
-        return refusal("not_found", message)
+        return refusal(NO_SUCH_TOOL, message)
     try:
         (AnswerInput if call.name == TERMINAL_TOOL else TOOLS[call.name].input).read(call.input)
     except InputError as error:
-        return refusal("input_validation", f"The input of {call.name} is wrong. {error}")
+        return wrong_input(call.name, error)
     return None

@@ -17,12 +17,13 @@ from adr_site.text import digest
 from environments import catalog
 from environments.base import TRAIN, Opening, SessionRequest
 from environments.callers import Caller
+from environments.daily_runs import join_daily_run
 from environments.keys import Keys, seal, unseal
 from environments.limits import check_room_for_session
 from environments.models import Session
 from runs.episodes import new_episode, set_ended
 from runs.models import Episode, EpisodeStatus, Run
-from runs.naming import daily_run_name, join_run
+from runs.naming import join_run
 from tasks_app.models import ReleaseItem
 from tasks_app.redaction import redact_again
 
@@ -56,7 +57,10 @@ def open_session(caller: Caller, sid: str, request: SessionRequest) -> Session:
         try:
             with transaction.atomic():
                 check_room_for_session(caller)
-                run = join_run(request.run or daily_run_name(caller.token), caller.user)
+                if request.run:
+                    run = join_run(request.run, caller.user)
+                else:
+                    run = join_daily_run(caller, environment)
                 return environment.open(Opening(caller, sid, request, request_digest, item, run))
         except IntegrityError:
             pass  # A retry of this request got there first.

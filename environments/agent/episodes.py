@@ -7,11 +7,12 @@ from django.utils import timezone
 
 from adr_site.database import in_db
 from environments.agent.attempts import store_steps, store_usage
+from environments.agent.loop import ForfeitError
 from environments.agent.turns import Json, ToolCall, Turn
 from environments.callers import Caller
 from environments.catalog import environment_playing
 from environments.models import Session
-from environments.outcomes import Outcome
+from environments.outcomes import BAD_INPUT, Outcome
 from grading.bills import Line
 from runs.models import Step, StepKind, StepState
 
@@ -63,7 +64,13 @@ class PlayedEpisode:
         self._on_step("call", f"{call.name} {shown}")
 
 
-def text_of(outcome: Outcome) -> str:
+def unless_outage(outcome: Outcome) -> Outcome:
     if outcome.state == StepState.OUTAGE:
         raise OutageError(outcome)
-    return outcome.text
+    return outcome
+
+
+def require_taken(answer: Outcome) -> None:
+    """An answer that is over a limit was the model's chance, and is not played again."""
+    if answer.error_code == BAD_INPUT:
+        raise ForfeitError(answer.text)

@@ -7,11 +7,11 @@ from django.utils import timezone
 from adr_site.database import in_db
 from adr_site.text import shorten
 from environments.agent.attempts import end_attempt, store_steps
-from environments.agent.episodes import PlayedEpisode, text_of
+from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage
 from environments.agent.turns import ToolCall
 from environments.base import TERMINAL_TOOL, Call
 from environments.calls import Accepted, accept_call, call_tool
-from environments.outcomes import Outcome, refusal
+from environments.outcomes import BAD_INPUT, NO_SUCH_TOOL, Outcome, refusal
 from runs.models import MAX_NAME_LENGTH, Step, StepState
 
 
@@ -24,14 +24,14 @@ class ResearchEpisode(PlayedEpisode):
             self._show(call)
             outcome = await one.result()
             self._on_step("result", _in_brief(outcome))
-            results.append(text_of(outcome))
+            results.append(unless_outage(outcome).text)
         self._last_step_at = timezone.now()
         return results
 
     async def finish(self, message: str) -> None:
         self._on_step("answer", message)
         answer = Call(TERMINAL_TOOL, {"answer": message})
-        text_of(await call_tool(self._caller, self._sid, answer))
+        require_taken(unless_outage(await call_tool(self._caller, self._sid, answer)))
 
     async def forfeit(self, reason: str) -> None:
         await in_db(end_attempt, self._sid, reason, is_forfeited=True)
@@ -41,10 +41,10 @@ class ResearchEpisode(PlayedEpisode):
         if call.name == TERMINAL_TOOL:
             # That tool is the harness's, and the model was not offered it.
             message = f"There is no tool named {call.name!r}. Answer with an ordinary message."
-            return await self._refuse(call, refusal("not_found", message))
+            return await self._refuse(call, refusal(NO_SUCH_TOOL, message))
         if given is None:
             message = f"The arguments must be a JSON object, not: {shorten(call.arguments, 300)}"
-            return await self._refuse(call, refusal("input_validation", message))
+            return await self._refuse(call, refusal(BAD_INPUT, message))
         return await accept_call(self._caller, self._sid, Call(call.name, given))
 
     async def _refuse(self, call: ToolCall, outcome: Outcome) -> Accepted:

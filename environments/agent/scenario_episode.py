@@ -4,14 +4,13 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from environments.agent.episodes import PlayedEpisode, text_of
+from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage
 from environments.agent.turns import Json, ToolCall, Turn
 from environments.base import TERMINAL_TOOL, Call
 from environments.calls import call_tool
 from environments.gaia2.actions import REPORT_USAGE, UNPARSED
-from environments.outcomes import EPISODE_FINISHED
+from environments.outcomes import EPISODE_FINISHED, USAGE_REQUIRED, Outcome
 from grading.model_client import AccountError, Usage
-from runs.models import StepState
 
 
 class ScenarioEpisode(PlayedEpisode):
@@ -34,24 +33,24 @@ class ScenarioEpisode(PlayedEpisode):
             is_ours = call.name in (REPORT_USAGE, TERMINAL_TOOL)
             name = f"{call.name} (not offered)" if is_ours else call.name
             given = {UNPARSED: call.arguments} if call.input is None else call.input
-            results.append(await self._send(name, given))
+            results.append((await self._send(name, given)).text)
             self._on_step("result", results[-1])
         self._last_step_at = timezone.now()
         return results
 
     async def finish(self, message: str) -> None:
         self._on_step("answer", message)
-        await self._send(TERMINAL_TOOL, {"answer": message})
+        require_taken(await self._send(TERMINAL_TOOL, {"answer": message}))
 
     async def forfeit(self, reason: str) -> None:
         """ARE judges what was done. Leaving such an episode out would flatter the model."""
         self._on_step("stopped", reason)
         await self._send(TERMINAL_TOOL, {"answer": ""})
 
-    async def _send(self, name: str, given: Json) -> str:
+    async def _send(self, name: str, given: Json) -> Outcome:
         outcome = await call_tool(self._caller, self._sid, Call(name, given))
         self.is_over = outcome.finished or outcome == EPISODE_FINISHED
         # Any other refusal, such as a limit's, is for the model to read.
-        if outcome.state == StepState.REFUSED and f"call {REPORT_USAGE}" in outcome.text:
+        if outcome.error_code == USAGE_REQUIRED:
             raise AccountError(f"It gave no token counts. {outcome.text}")
-        return text_of(outcome)
+        return unless_outage(outcome)

@@ -16,7 +16,7 @@ from environments.gaia2.actions import REPORT_USAGE, action_of
 from environments.gaia2.grades import set_result
 from environments.gaia2.models import LogEntry
 from environments.models import Session
-from environments.outcomes import EPISODE_FINISHED, Outcome, outage, refusal, store_outcome
+from environments.outcomes import EPISODE_FINISHED, Outcome, outage, store_outcome, wrong_input
 from environments.sessions import end_episode, lock_session
 from runs.models import MAX_NAME_LENGTH, Details, Episode, EpisodeStatus, Step, StepKind, StepState
 
@@ -43,7 +43,7 @@ def store_call(session: Session, call: Call) -> tuple[Step, Outcome | None]:
     try:
         action_of(call.name, call.input)
     except InputError as error:
-        refused = refusal("input_validation", f"The input of {call.name} is wrong. {error}")
+        refused = wrong_input(call.name, error)
         step.save()
         store_outcome(step, refused)
         return step, refused

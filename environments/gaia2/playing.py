@@ -15,7 +15,7 @@ from environments.gaia2.engine import digest_in, stored_scenario, workers
 from environments.gaia2.models import ModelCall
 from environments.gaia2.opening import Rules
 from environments.models import Session
-from environments.outcomes import Outcome, refusal, store_outcome
+from environments.outcomes import OUTAGE, USAGE_REQUIRED, Outcome, refusal, store_outcome
 from environments.sessions import spendable_keys
 from grading.limit import shared_limit
 from grading.model_client import AccountError, ModelClient, Usage
@@ -30,7 +30,7 @@ _turns: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 class NotPlayableError(AppError):
     # Not 503, which invites a retry: the episode is over.
     status = 424
-    code = "outage"
+    code = OUTAGE
 
 
 async def opening_of(session: Session) -> records.Opening:
@@ -59,7 +59,7 @@ async def _run(session: Session, episode: pool.Episode, due: log.Due) -> Outcome
     try:
         answer = await workers().step(episode, due.log, action_of(due.step.name, due.step.input))
     except errors.UsageRequiredError as error:
-        await in_db(store_outcome, due.step, refusal("input_validation", str(error)))
+        await in_db(store_outcome, due.step, refusal(USAGE_REQUIRED, str(error)))
     except errors.Gaia2Error as error:
         await _fail(session, due.step, error)
     else:

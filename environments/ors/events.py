@@ -8,7 +8,7 @@ from typing import Any
 
 from adr_site.outages import describe_outage
 from environments.calls import Accepted
-from environments.outcomes import Outcome
+from environments.outcomes import BAD_INPUT, USAGE_REQUIRED, Outcome
 from runs.models import StepState
 
 logger = logging.getLogger(__name__)
@@ -60,7 +60,9 @@ def _outcome_events(outcome: Outcome) -> bytes:
     if outcome.state == StepState.OUTAGE:
         return event("error", " ".join(outcome.text.split()))
     if outcome.state == StepState.REFUSED:
-        return json_events({"ok": False, "error": outcome.text, "reason": outcome.error_code})
+        # The standard has a closed list of reasons.
+        reason = BAD_INPUT if outcome.error_code == USAGE_REQUIRED else outcome.error_code
+        return json_events({"ok": False, "error": outcome.text, "reason": reason})
     output = {
         "blocks": [text_block(outcome.text)],
         "metadata": outcome.metadata,

@@ -10,7 +10,7 @@ from adr_site.api import ErrorSerializer
 from adr_site.database import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
-from environments import catalog
+from environments import catalog, outcomes
 from environments.base import TERMINAL_TOOL, TRAIN, Call, SessionRequest
 from environments.calls import call_tool
 from environments.inputs import AnswerInput
@@ -21,11 +21,12 @@ from environments.sessions import close_session, get_session, open_session
 from runs.models import StepState
 
 _STATUS_OF_FAILURE = {
-    "input_validation": 400,
-    "not_found": 404,
-    "episode_finished": 409,
+    outcomes.BAD_INPUT: 400,
+    outcomes.USAGE_REQUIRED: 400,
+    outcomes.NO_SUCH_TOOL: 404,
+    outcomes.FINISHED: 409,
     # Not 503, which invites a retry: the episode is over.
-    "outage": 424,
+    outcomes.OUTAGE: 424,
 }
 _CALL_REPLIES = {200: shapes.CallResult} | dict.fromkeys(
     _STATUS_OF_FAILURE.values(), ErrorSerializer

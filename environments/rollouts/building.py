@@ -1,12 +1,12 @@
 """Bringing a rollout's episode into line with its events. The caller holds the rollout's lock."""
 
-import re
 from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
 
 from adr_site.database import one_at_a_time
 from adr_site.text import digest
+from environments.daily_runs import is_daily_run
 from environments.rollouts.models import Message, Pairing, Rollout
 from environments.rollouts.transcript import Upload
 from grading.models import Answer
@@ -18,7 +18,7 @@ from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
 from runs.imports.scrubbing import Scrub, scrub_json
 from runs.imports.staging import delete_steps
-from runs.models import Episode, EpisodeStatus, Run, Step
+from runs.models import Episode, EpisodeStatus, Step
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
 
@@ -58,7 +58,8 @@ def rebuild(rollout: Rollout) -> None:
         scrub_rollout(rollout, scrubber_for(episode.task))
         upload = Upload(list(rollout.messages.all()))
 
-    if rollout.run and (is_own or _is_daily_run(episode.run)):
+    # A daily run is only where an episode went for want of a name.
+    if rollout.run and (is_own or is_daily_run(episode.run)):
         episode.run = rollout.run
     if rollout.training_step is not None and (is_own or episode.training_step is None):
         episode.training_step = rollout.training_step
@@ -73,12 +74,6 @@ def rebuild(rollout: Rollout) -> None:
         replaced_answer.delete()
     rollout.task_id, rollout.answer_digest = episode.task_id, answer_digest(upload.served_answer)
     rollout.save()
-
-
-def _is_daily_run(run: Run) -> bool:
-    """Such a run is only where an episode went for want of a name, and its upload has one."""
-    who = rf"{re.escape(str(run.created_by))} \S+" if run.created_by else "open"
-    return bool(re.fullmatch(rf"{who} \d{{4}}-\d\d-\d\d", run.name))
 
 
 def _is_graded(episode: Episode) -> bool:

@@ -6,6 +6,8 @@ from django.utils import timezone
 
 from adr_site.errors import ForbiddenError, GoneError
 from environments.callers import Caller
+from environments.catalog import environment_named
+from environments.daily_runs import join_daily_run
 from environments.rollouts.building import holding, rebuild
 from environments.rollouts.events import Event, MessageEvent, StartEvent, first_name
 from environments.rollouts.joining import join_served_episode
@@ -13,7 +15,7 @@ from environments.rollouts.models import Message, Rollout
 from runs.episodes import new_episode
 from runs.imports.readers.fields import free_object
 from runs.models import Run, Source
-from runs.naming import daily_run_name, join_run
+from runs.naming import join_run
 
 
 def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> None:
@@ -62,7 +64,7 @@ def _start(rollout: Rollout, event: StartEvent, caller: Caller) -> None:
 
 def _open_episode(rollout: Rollout, caller: Caller) -> None:
     """Messages that overtake their rollout's start wait in the run of those who name none."""
-    episode = new_episode(rollout.run or join_run(daily_run_name(caller.token), caller.user), None)
+    episode = new_episode(rollout.run or join_daily_run(caller, environment_named("")), None)
     episode.source, episode.source_id = Source.UPLOADED, rollout.event_id
     episode.save()
     rollout.episode = episode

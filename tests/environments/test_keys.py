@@ -133,3 +133,21 @@ def test_idle_sessions_expire_and_lose_their_keys(release):
     }
     with pytest.raises(GoneError):
         get_session(Caller(), "idle")
+
+
+def test_a_request_too_soon_to_be_recorded_still_keeps_a_session_for_the_whole_limit(
+    release, settings, monkeypatch
+):
+    settings.ADR_SESSION_IDLE_SECONDS = 1000
+    request = SessionRequest("bridge", secrets={"openai_api_key": "k", "api_key": "k"})
+    opened_at = open_session(Caller(), "s", request).last_seen_at
+
+    def is_open_after(seconds):
+        monkeypatch.setattr(timezone, "now", lambda: opened_at + timedelta(seconds=seconds))
+        expire_sessions()
+        return Session.objects.get().closed_at is None
+
+    assert is_open_after(99)
+    assert get_session(Caller(), "s").last_seen_at == opened_at
+    assert is_open_after(99 + 999)
+    assert not is_open_after(1101)

@@ -205,3 +205,23 @@ def test_a_models_words_cannot_drive_the_terminal(agent):
     agent.script = [call("web_search", "\x1b[2J", query="\x9b2J"), say("\x1b]0;title\x07 1931")]
 
     assert not set(run_agent()) & set("\x1b\x07\x9b")
+
+
+def test_a_call_over_a_limit_goes_back_to_the_model_which_may_still_answer(agent, settings):
+    settings.ADR_MAX_STEPS = 1
+
+    run_agent()
+
+    assert "Give your answer now." in agent.asked[-1].results[1]
+    assert outcomes() == [("bridge", "graded")]
+
+
+def test_too_long_an_answer_is_no_answer_and_gets_no_second_try(agent, settings):
+    settings.ADR_MAX_ANSWER_LENGTH = len(ANSWER) - 1
+    agent.script = [say(ANSWER)]
+
+    printed = run_agent("--run", "once")
+    run_agent("--resume", "once")
+
+    assert "No reward. The answer has 74 characters, and the limit is 73" in printed
+    assert (outcomes(), len(agent.asked)) == ([("bridge", "abandoned")], 1)

@@ -76,6 +76,22 @@ def test_an_endpoint_without_counts_is_estimated_unless_the_split_forbids_it(ser
     assert "no token counts" in failing_run("--api", "chat", "--split", "metered")[1]
 
 
+def test_a_call_over_a_limit_goes_back_to_the_model_and_the_run_goes_on(serve, agent, settings):
+    serve(ordered())
+    settings.ADR_MAX_ANSWER_LENGTH = 100
+    agent.script = [call("Files__ls", path="x" * 100), *DELETE, say("Done.")]
+    assert "Reward: 1.0000" in run_agent()
+    assert "ADR_MAX_ANSWER_LENGTH" in agent.asked[1].results[0]
+
+
+def test_too_long_a_last_message_is_judged_as_none_and_not_played_again(serve, agent, settings):
+    serve(ordered())
+    settings.ADR_MAX_ANSWER_LENGTH = 100
+    agent.script = [*DELETE, say("Done. " * 20)]
+    assert "ADR_MAX_ANSWER_LENGTH" in run_agent()
+    assert list(Episode.objects.values_list("status", "reward")) == [("graded", 0)]
+
+
 def test_an_outage_is_played_again_and_app_agents_are_on_the_bill(serve, agent, fake_openai):
     serve(ordered(), flags=["--capability", "agent2agent"])
     agent.script = [call("Contacts__expert_agent", task="Delete both."), say("Done.")]

@@ -3,20 +3,28 @@
 import json
 import os
 import signal
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from datetime import timedelta
 
 import httpx
 import psutil
 import pytest
+from django.db import OperationalError
 from django.utils import timezone
 
 from benchmarks.gaia2_scenarios import deleting, ordered, timed, timed_script
-from environments.gaia2.models import LogEntry
+from environments.base import SessionRequest
+from environments.callers import Caller
+from environments.gaia2.models import LogEntry, ModelCall
 from environments.gaia2.report import report_of
+from environments.gaia2.splits import save_split
+from environments.sessions import open_session
 from runs.models import Episode, Step
+from runs.naming import daily_run_name
 from tasks_app.releases import cut_release
-from tests.environments.gaia2.helpers import calls_of
+from tests.environments.gaia2.helpers import calls_of, contacts_expert, play_here
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
 from tests.support.rollouts import Uploader, outline, rollout_events, say
@@ -37,6 +45,17 @@ def are_workers(server):
     children = psutil.Process(server.process.pid).children(recursive=True)
     living = [child for child in children if child.status() != psutil.STATUS_ZOMBIE]
     return [child for child in living if "launch.py" in " ".join(child.cmdline())]
+
+
+def busy_at_first(write):
+    faults = [OperationalError("database is locked")]
+
+    def attempt(rows):
+        if faults:
+            raise faults.pop()
+        return write(rows)
+
+    return attempt
 
 
 def test_two_processes_and_a_killed_worker_give_the_same_bytes(server, start_server, serve):
@@ -115,6 +134,67 @@ def test_a_stuck_worker_blocks_no_other_request(server, serve):
         assert loading.result()[1]["ok"]
 
 
+def test_a_call_repeated_without_its_id_joins_the_try_that_is_still_running(server, serve):
+    serve(ordered())
+    session = begin(server)
+    session.call("Files__tree")
+    [worker] = are_workers(server)
+    deletion = {"name": "Contacts__delete_contact", "input": KIT}
+
+    def id_of_a_stream_that_breaks():
+        request = {"json": deletion, "headers": session.headers}
+        with httpx.stream("POST", f"{server.url}/call", **request) as response:
+            return next(line for line in response.iter_lines() if line.startswith("data"))
+
+    worker.suspend()
+    try:
+        first = id_of_a_stream_that_breaks()
+        time.sleep(0.5)  # As the stock client does.
+        assert id_of_a_stream_that_breaks() == first
+    finally:
+        worker.resume()
+    results = [session.call(name, **given)[1] for name, given in calls_of(deleting("lena"))]
+    assert results[-1]["output"]["reward"] == 1
+    assert Step.objects.filter(input=KIT).count() == 1
+
+
+def test_what_a_model_was_paid_for_outlasts_a_busy_database(
+    serve, fake_openai, monkeypatch, caplog
+):
+    serve(ordered(), flags=["--capability", "agent2agent"])
+    fake_openai.intercept = contacts_expert
+    script = [(50, "Contacts__expert_agent", {"task": "Delete both."}), *deleting()]
+    for model in (ModelCall, LogEntry):
+        monkeypatch.setattr(model.objects, "bulk_create", busy_at_first(model.objects.bulk_create))
+
+    assert play_here("ordered_a2a", script).reward == 1
+    assert (len(fake_openai.requests), ModelCall.objects.count()) == (3, 3)
+    assert caplog.text.count("Cannot store a result yet") == 2
+
+
+def test_a_missing_usage_report_has_a_code_of_its_own_in_plain_json(server, serve):
+    serve(ordered())
+    save_split("train", {"require_usage": True})
+    session = begin(server)
+    refused = session.post(f"/api/v1/sessions/{session.sid}/tools/Files__tree", {})
+    assert (refused.status_code, refused.json()["code"]) == (400, "usage_required")
+
+
+def test_scenarios_have_a_daily_run_apart_from_research_tasks(serve, settings):
+    settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE = "offline", "local"
+    make_task("bridge", included=True)
+    serve(ordered())
+    for number, name in enumerate(["", "gaia2"] * 2):
+        open_session(
+            Caller(), f"s{number}", SessionRequest(split="train", index=0, environment=name)
+        )
+    daily = daily_run_name(None)
+    assert Counter(Episode.objects.values_list("run__name", "task_type")) == {
+        (daily, "search"): 2,
+        (f"{daily} gaia2", "gaia2"): 2,
+    }
+
+
 def test_plain_json_plays_a_scenario(server, serve):
     serve(timed())
     headers = {"X-API-Key": token_for("agent")}
@@ -149,6 +229,7 @@ def test_an_uploaded_transcript_joins_its_episode_and_cannot_change_the_reward(s
     episode = Episode.objects.get()
     assert outline(episode) == ["user", "Contacts__delete_contact", "submit_answer"]
     assert (episode.reward, report_of(episode).events[0].call.step) == (0, 2)
+    assert episode.run.name == "training"
 
 
 def test_an_episode_that_is_left_has_no_reward(server, serve):

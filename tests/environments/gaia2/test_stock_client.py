@@ -122,7 +122,7 @@ def test_a_turn_without_a_report_is_estimated_or_refused(gaia2, serve):
 
     save_split("metered", {"require_usage": True})
     with first_of(gaia2, "metered") as session:
-        with pytest.raises(ToolCallError, match="report_usage"):
+        with pytest.raises(ToolCallError, match=r"^input_validation: .*report_usage"):
             session.call_terminal_tool("4711")
         with pytest.raises(ToolCallError, match="completion_tokens"):
             session.call_tool("report_usage", usage(-1))
