@@ -7,10 +7,11 @@ from django.urls import reverse
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.text import count_of
-from review.progress import queue_counts
+from review.progress import QueueCounts, queue_counts
 from review.queue import Filters
 from runs.models import Episode, Run
 from tasks_app.models import Status, Task
+from tasks_app.release_changes import count_unreleased
 from tasks_app.releases import served_release
 
 
@@ -26,56 +27,69 @@ class Stage:
 
 
 def stages(user: User) -> list[Stage]:
-    curating = _curating(user) if user.can_use(Area.TASKS) else []
-    return curating + (_researching() if user.can_use(Area.RUNS) else [])
+    way = []
+    if user.can_use(Area.TASKS):
+        queue = queue_counts(user, Filters())
+        way += [_importing(user, queue), _writing_rubrics(), _reviewing(queue), _releasing()]
+    return way + (_researching() if user.can_use(Area.RUNS) else [])
 
 
-def _curating(user: User) -> list[Stage]:
-    queue = queue_counts(user, Filters())
-    tasks = Task.objects.shared()
-    bare = tasks.filter(status=Status.CANDIDATE, rubric_size=0).count()
-    included = tasks.filter(status=Status.INCLUDED).count()
-    release = served_release()
-    disputes = f", {queue.disputed:,} in dispute" if queue.disputed else ""
+def _importing(user: User, queue: QueueCounts) -> Stage:
     unscreened = Task.objects.filter(batch__is_private=True, batch__created_by=user).count()
-    return [
-        Stage(
-            "Import",
-            "Bring in a ChatGPT export or a task file.",
-            f"{unscreened:,} to screen" if unscreened else count_of(queue.total, "task"),
-            "Screen your upload" if unscreened else "Import tasks",
-            reverse("imports"),
-            is_due=bool(unscreened) or not queue.total,
-        ),
-        Stage(
-            "Rubrics",
-            "Distil criteria from each reference answer, and test them.",
-            f"{bare:,} to write" if bare else "None to write",
-            "Write and check",
-            reverse("rubrics"),
-            is_due=bool(bare),
-        ),
-        Stage(
-            "Review",
-            "Edit each rubric, then include or exclude its task.",
-            f"{queue.waiting:,} waiting{disputes}",
-            "Start reviewing",
-            reverse("review"),
-            is_due=bool(queue.waiting),
-        ),
-        Stage(
-            "Release",
-            "Freeze the included tasks, and serve them to agents.",
-            f"Serving {count_of(release.size, 'task')}" if release else "Nothing served yet",
-            "See the releases",
-            reverse("release-list"),
-            is_due=bool(included) and release is None,
-        ),
-    ]
+    return Stage(
+        "Import",
+        "Bring in a ChatGPT export or a task file.",
+        f"{unscreened:,} to screen" if unscreened else count_of(queue.total, "task"),
+        "Screen your upload" if unscreened else "Import tasks",
+        reverse("imports"),
+        is_due=bool(unscreened) or not queue.total,
+    )
+
+
+def _writing_rubrics() -> Stage:
+    bare = Task.objects.shared().filter(status=Status.CANDIDATE, rubric_size=0).count()
+    return Stage(
+        "Rubrics",
+        "Distil criteria from each reference answer, and test them.",
+        f"{bare:,} to write" if bare else "None to write",
+        "Write and check",
+        reverse("rubrics"),
+        is_due=bool(bare),
+    )
+
+
+def _reviewing(queue: QueueCounts) -> Stage:
+    disputes = f", {queue.disputed:,} in dispute" if queue.disputed else ""
+    return Stage(
+        "Review",
+        "Edit each rubric, then include or exclude its task.",
+        f"{queue.waiting:,} waiting{disputes}",
+        "Start reviewing",
+        reverse("review"),
+        is_due=bool(queue.waiting),
+    )
+
+
+def _releasing() -> Stage:
+    if release := served_release():
+        changes = count_unreleased(release)
+        standing = f"Serving {count_of(release.size, 'task')}"
+        standing += f", {count_of(changes, 'change')} since" if changes else ""
+    else:
+        changes = Task.objects.shared().filter(status=Status.INCLUDED).count()
+        standing = "Nothing served yet"
+    return Stage(
+        "Release",
+        "Freeze the included tasks, and serve them to agents.",
+        standing,
+        "Cut a release" if changes else "See the releases",
+        reverse("next-release" if changes else "release-list"),
+        is_due=bool(changes),
+    )
 
 
 def _researching() -> list[Stage]:
-    runs = Run.objects.count()
+    runs = Run.objects.filter(staging=None).count()
     return [
         Stage(
             "Run",

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from tasks_app.diff import Diff, diff_contents
-from tasks_app.models import Release, Version
+from tasks_app.models import Release, Status, Task, Version
 from tasks_app.release_plan import Entry, entries_of
 
 KINDS = ("changed", "removed", "added", "new_cutoff")
@@ -47,6 +47,18 @@ def changes_since(base: Release | None, entries: Sequence[Entry]) -> list[Change
 def count_changes(changes: Sequence[Change]) -> dict[str, int]:
     counts = Counter(change.kind for change in changes)
     return {kind: counts[kind] for kind in KINDS}
+
+
+def count_unreleased(release: Release) -> int:
+    """Tasks included, changed or dropped since, but for those held back. Quicker than a plan."""
+    included = Task.objects.shared().filter(status=Status.INCLUDED)
+    coming = included.exclude(accepted__in=release.items.values("version"))
+    coming = coming.exclude(pk__in=release.held_back.values("task"))
+    going = release.items.exclude(version__in=included.values("accepted"))
+    # A version that was restored is another row with the same contents.
+    new = set(coming.values_list("pk", "accepted__fingerprint"))
+    old = set(going.values_list("version__task", "version__fingerprint"))
+    return len({task for task, _ in new ^ old})
 
 
 def with_details(changes: Sequence[Change]) -> list[ShownChange]:

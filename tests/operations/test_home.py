@@ -1,6 +1,9 @@
+from tasks_app import changes
 from tasks_app.models import Import
+from tasks_app.releases import cut_release
 from tests.support.accounts import account
 from tests.support.tasks import command, make_task
+from tests.tasks_app.helpers import edit
 
 
 def test_only_its_uploader_is_led_to_an_unscreened_export(pages_as):
@@ -8,6 +11,23 @@ def test_only_its_uploader_is_led_to_an_unscreened_export(pages_as):
     Import.objects.update(is_private=True, created_by=account("reviewer"))
     assert "1 to screen" in pages_as("reviewer").get("/").text
     assert "to screen" not in pages_as("admin").get("/").text
+
+
+def test_it_leads_to_a_release_when_the_served_one_is_behind(pages_as):
+    pages = pages_as("reviewer")
+    changed, dropped, restored = (make_task(key, included=True) for key in "abc")
+    make_task("held", included=True, question="Is t.person@example.org in a breach?")
+    cut_release()
+    edit(restored, task_type="research")
+    changes.include(restored, edit(restored, task_type="search"), by=None)
+    assert "Cut a release" not in pages.get("/").text
+
+    changes.include(changed, edit(changed, task_type="research"), by=None)
+    changes.exclude(dropped, dropped.latest, by=None)
+    make_task("added", included=True)
+    page = pages.get("/")
+    assert "Serving 3 tasks, 3 changes since" in page.text
+    assert page.context["next_stage"].url == "/releases/next/"
 
 
 def test_cutting_a_release_counts_what_is_still_in_review(db, tmp_path):
