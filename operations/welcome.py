@@ -3,22 +3,18 @@
 from itertools import count
 
 from django.conf import settings
+from django.db import connection
 
 from adr_site.accounts.links import create_sign_in_link
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Role
-from adr_site.accounts.users import create_user, find_user, get_or_create_user
+from adr_site.accounts.users import create_user, find_user, get_user
 from adr_site.database import one_at_a_time
 from grading.judges import OFFLINE
-
-DEMO_ADMIN = "demo-admin"
+from operations.demo import accounts
 
 
 def welcome(base_url: str) -> str:
-    if settings.ADR_DEMO:
-        from operations.demo.filling import fill_demo
-
-        fill_demo()
     offline = " (it matches words, and is not for real rewards)"
     lines = [
         f"AnotherDeepResearch{' demo' if settings.ADR_DEMO else ''}",
@@ -27,8 +23,8 @@ def welcome(base_url: str) -> str:
         + (offline if settings.ADR_JUDGE_MODEL == OFFLINE else ""),
         f"  Web archive  {settings.ADR_WEB_ARCHIVE}",
     ]
-    if settings.ADR_DEMO and not find_user("demo-agent"):
-        lines.append("  Warning      this folder has data of its own, which is served as set above")
+    if connection.vendor == "postgresql":
+        lines.append(f"  Database     {connection.settings_dict['NAME']}, on PostgreSQL")
     if settings.ADR_OPEN:
         lines.append("  Agents       need no token, and spend only the keys that they bring")
     with one_at_a_time("accounts"):
@@ -41,7 +37,7 @@ def welcome(base_url: str) -> str:
 def _user_to_let_in() -> User | None:
     """The demo's admin, or the first admin until one has signed in."""
     if settings.ADR_DEMO:
-        return get_or_create_user(DEMO_ADMIN, Role.ADMIN)
+        return get_user(accounts.ADMIN)
     admins = User.objects.filter(role=Role.ADMIN, is_active=True).order_by("pk")
     if admins.filter(last_login__isnull=False).exists():
         return None

@@ -1,6 +1,3 @@
-from django.conf import settings
-from django.db import connection
-
 from adr_site.text import count_of
 from operations.backups.layout import Manifest
 
@@ -15,10 +12,3 @@ _COUNTED = {
 def contents(manifest: Manifest) -> str:
     *first, last = (count_of(manifest.rows_of(model), noun) for noun, model in _COUNTED.items())
     return f"{', '.join(first)} and {last}"
-
-
-def this_database() -> str:
-    """Said aloud, since a forgotten variable would silently pick another."""
-    if connection.vendor == "sqlite":
-        return f"SQLite in {settings.ADR_DATA_DIR}"
-    return f"the PostgreSQL database {connection.settings_dict['NAME']}"

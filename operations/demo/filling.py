@@ -8,18 +8,17 @@ from pathlib import Path
 from django.core.management import call_command
 from django.test.utils import override_settings
 
-from adr_site.accounts.roles import Role
 from adr_site.accounts.tokens import create_token, revoke_token
-from adr_site.accounts.users import get_or_create_user
+from adr_site.accounts.users import get_user
 from adr_site.files.options import ReadOptions
 from adr_site.loops import run_async
 from environments.archives.importing import import_pages
 from grading.judges import OFFLINE
+from operations.demo import accounts
 from operations.demo.content import demo_content
 from operations.demo.playing import play_scripts
 from review.decisions import record_review
 from review.edits import edits_of
-from runs.models import Run
 from tasks_app.changes import get_task
 from tasks_app.importing import import_tasks
 from tasks_app.models import Task
@@ -27,8 +26,9 @@ from tasks_app.releases import cut_release
 
 
 def fill_demo() -> None:
-    """Does nothing where there are tasks or runs already: the demo's own, or anyone's real ones."""
-    if Task.objects.exists() or Run.objects.exists():
+    """Only on the demo's first start, so that what a visitor has done there is kept."""
+    accounts.claim_for_demo()
+    if Task.objects.exists():
         return
     with tempfile.TemporaryDirectory() as folder:
         import_pages(_as_file(Path(folder), "page"), ReadOptions())
@@ -36,7 +36,7 @@ def fill_demo() -> None:
     cut_release()
     # Whatever the server is set to, nothing here may need a key or the network.
     with override_settings(ADR_JUDGE_MODEL=OFFLINE, ADR_WEB_ARCHIVE="local", OPENAI_API_KEY=""):
-        token = create_token(get_or_create_user("demo-agent", Role.AGENT))
+        token = create_token(get_user(accounts.AGENT))
         run_async(play_scripts(token))
         revoke_token(token)
         call_command("check_rubrics", stdout=io.StringIO())
@@ -55,6 +55,5 @@ def _leave_a_disagreement() -> None:
     shorter, heavier = edits_of(task.latest.content), edits_of(task.latest.content)
     del shorter["rubric"][2]
     heavier["rubric"][1]["points"] = 5
-    for number, edits in enumerate((shorter, heavier), 1):
-        reviewer = get_or_create_user(f"demo-reviewer-{number}", Role.REVIEWER)
-        record_review(task, reviewer, "include", edits=edits, reviews_needed=2)
+    for name, edits in zip(accounts.REVIEWERS, (shorter, heavier), strict=True):
+        record_review(task, get_user(name), "include", edits=edits, reviews_needed=2)

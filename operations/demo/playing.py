@@ -26,7 +26,7 @@ async def _play(api: httpx.AsyncClient, run: str, task_id: str, script: dict[str
     session = f"/sessions/{(await post('/sessions', task_id=task_id, run=run))['id']}"
     for query in script["search"]:
         await post(f"{session}/tools/web_search", query=query)
-    for url in script["fetch"]:
+    for url in script.get("fetch", ()):
         await post(
             f"{session}/tools/web_fetch", url=url, prompt="What does it say on the question?"
         )

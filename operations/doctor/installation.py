@@ -20,9 +20,8 @@ from adr_site.text import count_of, shorten
 from environments.keys import unseal
 from environments.models import Session
 from operations.backups import schema
-from operations.backups.summary import this_database
+from operations.database import database_bytes, this_database
 from operations.doctor.results import Result, note, ok, problem
-from operations.sizes import database_bytes
 
 _LITTLE_ROOM = 1 << 30
 _LONG_WAIT = timedelta(minutes=2)

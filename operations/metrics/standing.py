@@ -14,8 +14,8 @@ from adr_site.jobs.kinds import all_kinds
 from adr_site.jobs.models import Job, State
 from adr_site.jobs.presence import live_workers
 from environments.models import Session
+from operations.database import database_bytes
 from operations.metrics.gauges import counted, gauge, labelled
-from operations.sizes import database_bytes
 from runs.models import Episode, EpisodeStatus, Source
 from tasks_app.models import Status, Task
 

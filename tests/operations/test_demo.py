@@ -1,6 +1,16 @@
 import httpx
+import pytest
 from playwright.sync_api import expect
 
+from adr_site.accounts.models import User
+from adr_site.accounts.tokens import create_token
+from adr_site.errors import ConflictError
+from operations.demo.filling import fill_demo
+from runs.audit.findings import Kind, audit
+from runs.audit.scope import Scope
+from tasks_app.models import Task
+from tests.support.accounts import account
+from tests.support.servers import free_port
 from tests.support.tasks import read_jsonl, task_record, write_jsonl
 
 
@@ -50,7 +60,26 @@ def test_a_second_demo_gets_a_new_link_and_no_second_copy(installation):
     assert exported(installation, "episodes") == episodes
 
 
-def test_the_demo_adds_nothing_to_real_tasks(installation):
+def test_the_demo_refuses_real_tasks_and_adds_nothing_to_them(installation):
     installation.run("import_tasks", write_jsonl(installation.folder / "t.jsonl", [task_record()]))
-    assert "has data of its own" in installation.serve("--demo").output
+    refused = installation.run("serve", "--demo", "--port", free_port(), check=False)
+    assert (refused.returncode, refused.stdout) == (1, "")
+    assert "has data of its own" in refused.stderr
     assert [task["id"] for task in exported(installation, "tasks")] == ["bridge"]
+    assert "no account" in installation.run("sign_in_link", "demo-admin", check=False).stderr
+
+
+def test_the_demo_refuses_a_team_that_has_no_tasks_yet(pages_as):
+    pages_as("admin")
+    with pytest.raises(ConflictError, match="has data of its own"):
+        fill_demo()
+    assert (User.objects.count(), Task.objects.count()) == (1, 0)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_the_demos_audit_has_findings():
+    create_token(account("agent"))  # Made ahead of the demo, this is not real data.
+    fill_demo()
+    found = audit(Scope()).findings
+    assert "Identifies the shortage of teachers" in [one.wording for one in found[Kind.NEVER_MET]]
+    assert "Names Fjørnes Light" in [one.wording for one in found[Kind.ALWAYS_MET]]

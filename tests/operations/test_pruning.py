@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from environments.models import Session
 from grading.models import Answer, Correction, Grade
-from operations.sizes import database_bytes
+from operations.database import database_bytes
 from runs.audit.labels.sampling import draw_sample
 from runs.audit.scope import Scope
 from runs.bodies import set_texts

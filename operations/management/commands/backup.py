@@ -3,8 +3,9 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
-from operations.backups.summary import contents, this_database
+from operations.backups.summary import contents
 from operations.backups.writing import write_backup
+from operations.database import this_database
 
 
 class Command(AdrCommand):
@@ -18,3 +19,4 @@ class Command(AdrCommand):
         with progress_bar("Backing up") as progress:
             manifest = write_backup(options["out"], progress)
         self.stdout.write(f"Wrote {contents(manifest)} from {this_database()} to {options['out']}.")
+        self.stdout.write("It holds secrets and is not encrypted. Keep it readable by you alone.")

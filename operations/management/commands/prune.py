@@ -9,8 +9,8 @@ from django.utils import timezone
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import InputError
 from adr_site.text import count_of
+from operations.database import database_bytes
 from operations.pruning import OldResults, OldRuns, compact
-from operations.sizes import database_bytes
 from runs.naming import get_run
 
 _MOST_DAYS = 36_500

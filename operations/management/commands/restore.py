@@ -4,7 +4,8 @@ from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
 from operations.backups.restoring import restore_backup
-from operations.backups.summary import contents, this_database
+from operations.backups.summary import contents
+from operations.database import this_database
 
 
 class Command(AdrCommand):

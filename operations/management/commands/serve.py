@@ -25,6 +25,10 @@ class Command(AdrCommand):
             raise InputError("--workers must be at least 1.")
         # Bound first, so that a busy port is reported before a link is made and printed.
         with bind(options["host"], options["port"]) as listener:
+            if options["demo"]:
+                from operations.demo.filling import fill_demo
+
+                fill_demo()
             base_url = site_url(options["host"], listener.getsockname()[1])
             self.stdout.write(welcome(base_url))
             self.stdout.flush()

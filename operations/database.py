@@ -1,3 +1,6 @@
+"""Which database this is, and how large."""
+
+from django.conf import settings
 from django.db import connection
 
 _SIZE = {
@@ -10,3 +13,10 @@ def database_bytes() -> int:
     with connection.cursor() as cursor:
         cursor.execute(_SIZE[connection.vendor])
         return int(cursor.fetchone()[0])
+
+
+def this_database() -> str:
+    """Said aloud, since a forgotten variable would silently pick another."""
+    if connection.vendor == "sqlite":
+        return f"SQLite in {settings.ADR_DATA_DIR}"
+    return f"the PostgreSQL database {connection.settings_dict['NAME']}"
