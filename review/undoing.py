@@ -10,7 +10,7 @@ from review.edits import edits_of
 from review.models import Draft, Review, Round
 from review.standing import Standing
 from tasks_app import changes
-from tasks_app.models import Origin, Status, Task
+from tasks_app.models import Origin, Status, Task, Version
 
 
 def undoable_review(standing: Standing, user: User) -> Review | None:
@@ -38,12 +38,7 @@ def undo_review(task: Task, user: User) -> None:
     if round_.settled_at:
         _unsettle(standing.task, round_, user)
     if review.edits or review.reason:
-        typed = {"edits": review.edits or edits_of(round_.version.content), "reason": review.reason}
-        Draft.objects.update_or_create(
-            task=task,
-            reviewer=user,
-            defaults=typed | {"version": round_.version, "written_at": timezone.now()},
-        )
+        _hand_back(review, round_.version)
     review.delete()
     round_.review_count -= 1
     if round_.review_count:
@@ -51,6 +46,23 @@ def undo_review(task: Task, user: User) -> None:
     else:
         round_.delete()
     leases.hold(task, user)
+
+
+def _hand_back(review: Review, version: Version) -> None:
+    """A draft that was begun after the review started from its edits, and so holds them too."""
+    draft, _ = Draft.objects.get_or_create(
+        task_id=version.task_id,
+        reviewer_id=review.reviewer_id,
+        defaults={
+            "version": version,
+            "edits": review.edits or edits_of(version.content),
+            "written_at": timezone.now(),
+        },
+    )
+    if review.edits:
+        draft.version = version
+    draft.reason = draft.reason or review.reason
+    draft.save()
 
 
 def _unsettle(task: Task, round_: Round, by: User) -> None:

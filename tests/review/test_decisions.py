@@ -141,6 +141,18 @@ def test_undo_restores_the_task_and_hands_the_edits_back_as_a_draft(first, secon
     assert Review.objects.get().decision == "include"
 
 
+@pytest.mark.parametrize("sent", [{}, {"question": "Mine"}])
+def test_undo_keeps_what_was_typed_after_the_decision(first, sent):
+    make_task()
+    version = first.decide("bridge", "exclude", reason="Vague", edits=edits_to(**sent))["version"]
+    later = edits_to(c1={"points": 9})
+    first.save_draft("bridge", later, version, trial_answer="In 1931.")
+    shown = first.undo("bridge")
+    draft = shown["draft"]
+    assert (draft["edits"], draft["trial_answer"], draft["reason"]) == (later, "In 1931.", "Vague")
+    assert draft["version"] == shown["version"]
+
+
 @pytest.mark.parametrize("decision", ["include", "exclude", "reject"])
 def test_undo_on_a_proposal_makes_it_a_proposal_again(first, decision):
     accepted = make_task(included=True).accepted
