@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.db.models import QuerySet
+from django.db.models import Exists, OuterRef, QuerySet
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
@@ -54,8 +54,16 @@ class Dispute:
 
 
 def disputed_rounds() -> QuerySet[Round]:
-    rounds = Round.objects.disputed().filter(task__in=Task.objects.shared())
+    # Asked round by round: given a list of the shared tasks, SQLite would start from all of them.
+    is_shared = Exists(Task.objects.shared().filter(pk=OuterRef("task")))
+    rounds = Round.objects.disputed().filter(is_shared)
     return rounds.select_related("task", "version").order_by("pk")
+
+
+def dispute_after(task: Task) -> Round | None:
+    """The next in line, going round to the first, so that skipped ones come last."""
+    others = disputed_rounds().exclude(task=task)
+    return others.filter(pk__gt=task.rounds.latest("pk").pk).first() or others.first()
 
 
 def visible_reviews(task: Task, user: User) -> QuerySet[Review]:

@@ -12,13 +12,14 @@ from adr_site.errors import ConflictError, InputError
 from adr_site.paging import page_of
 from adr_site.text import shorten
 from review import charts, progress
-from review.adjudication import adjudicate, disputed_rounds, get_dispute
+from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
 from review.forms import FiltersForm, picks_in
 from review.models import Decision, Draft
 from review.screen import proposed_change
 from review.standing import Standing
 from tasks_app.changes import get_task
 from tasks_app.content import TASK_TYPES, USUAL_RUBRIC_SIZE
+from tasks_app.models import Task
 
 EXCLUSION_REASONS = (
     "Not a research question",
@@ -97,7 +98,7 @@ def adjudication(request: HttpRequest, key: str) -> HttpResponse:
             messages.success(
                 request, f"{_SETTLED_AS[decision]} “{shorten(task.latest.question, 80)}”"
             )
-            return _next_dispute()
+            return _go_on_from(task)
     try:
         dispute = get_dispute(Standing(task))
     except ConflictError as error:
@@ -108,13 +109,13 @@ def adjudication(request: HttpRequest, key: str) -> HttpResponse:
         "task": task,
         "diff": proposed_change(task),
         "problem": problem,
-        "following": disputed_rounds().filter(pk__gt=dispute.round.pk).first(),
+        "following": dispute_after(task),
     }
     return render(request, "review/adjudication.html", context, status=status)
 
 
-def _next_dispute() -> HttpResponse:
-    if following := disputed_rounds().first():
+def _go_on_from(task: Task) -> HttpResponse:
+    if following := dispute_after(task):
         return redirect("review-adjudication", following.task.key)
     return redirect("review-disputes")
 

@@ -31,6 +31,21 @@ def test_each_task_gets_two_reviews_from_two_people(first, second, third):
     assert (third.next(), status_of()) == (None, "included")
 
 
+def test_a_dispute_that_was_skipped_comes_back_after_the_others(first, second, pages_as):
+    for key in ("bridge", make_task("middle").key, make_task("last").key):
+        first.decide(key)
+        second.decide(key, "exclude")
+
+    def settle(key):
+        revision = first.call("get", key, "adjudication").json()["revision"]
+        form = {"revision": revision, "pick:decision": 0}
+        return pages_as("reviewer").post(f"/review/adjudication/{key}/", form).url
+
+    assert settle("middle") == "/review/adjudication/last/"
+    assert settle("last") == "/review/adjudication/bridge/"
+    assert settle("bridge") == "/review/adjudication/"
+
+
 def test_second_opinions_are_handed_out_before_untouched_tasks(first, second):
     make_task("later")
     first.decide("later")
