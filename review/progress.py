@@ -76,8 +76,11 @@ def queue_counts(user: User, filters: Filters) -> QueueCounts:
 
 def progress_by_type() -> list[TypeProgress]:
     tasks = Task.objects.shared()
-    rows = tasks.values_list("task_type", "status").annotate(Count("pk"))
-    counts = Counter({(task_type, status): count for task_type, status, count in rows})
+    # By import too, which is the order of the index, so that the tasks need no sorting.
+    rows = tasks.values_list("batch", "status", "task_type").annotate(Count("pk"))
+    counts: Counter[tuple[str, str]] = Counter()
+    for _, status, task_type, count in rows:
+        counts[task_type, status] += count
     proposed = tasks.awaiting_review().filter(status=Status.INCLUDED)
     proposals = Counter(proposed.values_list("task_type", flat=True))
     return [
@@ -115,10 +118,9 @@ def agreement() -> Agreement:
     """Rounds that still lack a review are left out: the figure would give their decisions away."""
     complete = Q(settled_at__isnull=False) | Q(pk__in=Round.objects.disputed())
     rounds = Round.objects.filter(complete, review_count__gt=1)
+    decisions = Review.objects.filter(round__in=rounds).values_list("round", "decision")
     units = defaultdict(list)
-    for round_id, decision in Review.objects.filter(round__in=rounds).values_list(
-        "round", "decision"
-    ):
+    for round_id, decision in decisions:
         units[round_id].append(decision)
     return Agreement(
         alpha=krippendorff_alpha(units.values()),

@@ -10,6 +10,8 @@ from hypothesis import strategies as st
 
 from review.agreement import krippendorff_alpha
 from review.models import Review
+from tasks_app.changes import create_tasks
+from tasks_app.models import Import
 from tests.support.reviews import change_elsewhere, edits_to
 from tests.support.tasks import make_task
 
@@ -59,6 +61,15 @@ def test_progress_is_counted_by_type_with_proposals_as_waiting(first):
         ["research", 0, 3, 0],
     ]
     assert shown["exclusion_reasons"] == {"Too easy": 2, "No reason given": 1}
+
+
+def test_progress_adds_up_the_shared_imports_and_leaves_out_private_ones(first):
+    make_task()
+    content = make_task("copied").latest.content
+    for key, is_private in (("shared", False), ("private", True)):
+        batch = Import.objects.create(name=key, is_private=is_private)
+        create_tasks([(key, content)], batch)
+    assert figures(first)["by_type"][0]["waiting"] == 3
 
 
 def test_pace_is_the_median_gap_between_a_persons_reviews_without_breaks(first):
