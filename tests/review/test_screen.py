@@ -117,6 +117,13 @@ def test_a_compound_criterion_is_split_where_its_warning_says(server, screen_at)
     assert rubric_of()[1:] == [("Names Kessel and Tessel", 2.5), ("Explains the toll", 2.5)]
 
 
+def test_a_criterion_with_no_warning_is_split_at_its_first_joint(server, screen_at):
+    make_task(rubric=[{"criterion": "Gives the toll and calls the span undefined", "points": 4}])
+    screen = screen_at(server, "bridge")
+    screen.press("S")
+    expect(screen.wording(2)).to_have_value("Calls the span undefined")
+
+
 def test_a_bad_criterion_stops_the_decision_with_the_cursor_on_it(server, screen_at):
     make_task()
     screen = screen_at(server, "bridge")

@@ -29,7 +29,8 @@ export class Row {
   halves() {
     const text = this.wording.value;
     const warning = this.original && this.#problems.find(({ kind }) => kind === "compound");
-    const from = Math.max(0, text.indexOf(warning?.message.match(/“(.+)”/)?.[1]) - 2);
+    const quoted = warning?.message.match(/“(.+)”/)?.[1] ?? "";
+    const from = Math.max(0, text.indexOf(quoted) - 2);
     const joint = /(?:,? and|,? as well as|;) (?=\S)/.exec(text.slice(from));
     if (!joint || from + joint.index === 0) return null;
     const second = text.slice(from + joint.index + joint[0].length);

@@ -45,7 +45,7 @@ async function judge() {
     mine.error = error.message;
     if (isStale(error) && mine === trial) document.dispatchEvent(new Event("editor:stale"));
   }
-  if (mine !== trial) return;
+  if (mine !== trial || !editor.task) return;
   render();
   if (!pane.hidden) markSupport(rubric.selected);
 }
