@@ -110,6 +110,9 @@ class _Reader:
 
     def value(self) -> Any:
         self.peek()
+        # A value that runs past the buffer's end is decoded twice, so few should.
+        if len(self._buffer) - self._at < _CHUNK_BYTES // 2:
+            self._refill()
         while True:
             try:
                 value, end = self._decode_json(self._buffer, self._at)

@@ -1,3 +1,4 @@
+import gc
 from argparse import ArgumentParser
 from pathlib import Path
 from typing import Any
@@ -29,6 +30,8 @@ class Command(AdrCommand):
     def run(self, **options: Any) -> None:
         name = options["screened_by"]
         screener = None if name is None else get_user(name)
+        # A conversation is thousands of objects with no cycles, which are freed without help.
+        gc.set_threshold(20_000)
         with progress_bar("Reading the export") as progress:
             summary = prepare_candidates(options["source"], screener=screener, progress=progress)
         self.stdout.write(summary.headline)
