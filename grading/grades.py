@@ -14,20 +14,16 @@ from tasks_app.models import Version
 
 async def grade_answer(answer: Answer, version: Version, judge: Judge) -> tuple[Grade, Judgement]:
     """Add a grade, paying only for the verdicts that this answer does not have yet."""
-    known = await in_db(reusable_findings, answer, version, judge)
+    found = await in_db(findings_by_answer, {answer.pk: version}, judge.name, judge.prompt_version)
+    known = found[answer.pk]
     judgement = await judge_answer(judge, version.question, answer.text, version.rubric, known)
     return await in_db(store_grade, answer, version, judgement), judgement
-
-
-def reusable_findings(answer: Answer, version: Version, judge: Judge) -> dict[str, Finding]:
-    """The answer's verdicts on the same question, by the same judge and prompt."""
-    return findings_by_answer({answer.pk: version}, judge.name, judge.prompt_version)[answer.pk]
 
 
 def findings_by_answer(
     version_of_answer: Mapping[int, Version], judge: str, prompt_version: str
 ) -> dict[int, dict[str, Finding]]:
-    """The same for many answers, in two queries."""
+    """Each answer's verdicts on its version's question, by this judge and prompt, by wording."""
     grades = Grade.objects.filter(
         answer__in=version_of_answer, judge=judge, prompt_version=prompt_version
     )

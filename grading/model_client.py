@@ -170,14 +170,19 @@ class ModelClient:
         return refusal(f"{model} refused the request ({cause}).")
 
 
-def json_reply_format(name: str, properties: dict[str, Any]) -> dict[str, Any]:
-    """A `response_format` that asks for exactly these properties, in this order."""
-    schema = {
+def object_schema(properties: dict[str, Any]) -> dict[str, Any]:
+    """The JSON schema of an object with exactly these properties, in this order."""
+    return {
         "type": "object",
         "properties": properties,
         "required": list(properties),
         "additionalProperties": False,
     }
+
+
+def json_reply_format(name: str, properties: dict[str, Any]) -> dict[str, Any]:
+    """A `response_format` that asks for such an object."""
+    schema = object_schema(properties)
     return {"type": "json_schema", "json_schema": {"name": name, "strict": True, "schema": schema}}
 
 

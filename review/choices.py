@@ -1,4 +1,4 @@
-"""A difference, as a choice for a person to make. templates/review/choice.html shows one."""
+"""A difference, as a choice for a person. templates/review/parts/choice.html shows one."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field

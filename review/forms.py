@@ -29,7 +29,7 @@ class FiltersForm(forms.Form):
 
 
 def picks_in(form: QueryDict) -> dict[str, int]:
-    """The options chosen in templates/review/choice.html."""
+    """The options chosen in templates/review/parts/choice.html."""
     chosen = {
         name.removeprefix(_PICK): form.get(name, "") for name in form if name.startswith(_PICK)
     }

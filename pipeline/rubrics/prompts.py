@@ -5,7 +5,13 @@ from dataclasses import dataclass
 from typing import Any
 
 from adr_site.errors import InputError
-from grading.model_client import BadReplyError, gpt_generation, json_reply_format, read_json_object
+from grading.model_client import (
+    BadReplyError,
+    gpt_generation,
+    json_reply_format,
+    object_schema,
+    read_json_object,
+)
 from grading.words import content_words
 from pipeline.rubrics.passages import Passages
 from tasks_app.content import USUAL_RUBRIC_SIZE, Content, Criterion, positive_points
@@ -44,10 +50,9 @@ Answer the research question from memory. You have no tools and cannot ask anyth
 fullest answer that you can, with specific names, figures and dates, and your best guess where you \
 are unsure."""
 
-_CRITERION = json_reply_format(
-    "criterion",
-    {"support": {"type": "string"}, "criterion": {"type": "string"}, "points": {"type": "integer"}},
-)["json_schema"]["schema"]
+_CRITERION = object_schema(
+    {"support": {"type": "string"}, "criterion": {"type": "string"}, "points": {"type": "integer"}}
+)
 _REPLY_FORMAT = json_reply_format("rubric", {"criteria": {"type": "array", "items": _CRITERION}})
 
 

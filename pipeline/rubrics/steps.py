@@ -14,6 +14,7 @@ from pipeline.models import RubricWork
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.options import RUBRIC_TYPES, Options
 from pipeline.rubrics.reports import Plan
+from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Status, Task, TaskQuerySet, Version
 
 HELD = "held back by a personal-data flag"
@@ -50,8 +51,8 @@ class Step(ABC):
         chosen = ids[: self.options.limit]
         skipped["beyond the limit"] = len(ids) - len(chosen)
         plan = Plan(chosen, skipped, Bill(self.options.prices), self.notes())
-        for start in range(0, len(chosen), 500):
-            self.estimate(Task.objects.filter(pk__in=chosen[start : start + 500]), plan.bill)
+        for chunk in in_chunks(chosen):
+            self.estimate(Task.objects.filter(pk__in=chunk), plan.bill)
         return plan
 
     def due_version(self, task_id: int) -> Version:
@@ -82,6 +83,7 @@ class Step(ABC):
         return Task.objects.filter(task_type__in=types)
 
     def _all_rules(self) -> list[Rule]:
+        """A task counts under the first that fits. A flag matters only if it needs the step."""
         private, excluded, *held = self._guards()
         return [private, excluded, *self.rules(), *held]
 
