@@ -79,6 +79,12 @@ class Settings(BaseModel):
         description='Scenario ids by split name, such as {"execution_v1/train": [...]}.',
     )
 
+    def app_agent_share(self, capability: str) -> float:
+        """The share of apps behind app agents, in a scenario of this capability."""
+        if self.a2a_app_prop is None:
+            return float(capability == "agent2agent")
+        return self.a2a_app_prop
+
     @model_validator(mode="after")
     def _check_combinations(self) -> Self:
         if self.num_examples == 0:

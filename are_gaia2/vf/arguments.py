@@ -23,8 +23,7 @@ class Arguments(Settings):
 
     @model_validator(mode="after")
     def _check_helper(self) -> Self:
-        share = self.a2a_app_prop
-        has_app_agents = self.capability == "agent2agent" if share is None else share > 0
+        has_app_agents = self.app_agent_share(self.capability) > 0
         if (self.judge_mode == "llm" or has_app_agents) and not self.helper_model:
             raise ValueError("The llm judge and agent2agent need a model: set helper_model.")
         return self

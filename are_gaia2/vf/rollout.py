@@ -39,10 +39,8 @@ class Rollout:
     async def start(cls, digest: str, arguments: Arguments) -> Self:
         scenario = await library.scenario(digest, arguments)
         model = functools.partial(_ask_helper, arguments) if arguments.helper_model else None
-        pool, episode = (
-            _pool(arguments.workers),
-            Episode(uuid.uuid4().hex, scenario, arguments, model),
-        )
+        pool = _pool(arguments.workers)
+        episode = Episode(uuid.uuid4().hex, scenario, arguments, model)
         return cls(pool, episode, await pool.start(episode))
 
     @property

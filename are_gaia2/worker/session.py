@@ -1,14 +1,12 @@
 """One live episode: actions go in, the clock moves, and observations and log entries come out."""
 
 import json
-import math
 from collections.abc import Callable
 from typing import Any
 
 from pydantic import TypeAdapter
 
-from are_gaia2.clock import estimate_tokens, turn_seconds
-from are_gaia2.errors import ScenarioError, UsageRequiredError
+from are_gaia2.errors import ScenarioError
 from are_gaia2.records import (
     SEND_MESSAGE,
     WAIT,
@@ -19,8 +17,6 @@ from are_gaia2.records import (
     LogEntry,
     ModelReply,
     ModelRequest,
-    Moment,
-    Opening,
     Result,
     Step,
     Usage,
@@ -28,26 +24,15 @@ from are_gaia2.records import (
 from are_gaia2.scenarios import digest_of
 from are_gaia2.settings import Settings
 from are_gaia2.worker import ambient, app_agents, files, tools
+from are_gaia2.worker.briefing import opening_of
 from are_gaia2.worker.judging import Engine, JudgeError
-from are_gaia2.worker.loading import load
+from are_gaia2.worker.loading import Loaded, load
+from are_gaia2.worker.meter import Meter
 from are_gaia2.worker.referee import Referee, happenings
 from are_gaia2.worker.world import OutOfTime, World, stamp
 
 Ask = Callable[[ModelRequest], ModelReply]
 ACTION: TypeAdapter[Action] = TypeAdapter(Action)
-
-INSTRUCTIONS = """\
-You are the user's assistant, and you act for them through their apps. It is now {now} UTC.
-
-- Do what the user asks and no more. Reading is harmless, but change nothing that they did not \
-ask you to change.
-- A message to the user ({send}) hands the conversation back to them. Send one only when you \
-have done everything that can be done for now, or cannot go on without them. Never send progress \
-notes.
-- Time passes while you think and while you call tools, and things happen meanwhile. \
-Notifications and further messages from the user come with tool results.
-- To wait for something, for the user or until a certain time, call {wait}.
-- You have {duration:g} seconds and {turns} turns in all."""
 
 ENDINGS: dict[Ending, str] = {
     "finished": "The episode is over.",
@@ -66,11 +51,7 @@ class Session:
         self._ambient = ambient.Ambient(self.digest)
         self._ambient.enter()
         self._ask: Ask
-        self._moments: list[Moment] = []
         self._messages: list[str] = []
-        self._turns = self._estimated_turns = 0
-        self._calls_left: float = 0  # In the current turn.
-        self._is_estimated = False
         try:
             self._open(text)
         except BaseException:
@@ -81,36 +62,18 @@ class Session:
         engine = Engine(lambda request: self._ask(request))
         self.loaded = loaded = load(text, self.settings, engine)
         self.referee = Referee(loaded, self.settings, engine)
-        try:
-            self.world = World(loaded)
-            self.world.wait_for_user()
-        except OutOfTime:
-            raise ScenarioError(
-                f"In {loaded.id}, the user asks for nothing within its {loaded.duration:g} s."
-            ) from None
-        except files.MissingFile:
-            raise ScenarioError(files.explain(self._ambient.missing_file)) from None
-        share = self.settings.a2a_app_prop
-        share = float(loaded.capability == "agent2agent") if share is None else share
-        clock = self.world.env.time_manager
+        self.world = world = _world_at_the_request(loaded)
+        self._meter = Meter(world, self.settings)
+        share, clock = self.settings.app_agent_share(loaded.capability), world.env.time_manager
         self._tools = tools.offered(
             app_agents.delegate(loaded.scenario, share, clock, self._think, self._use_for_app_agent)
         )
-        notes = self.world.take_notifications()
+        notes = world.take_notifications()
         self.question = next(note.text for note in notes if note.from_user)
-        self.opening = Opening(
-            instructions=INSTRUCTIONS.format(
-                now=stamp(self.world.now),
-                send=SEND_MESSAGE,
-                wait=WAIT,
-                duration=self.world.deadline - self.world.now,
-                turns=self.settings.max_turns,
-            ),
-            prompt="\n\n".join(note.text if note.from_user else str(note) for note in notes),
-            tools=[tools.describe(tool) for tool in self._tools.values()],
-            duration=loaded.duration,
+        self.opening = opening_of(
+            world, notes, self._tools.values(), loaded.duration, self.settings.max_turns
         )
-        self._context_tokens = estimate_tokens(json.dumps(self.opening.model_dump()))
+        self._meter.add_context(json.dumps(self.opening.model_dump()))
 
     def close(self) -> None:
         self._ambient.close()
@@ -175,12 +138,12 @@ class Session:
         elif not isinstance(action, Usage):
             parts += map(tools.render, self.world.take_notifications())
         observation = "\n\n".join(parts)
-        self._context_tokens += estimate_tokens(_text_of(action) + observation)
+        self._meter.add_context(_text_of(action) + observation)
         return Step(
             observation=observation,
             failed=failed,
             seconds=self.result.seconds if self.result else self.world.seconds,
-            estimated=self._is_estimated,
+            estimated=self._meter.is_estimated,
             result=self.result,
         )
 
@@ -188,24 +151,13 @@ class Session:
         """Charge for the turn's tokens, if this action is its first."""
         if isinstance(action, Usage):
             usage = action
-        elif self._calls_left or not _as_call(action):
+        elif self._meter.is_in_turn or not _as_call(action):
             return None
-        elif self.settings.require_usage:
-            raise UsageRequiredError(
-                "This split requires each turn's token counts: call report_usage with "
-                "prompt_tokens and completion_tokens before the turn's other calls."
-            )
         else:
-            written = estimate_tokens(_text_of(action))
-            usage = Usage(prompt_tokens=self._context_tokens, completion_tokens=written, calls=1)
-        if self._turns == self.settings.max_turns:
+            usage = self._meter.estimate(_text_of(action))
+        if not self._meter.has_turns_left:
             return "out_of_turns"
-        self._is_estimated = usage is not action
-        self._turns += 1
-        self._estimated_turns += self._is_estimated
-        self._calls_left = math.inf if usage.calls is None else usage.calls
-        label = f"Turn {self._turns}" + (", estimated" if self._is_estimated else "")
-        self._charge("turn", label, usage.prompt_tokens, usage.completion_tokens)
+        self._meter.begin_turn(usage, is_estimated=usage is not action)
         return None
 
     def _ending_after(self, action: Action) -> Ending | None:
@@ -213,13 +165,13 @@ class Session:
             return "finished"
         if self.world.is_stopped:
             return "stopped"
-        if self._turns == self.settings.max_turns and not self._calls_left:
+        if not (self._meter.has_turns_left or self._meter.is_in_turn):
             return "out_of_turns"
         return None
 
     def _call(self, call: Call, parts: list[str]) -> bool:
         """Add the call's outcome to `parts`, and say whether it failed."""
-        self._calls_left -= 1
+        self._meter.count_call()
         name = WAIT if call.tool == "wait_for_notification" else call.tool
         try:
             parts.append(self._use(name, self._tools.get(name), call.arguments))
@@ -229,14 +181,13 @@ class Session:
         return False
 
     def _use(self, name: str, tool: Any, given: dict[str, Any] | str) -> str:
-        self.world.spend(turn_seconds(self.settings, calls=1))
-        if name != WAIT:
-            self._note("call", tools.render(f"{name:.100}"), self.world.seconds)
+        self._meter.charge_call(tools.render(f"{name:.100}"))
         if tool is None:
             raise tools.ToolError(f"There is no tool named {name!r:.100}.")
         arguments = tools.check(tools.describe(tool), given)
         if name == WAIT:
-            return self._wait(arguments.get("timeout"))
+            waited = self._meter.wait(arguments.get("timeout"))
+            return f"Waited {waited:.0f} s. It is now {stamp(self.world.now)}."
         value = tools.run(tool, arguments)
         if name == SEND_MESSAGE:
             self._messages.append(tools.render(arguments.get("content", "")))
@@ -247,48 +198,17 @@ class Session:
             return "The user has your message."
         return tools.render(value)
 
-    def _wait(self, timeout: float | None) -> str:
-        began = self.world.seconds
-        if self._calls_left == math.inf:
-            self._calls_left = 0
-        try:
-            self.world.wait(timeout)
-        finally:
-            self._note("wait", WAIT, began, self.world.seconds)
-        return f"Waited {self.world.seconds - began:.0f} s. It is now {stamp(self.world.now)}."
-
     def _use_for_app_agent(self, tool: Any, arguments: dict[str, Any]) -> str:
         return self._use(tool.name, tool, arguments)
 
     def _think(self, app: str, messages: list[dict[str, str]]) -> str:
-        reply = self._ask(ModelRequest(role="app_agent", messages=messages))
-        read, written = reply.prompt_tokens, reply.completion_tokens
-        label = f"{app} agent" + (", estimated" if None in (read, written) else "")
-        self._estimated_turns += None in (read, written)
-        if read is None:
-            read = sum(estimate_tokens(message["content"]) for message in messages)
-        if written is None:
-            written = estimate_tokens(reply.text)
-        self._charge("app_agent", label, read, written)
+        request = ModelRequest(role="app_agent", messages=messages)
+        reply = self._ask(request)
+        self._meter.charge_app_agent(app, request, reply)
         return reply.text
 
-    def _charge(self, kind: str, label: str, read: int, written: int) -> None:
-        began = self.world.seconds
-        try:
-            self.world.spend(
-                turn_seconds(self.settings, prompt_tokens=read, completion_tokens=written)
-            )
-        finally:
-            label = f"{label}: {read:,} prompt and {written:,} completion tokens"
-            self._note(kind, label, began, self.world.seconds)
-
-    def _note(self, kind: Any, label: str, at: float, until: float | None = None) -> None:
-        self._moments.append(
-            Moment(kind=kind, label=label, at=at, until=until, action=len(self.log))
-        )
-
     def _conclude(self, ending: Ending, error: str = "") -> Result:
-        seconds, moments = self.world.seconds, happenings(self.world) + self._moments
+        seconds, moments = self.world.seconds, happenings(self.world) + self._meter.moments
         judged: dict[str, Any] = {"reward": None, "success": None, "timeline": []}
         if not error:
             rejected = self.world.is_stopped
@@ -300,9 +220,22 @@ class Session:
             error=error,
             answer=self._messages[-1] if self._messages else "",
             seconds=seconds,
-            turns=self._turns,
-            estimated_turns=self._estimated_turns,
+            turns=self._meter.turns,
+            estimated_turns=self._meter.estimated_turns,
         )
+
+
+def _world_at_the_request(loaded: Loaded) -> World:
+    try:
+        world = World(loaded)
+        world.wait_for_user()
+    except OutOfTime:
+        raise ScenarioError(
+            f"In {loaded.id}, the user asks for nothing within its {loaded.duration:g} s."
+        ) from None
+    except files.MissingFile:
+        raise ScenarioError(files.explain(ambient.current().missing_file)) from None
+    return world
 
 
 def _as_call(action: Action) -> Call | None:

@@ -13,7 +13,7 @@ from environments.gaia2.engine import as_input_errors, scenario_of
 from environments.gaia2.splits import arguments_of
 from environments.keys import JUDGE_SECRET, keys_from_secrets
 from environments.models import Session
-from environments.sessions import Terms, create_session
+from environments.opening import Terms, create_session
 from grading.judges import OFFLINE
 from runs.models import Details
 
@@ -61,11 +61,10 @@ def rules_for(split: str, settings: Settings, capability: str) -> Rules:
     """Refuses what this server cannot play."""
     with as_input_errors():
         require_installed()
-    share = settings.a2a_app_prop
     models = {}
     if settings.judge_mode == "llm":
         models["judge"] = site.ADR_JUDGE_MODEL
-    if share or (share is None and capability == "agent2agent"):
+    if settings.app_agent_share(capability):
         models["app_agent"] = site.ADR_GAIA2_APP_MODEL or site.ADR_JUDGE_MODEL
     if OFFLINE in models.values():
         variable = "ADR_JUDGE_MODEL" if models.get("judge") == OFFLINE else "ADR_GAIA2_APP_MODEL"
