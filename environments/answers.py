@@ -51,6 +51,10 @@ async def grade_live(session: Session, step: Step) -> Outcome:
         return await in_db_patiently(_settle, session.sid, step, answer, version, judgement)
 
 
+def judge_named(judge: str) -> str:
+    return "the offline judge, which only matches words" if judge == OFFLINE else judge
+
+
 def _take(episode: Episode) -> tuple[Answer, Version, UUID] | None:
     assert episode.answer is not None
     assert episode.version_id is not None
@@ -105,14 +109,9 @@ def _outcome(episode: Episode, judgement: Judgement) -> Outcome:
         cause = _ACCOUNT_FAULT if account else "could not give its verdicts"
         message = f"The judge, {judgement.judge}, {cause}. The answer is kept for regrading."
         return outage(message, account=account)
-    judge = (
-        "the offline judge, which only matches words"
-        if judgement.judge == OFFLINE
-        else judgement.judge
-    )
     return Outcome(
         StepState.OK,
-        f"Reward: {judgement.reward:.4f}, from {judge}.",
+        f"Reward: {judgement.reward:.4f}, from {judge_named(judgement.judge)}.",
         metadata={"episode": str(episode.uid), "judge": judgement.judge},
         reward=judgement.reward,
     )

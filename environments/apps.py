@@ -4,4 +4,4 @@ from adr_site.apps import AdrAppConfig
 class EnvironmentsConfig(AdrAppConfig):
     default = True
     name = "environments"
-    housekeeping = ["environments.sessions.expire_sessions"]
+    housekeeping = ["environments.expiry.expire_sessions"]

@@ -102,7 +102,7 @@ class Environment(ABC):
 
     @abstractmethod
     def open(self, opening: Opening) -> Session:
-        """Store the episode, by `sessions.create_session`. This is inside a transaction."""
+        """Store the episode, by `opening.create_session`. This is inside a transaction."""
 
     @abstractmethod
     async def briefing(self, session: Session) -> Briefing: ...

@@ -9,7 +9,7 @@ from django.utils.module_loading import import_string
 
 from adr_site.errors import InputError, NotFoundError
 from adr_site.prepared import Select
-from adr_site.text import shorten
+from adr_site.text import count_of, shorten
 from environments.base import Environment, Json, SessionRequest
 from environments.models import Session
 from runs.models import Episode
@@ -61,23 +61,10 @@ class Split:
 
     def specs(self, start: int | None = None, stop: int | None = None) -> list[Json]:
         """`start` and `stop` work as in a slice."""
-        wanted = self.positions[start:stop]
-        if self.release is None or not wanted:
-            return []
-        items = self.release.items.filter(position__range=(wanted[0], wanted[-1]))
-        rows = items.order_by("position").values_list(
-            "position", "version__task__key", "version__task_type", "version__question"
-        )
-        kept = set(wanted)
-        return [
-            _spec(self.environment, self.name, self.release, *row)
-            for position, *row in rows
-            if position in kept
-        ]
+        return self._specs_at(self.positions[start:stop])
 
     def spec_at(self, index: int) -> Json:
-        self._position_at(index)
-        return self.specs(index, index + 1 or None)[0]
+        return self._specs_at([self._position_at(index)])[0]
 
     def item_at(self, index: int) -> ReleaseItem:
         return self._with_release(_ITEM_AT.one(self.released.pk, self._position_at(index)))
@@ -99,10 +86,27 @@ class Split:
             )
         return self.release
 
+    def _specs_at(self, wanted: Sequence[int]) -> list[Json]:
+        if self.release is None or not wanted:
+            return []
+        items = self.release.items.filter(position__range=(wanted[0], wanted[-1]))
+        rows = items.order_by("position").values_list(
+            "position", "version__task__key", "version__task_type", "version__question"
+        )
+        kept = set(wanted)
+        return [
+            _spec(self.environment, self.name, self.release, *row)
+            for position, *row in rows
+            if position in kept
+        ]
+
     def _position_at(self, index: int) -> int:
-        size = len(self.positions) if self.released else 0
+        release, size = self.released, len(self.positions)
         if not -size <= index < size:
-            raise InputError(f"Invalid index: the split has {size} tasks, counted from 0.")
+            raise InputError(
+                f"Invalid index: the split has {count_of(size, 'task')} in release {release.name}, "
+                "counted from 0."
+            )
         return self.positions[index]
 
     def _with_release(self, item: ReleaseItem) -> ReleaseItem:

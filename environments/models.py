@@ -1,9 +1,10 @@
 from django.conf import settings
 from django.db import models
 
-from runs.models import Episode
+from runs.models import Episode, EpisodeStatus
 
 MAX_SESSION_ID_LENGTH = 200
+UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 
 
 class Session(models.Model):

@@ -12,6 +12,8 @@ from environments.web_tools import FetchInput, SearchInput, ToolResult, web_fetc
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode
 
+# Where the prompt goes on from the question.
+AFTER_THE_QUESTION = "\n\nResearch this with "
 _WHAT_IS_EXPECTED = {
     "search": "Give a direct answer, supported by the sources that you found.",
     "research": "Write a comprehensive, well-structured report, and cite your sources.",
@@ -63,8 +65,8 @@ def tool_list() -> dict[str, Any]:
 def prompt(episode: Episode) -> str:
     assert episode.version is not None
     return (
-        f"{episode.version.question}\n\n"
-        f"Research this with {SEARCH} and {FETCH}, which show the web as it stood on "
+        f"{episode.version.question}{AFTER_THE_QUESTION}"
+        f"{SEARCH} and {FETCH}, which show the web as it stood on "
         f"{episode.cutoff}. {_WHAT_IS_EXPECTED[episode.task_type]} When you are done, reply with "
         "your whole answer as an ordinary message, with no tool call."
     )

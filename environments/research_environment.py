@@ -13,7 +13,8 @@ from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, 
 from environments.callers import Caller
 from environments.calls import REUSED_ID, is_running, new_step
 from environments.inputs import AnswerInput
-from environments.models import Session
+from environments.models import UNDER_WAY, Session
+from environments.opening import Terms, create_session
 from environments.outcomes import (
     EPISODE_FINISHED,
     NO_SUCH_TOOL,
@@ -24,7 +25,6 @@ from environments.outcomes import (
     wrong_input,
 )
 from environments.research import TOOLS
-from environments.sessions import Terms, create_session
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
 from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
@@ -101,8 +101,7 @@ def _outcome_so_far(session: Session, step: Step) -> Outcome | None:
     if step.state != StepState.PENDING:
         return outcome_of(step, session.episode)
     # Once the episode has ended its keys are gone, so a call that was left over cannot be run.
-    still_playing = session.episode.status in (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
-    return None if still_playing or is_running(step) else EPISODE_FINISHED
+    return None if session.episode.status in UNDER_WAY or is_running(step) else EPISODE_FINISHED
 
 
 def _refusal(call: Call) -> Outcome | None:

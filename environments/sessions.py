@@ -1,30 +1,21 @@
-"""Opening, finding and ending sessions."""
+"""Finding a session, and ending it."""
 
 import logging
-from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import timedelta
 
 from django.conf import settings
-from django.db import IntegrityError, transaction
-from django.db.models.functions import Now
+from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
-from adr_site.errors import GoneError, InputError, NotFoundError
+from adr_site.errors import GoneError, NotFoundError
 from adr_site.logs import note_episode
-from adr_site.prepared import Select, insert, save
-from adr_site.text import digest
-from environments import catalog
-from environments.base import TRAIN, Opening, SessionRequest
+from adr_site.prepared import Select, save
 from environments.callers import Caller
-from environments.daily_runs import join_daily_run
-from environments.keys import Keys, seal, unseal
-from environments.limits import check_room_for_session
+from environments.keys import Keys, unseal
 from environments.models import Session
-from runs.episodes import new_episode, set_ended
-from runs.models import Episode, EpisodeStatus, Run
-from runs.naming import join_run
-from tasks_app.models import ReleaseItem
+from runs.episodes import set_ended
+from runs.models import Episode, EpisodeStatus
 from tasks_app.redaction import redact_again
 
 logger = logging.getLogger(__name__)
@@ -48,75 +39,20 @@ _BARE = Select(
 )
 
 
-def open_session(caller: Caller, sid: str, request: SessionRequest) -> Session:
-    """Start an episode. The same request under the same id gives the same session again."""
-    request_digest = digest(repr(request))
-    if _BARE.first(sid) is None:
-        environment = catalog.environment_named(request.environment)
-        item = catalog.requested_item(environment, request)
-        try:
-            with transaction.atomic():
-                check_room_for_session(caller)
-                if request.run:
-                    run = join_run(request.run, caller.user)
-                else:
-                    run = join_daily_run(caller, environment)
-                return environment.open(Opening(caller, sid, request, request_digest, item, run))
-        except IntegrityError:
-            pass  # A retry of this request got there first.
-    found = _BARE.first(sid)
-    if not (found and _is_own(caller, found) and found.request_digest == request_digest):
-        raise InputError("A session with this id already exists.")
-    return get_session(caller, sid)
-
-
-@dataclass(frozen=True)
-class Terms:
-    """What an episode is played under. None of it changes during the episode."""
-
-    run: Run
-    judge: str
-    # Empty in an environment that has no web, and so no cutoff.
-    archive: str
-    keys: Keys = field(default_factory=Keys)
-    cutoff: date | None = None
-    training_step: int | None = None
-    split: str = TRAIN
-
-
-@transaction.atomic(savepoint=False)
-def create_session(
-    caller: Caller, sid: str, item: ReleaseItem, terms: Terms, request_digest: str = ""
-) -> Session:
-    episode = new_episode(terms.run, item.version)
-    episode.release, episode.archive = item.release, terms.archive
-    if terms.archive:
-        episode.cutoff = terms.cutoff or item.cutoff or episode.started_at.date()
-    episode.training_step = terms.training_step
-    insert(episode)
-    session = Session(
-        sid=sid,
-        episode=episode,
-        owner=caller.user,
-        request_digest=request_digest,
-        split=terms.split,
-        judge=terms.judge,
-        sealed_keys=seal(terms.keys),
-        may_use_server_keys=caller.may_use_server_keys,
-        last_seen_at=episode.started_at,
-        # The built-in agent has no token, and its own limit.
-        open_for=caller.token_number if request_digest else None,
-    )
-    insert(session)
-    _log_when_stored(episode, "Started")
-    return session
-
-
 def get_session(caller: Caller, sid: str, *, lock: bool = False) -> Session:
     """The caller's open session, which now counts as seen. Unlocked, it comes with its question."""
     session = _seen(caller, (_LOCKED if lock else _WITH_QUESTION).first(sid))
     note_episode(session.episode.uid)
     return session
+
+
+def is_taken(sid: str) -> bool:
+    return _BARE.first(sid) is not None
+
+
+def was_opened_by(caller: Caller, sid: str, request_digest: str) -> bool:
+    found = _BARE.first(sid)
+    return bool(found and _is_own(caller, found) and found.request_digest == request_digest)
 
 
 def keep_alive(caller: Caller, sid: str) -> None:
@@ -143,7 +79,7 @@ def end_episode(session: Session) -> None:
     save(session.episode)
     session.sealed_keys, session.open_for = "", None
     save(session, "sealed_keys", "open_for")
-    _log_when_stored(session.episode, "Ended")
+    log_when_stored(session.episode, "Ended")
     assert session.episode.task_id is not None
     redact_again(session.episode.task_id, since=session.episode.started_at)
     transaction.on_commit(lambda: episode_ended.send(Session, session=session), robust=True)
@@ -153,27 +89,12 @@ def close_session(caller: Caller, sid: str) -> None:
     """Closing one that is unknown or already closed does nothing."""
     session = _BARE.first(sid)
     if session and _is_own(caller, session) and not session.closed_at:
-        _close(sid)
-
-
-def expire_sessions() -> None:
-    # Its last request may be a tenth of the limit later than the one that was recorded.
-    long_ago = timezone.now() - 1.1 * _idle_limit()
-    idle = Session.objects.filter(closed_at=None, last_seen_at__lt=long_ago)
-    for sid in list(idle.values_list("sid", flat=True)):
-        with transaction.atomic():
-            if lock_session(sid).last_seen_at < long_ago:
-                _close(sid)
-    # Their grader has died, and with the session closed no retried call will take over.
-    stranded = Session.objects.filter(
-        closed_at__isnull=False, episode__status=EpisodeStatus.GRADING
-    ).exclude(episode__answer__claim_expires_at__gte=Now())
-    for sid in list(stranded.values_list("sid", flat=True)):
-        _give_up_grading(sid)
+        close_now(sid)
 
 
 @transaction.atomic
-def _close(sid: str) -> None:
+def close_now(sid: str) -> None:
+    """Whoever owns it."""
     session = lock_session(sid)
     # Grading that is under way has the keys in memory, and goes on.
     if session.episode.status == EpisodeStatus.OPEN:
@@ -181,15 +102,6 @@ def _close(sid: str) -> None:
         end_episode(session)
     session.closed_at, session.sealed_keys = timezone.now(), ""
     save(session, "closed_at", "sealed_keys")
-
-
-@transaction.atomic
-def _give_up_grading(sid: str) -> None:
-    session = lock_session(sid)
-    if session.episode.status == EpisodeStatus.GRADING:
-        session.episode.status = EpisodeStatus.UNGRADED
-        session.episode.error = "The server stopped while grading, and the agent did not ask again."
-        end_episode(session)
 
 
 def _is_own(caller: Caller, session: Session) -> bool:
@@ -203,13 +115,13 @@ def _seen(caller: Caller, session: Session | None) -> Session:
         raise GoneError("This session has been deleted, or has expired.")
     now = timezone.now()
     # Often enough to keep it alive, without a write for every ping.
-    if now - session.last_seen_at > _idle_limit() / 10:
+    if now - session.last_seen_at > idle_limit() / 10:
         session.last_seen_at = now
         save(session, "last_seen_at")
     return session
 
 
-def _log_when_stored(episode: Episode, event: str) -> None:
+def log_when_stored(episode: Episode, event: str) -> None:
     def log() -> None:
         reward = "no reward" if episode.paid_reward is None else f"reward {episode.paid_reward}"
         state = f"{episode.status}, {reward}" if episode.ended_at else f"run {episode.run_id}"
@@ -220,5 +132,5 @@ def _log_when_stored(episode: Episode, event: str) -> None:
         transaction.on_commit(log)
 
 
-def _idle_limit() -> timedelta:
+def idle_limit() -> timedelta:
     return timedelta(seconds=settings.ADR_SESSION_IDLE_SECONDS)

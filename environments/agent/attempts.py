@@ -13,8 +13,9 @@ from environments.agent.plans import Plan
 from environments.base import Opening, SessionRequest
 from environments.callers import Caller
 from environments.gaia2.opening import open_episode
-from environments.models import Session
-from environments.sessions import Terms, close_session, create_session, end_episode, lock_session
+from environments.models import UNDER_WAY, Session
+from environments.opening import Terms, create_session
+from environments.sessions import close_session, end_episode, lock_session
 from grading.bills import Line
 from runs.bodies import set_texts
 from runs.models import Episode, EpisodeStatus, Run, Step
@@ -22,7 +23,6 @@ from tasks_app.models import ReleaseItem
 
 # Such a rollout is never played again.
 FINISHED = Q(is_forfeited=True) | Q(episode__answer__isnull=False)
-UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 
 
 @dataclass(frozen=True)

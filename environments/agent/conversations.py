@@ -4,7 +4,8 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 
 from environments.agent.dialects import Chat, Dialect, Responses
-from environments.agent.turns import Json, ToolCall, Turn
+from environments.agent.turns import ToolCall, Turn
+from environments.base import Json
 from grading.model_client import ModelClient, ModelError, NotServedError, Usage
 
 APIS = ("responses", "chat")

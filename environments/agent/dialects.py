@@ -6,7 +6,8 @@ import uuid
 from collections.abc import Sequence
 from typing import Any, Protocol
 
-from environments.agent.turns import Json, ToolCall, Turn
+from environments.agent.turns import ToolCall, Turn
+from environments.base import Json
 from grading.model_client import BadReplyError, gpt_generation
 
 

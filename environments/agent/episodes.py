@@ -8,7 +8,8 @@ from django.utils import timezone
 from adr_site.database import in_db
 from environments.agent.attempts import store_steps, store_usage
 from environments.agent.loop import ForfeitError
-from environments.agent.turns import Json, ToolCall, Turn
+from environments.agent.turns import ToolCall, Turn
+from environments.base import Json
 from environments.callers import Caller
 from environments.catalog import environment_playing
 from environments.models import Session

@@ -17,7 +17,8 @@ from adr_site.progress import Progress
 from environments.agent.endpoint import require_keys
 from environments.agent.leases import CANCELLED, DIED, already_playing, clear_up, held_until
 from environments.agent.models import Control
-from environments.agent.plans import Options, Plan, make_plan
+from environments.agent.planning import make_plan
+from environments.agent.plans import Options, Plan
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of
 from runs.models import Run

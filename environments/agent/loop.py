@@ -5,7 +5,8 @@ from typing import Protocol
 
 from adr_site.text import count_of, shorten
 from environments.agent.conversations import Conversation
-from environments.agent.turns import Json, ToolCall, Turn
+from environments.agent.turns import ToolCall, Turn
+from environments.base import Json
 from grading.model_client import TooLongError
 
 
@@ -13,7 +14,7 @@ class ForfeitError(Exception):
     """The model has had its chance, and gave no answer."""
 
 
-class Environment(Protocol):
+class Playable(Protocol):
     """One episode, as any agent sees it."""
 
     prompt: str
@@ -29,22 +30,32 @@ class Environment(Protocol):
         """What the model is told of each call, even a malformed one."""
 
     async def finish(self, message: str) -> None:
-        """Take the model's first message that comes without a call."""
+        """Take the model's first message that comes without a call, or raise ForfeitError."""
+
+    async def forfeit(self, reason: str) -> None:
+        """End the episode of a model that gave no answer."""
 
 
-async def play(conversation: Conversation, environment: Environment, max_turns: int) -> None:
+async def play(conversation: Conversation, episode: Playable, max_turns: int) -> None:
+    try:
+        await _take_turns(conversation, episode, max_turns)
+    except ForfeitError as error:
+        await episode.forfeit(str(error))
+
+
+async def _take_turns(conversation: Conversation, episode: Playable, max_turns: int) -> None:
     for _ in range(max_turns):
         try:
             turn = await conversation.next_turn()
         except TooLongError as error:
             raise ForfeitError("The conversation outgrew the model's context window.") from error
-        await environment.record(turn)
+        await episode.record(turn)
         if not turn.calls:
-            await environment.finish(_final_message(turn))
+            await episode.finish(_final_message(turn))
             return
-        for call, text in zip(turn.calls, await environment.call(turn.calls), strict=True):
+        for call, text in zip(turn.calls, await episode.call(turn.calls), strict=True):
             conversation.add_result(call, text)
-        if environment.is_over:
+        if episode.is_over:
             return
     raise ForfeitError(f"No answer within the limit of {count_of(max_turns, 'turn')}.")
 

@@ -7,7 +7,7 @@ from adr_site.accounts.links import site_url
 from adr_site.text import count_of, shorten
 from environments.agent.runner import Watcher
 from environments.agent.status import Status, commonest_errors, task_means
-from grading.judges import OFFLINE
+from environments.answers import judge_named
 from runs.models import Episode
 from runs.statistics import mean_with_interval
 
@@ -51,10 +51,6 @@ class StepPrinter(Printer):
             self.note(f"No reward. {episode.error}")
         else:
             self.note(f"Reward: {episode.reward:.4f}, from {judge_named(episode.judge)}.")
-
-
-def judge_named(judge: str) -> str:
-    return "the offline judge, which only matches words" if judge == OFFLINE else judge
 
 
 def summary(status: Status) -> Iterator[str]:

@@ -18,7 +18,7 @@ from environments.agent.conversations import Conversation, Model
 from environments.agent.endpoint import agent_client, require_keys
 from environments.agent.episodes import OutageError
 from environments.agent.leases import CANCELLED, DIED, Lease, take_lease
-from environments.agent.loop import ForfeitError, play
+from environments.agent.loop import play
 from environments.agent.plans import Plan
 from environments.agent.research_episode import ResearchEpisode
 from environments.agent.scenario_episode import ScenarioEpisode
@@ -140,10 +140,7 @@ class _Runner:
         try:
             await episode.begin()
             talk = Conversation(self._model, episode.prompt, episode.tools, partial(bill.add, name))
-            try:
-                await play(talk, episode, self._plan.max_turns)
-            except ForfeitError as error:
-                await episode.forfeit(str(error))
+            await play(talk, episode, self._plan.max_turns)
         except ModelError as error:
             reason = f"The agent's model failed. {error}"
             if isinstance(error, AccountError):

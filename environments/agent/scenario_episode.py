@@ -5,8 +5,8 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage
-from environments.agent.turns import Json, ToolCall, Turn
-from environments.base import TERMINAL_TOOL, Call
+from environments.agent.turns import ToolCall, Turn
+from environments.base import TERMINAL_TOOL, Call, Json
 from environments.calls import call_tool
 from environments.gaia2.actions import REPORT_USAGE, UNPARSED
 from environments.outcomes import EPISODE_FINISHED, USAGE_REQUIRED, Outcome

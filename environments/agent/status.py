@@ -7,11 +7,12 @@ from django.db.models import Avg, Count, Q, QuerySet, Sum
 
 from adr_site.jobs.models import Job
 from adr_site.jobs.models import State as JobState
-from environments.agent.attempts import FINISHED, UNDER_WAY, attempts_of
+from environments.agent.attempts import FINISHED, attempts_of
 from environments.agent.leases import DIED, held_until
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.gaia2.models import ModelCall
+from environments.models import UNDER_WAY
 from grading.bills import Bill, Line
 from grading.judges import OFFLINE
 from grading.models import Verdict

@@ -1,13 +1,11 @@
 """What passes between a model and an environment, whichever API and environment they are."""
 
 from dataclasses import dataclass, field
-from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.text import parse_json
+from environments.base import Json
 from grading.model_client import Usage
-
-Json = dict[str, Any]
 
 
 @dataclass(frozen=True)

@@ -13,7 +13,7 @@ from adr_site.errors import ConflictError, InputError
 from environments.agent.endpoint import agent_host, require_keys
 from environments.agent.forms import StartForm
 from environments.agent.jobs import cancel_run, planned_run, resume_run, start_run
-from environments.agent.plans import make_plan, warnings_about
+from environments.agent.planning import make_plan, warnings_about
 from environments.agent.runner import FELL_BACK
 from environments.agent.status import Status, commonest_errors, status_of
 from runs.models import Run

@@ -27,9 +27,9 @@ from environments.archives.base import (
     ToolError,
 )
 from environments.archives.urls import checked_url, host_of, same_site, spellings
+from environments.base import Json
 
 T = TypeVar("T")
-Json = dict[str, Any]
 
 _DATE_FIELDS = ("crawl_date", "publish_date", "date")
 _MAX_REDIRECTS = 3

@@ -65,7 +65,7 @@ def outcome_or_due(step: Step) -> Outcome | Due:
 
 
 @transaction.atomic
-def keep_answer(sid: str, due: Due, answer: records.Step) -> Outcome | None:
+def keep_step(sid: str, due: Due, answer: records.Step) -> Outcome | None:
     """None if another process got there first, or the session has been closed."""
     session = lock_session(sid)
     # A harness may well ignore what its report returns, so the call after it tells of the end.
@@ -128,15 +128,16 @@ def _outcome_of(step: Step, episode: Episode) -> Outcome | None:
 
 def _first_try(session: Session, call: Call) -> Step | None:
     steps = session.episode.steps
-    if call.id:
-        step = steps.filter(call_id=call.id).first()
-        if step and not _is_same(step, call):
+    if call.id and (step := steps.filter(call_id=call.id).first()):
+        if not _is_same(step, call):
             raise InputError(REUSED_ID)
         return step
-    # A client whose stream broke before the id arrived repeats its call without one.
     if call.name == TERMINAL_TOOL:
         answers = steps.filter(kind=StepKind.ANSWER).exclude(state=StepState.REFUSED)
         return next((step for step in answers if _is_same(step, call)), None)
+    if call.id:
+        return None
+    # A client whose stream broke before the id arrived repeats its call without one.
     left = steps.filter(state=StepState.PENDING, started_at__lt=timezone.now() - _SOONEST_RETRY)
     return next((step for step in left if _is_same(step, call)), None)
 

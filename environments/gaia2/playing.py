@@ -63,7 +63,7 @@ async def _run(session: Session, episode: pool.Episode, due: log.Due) -> Outcome
     except errors.Gaia2Error as error:
         await _fail(session, due.step, error)
     else:
-        return await in_db_patiently(log.keep_answer, session.sid, due, answer)
+        return await in_db_patiently(log.keep_step, session.sid, due, answer)
     return None
 
 

@@ -11,6 +11,7 @@ from environments.base import Briefing, Call, SessionRequest
 from environments.callers import Caller
 from environments.calls import accept_call
 from environments.catalog import environment_playing
+from environments.opening import open_session
 from environments.ors import events
 from environments.ors.requests import (
     CallBody,
@@ -21,7 +22,7 @@ from environments.ors.requests import (
     secrets_of,
     session_id,
 )
-from environments.sessions import close_session, get_session, keep_alive, open_session
+from environments.sessions import close_session, get_session, keep_alive
 
 
 @agent_route("POST")

@@ -15,9 +15,10 @@ from environments.base import TERMINAL_TOOL, TRAIN, Call, SessionRequest
 from environments.calls import call_tool
 from environments.inputs import AnswerInput
 from environments.models import Session
+from environments.opening import open_session
 from environments.rest import shapes
 from environments.rest.base import AgentView, reply
-from environments.sessions import close_session, get_session, open_session
+from environments.sessions import close_session, get_session
 from runs.models import StepState
 
 _STATUS_OF_FAILURE = {

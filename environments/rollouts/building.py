@@ -7,6 +7,7 @@ from datetime import datetime
 from adr_site.database import one_at_a_time
 from adr_site.text import digest
 from environments.daily_runs import is_daily_run
+from environments.research import AFTER_THE_QUESTION
 from environments.rollouts.models import Message, Pairing, Rollout
 from environments.rollouts.transcript import Upload
 from grading.models import Answer
@@ -24,8 +25,6 @@ from tasks_app.redaction import scrubber_for
 
 # In place of a call id. With its space it is none that an agent could ask to have run.
 _UPLOADED = "message "
-# Where the environment's prompt goes on from the question.
-_INSTRUCTIONS = "\n\nResearch this with "
 
 
 def holding(event_id: str) -> AbstractContextManager[None]:
@@ -81,7 +80,7 @@ def _is_graded(episode: Episode) -> bool:
 
 
 def _match_task(episode: Episode, rollout: Rollout, upload: Upload) -> None:
-    question = rollout.question or upload.prompt.rpartition(_INSTRUCTIONS)[0] or upload.prompt
+    question = rollout.question or upload.prompt.rpartition(AFTER_THE_QUESTION)[0] or upload.prompt
     # Looking for a question reads every task, so it is done once and not for each batch.
     sought = digest(repr((rollout.task_key, rollout.release, question)))
     if sought == rollout.task_digest:

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from adr_site.prepared import Select
-from environments.models import Session
+from environments.models import UNDER_WAY, Session
 from environments.rollouts.building import answer_digest, holding, rebuild, served_steps
 from environments.rollouts.models import Pairing, Rollout
 from environments.rollouts.transcript import Upload, web_calls
@@ -16,7 +16,6 @@ from runs.imports.staging import delete_episodes, delete_steps
 from runs.imports.storing import as_uuid
 from runs.models import Episode, EpisodeStatus
 
-_UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 # With more episodes than this to choose from, only an id can tell which it is.
 _MOST_CANDIDATES = 64
 # White space around an answer, which the SDK may have trimmed.
@@ -37,7 +36,7 @@ def join_served_episode(event_id: str) -> None:
         if (rollout := unjoined.first()) is None:
             return
         candidates = list(_named(rollout)) or _alike(rollout)
-        if any(episode.status in _UNDER_WAY for episode in candidates):
+        if any(episode.status in UNDER_WAY for episode in candidates):
             unjoined.update(pairing=Pairing.WAITING)
         elif len(candidates) == 1:
             _join(rollout, candidates[0].pk)
@@ -58,7 +57,8 @@ def join_waiting_uploads(session: Session, **_: Any) -> None:
         last_event_at__isnull=False,
     )
     found = uploads.order_by("-last_event_at").values_list("pk", "served_id")[:_MOST_CANDIDATES]
-    for event_id, _named_id in sorted(found, key=lambda upload: upload[1] not in ids):
+    # One that names this episode comes before those that only look like it.
+    for event_id, _served_id in sorted(found, key=lambda upload: upload[1] not in ids):
         join_served_episode(event_id)
 
 

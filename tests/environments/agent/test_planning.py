@@ -3,7 +3,8 @@ from datetime import date
 
 import pytest
 
-from environments.agent.plans import Options, make_plan
+from environments.agent.planning import make_plan
+from environments.agent.plans import Options
 from runs.models import Episode, Run
 from tasks_app.releases import cut_release
 from tests.environments.agent.helpers import MODEL, failing_run, outcomes, run_agent

@@ -6,7 +6,7 @@ from benchmarks.gaia2_scenarios import SAY
 from environments.base import Call, SessionRequest
 from environments.callers import Caller
 from environments.calls import call_tool
-from environments.sessions import open_session
+from environments.opening import open_session
 from runs.episodes import get_episode
 from runs.models import Episode
 from tests.support.fake_openai import chat_reply

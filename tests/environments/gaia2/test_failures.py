@@ -20,7 +20,7 @@ from environments.callers import Caller
 from environments.gaia2.models import LogEntry, ModelCall
 from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
-from environments.sessions import open_session
+from environments.opening import open_session
 from runs.models import Episode, Step
 from runs.naming import daily_run_name
 from tasks_app.releases import cut_release
@@ -210,6 +210,8 @@ def test_plain_json_plays_a_scenario(server, serve):
             tries = [api.post(f"{session}/tools/{name}", json=given, headers=retry) for _ in "12"]
             assert tries[0].raise_for_status().json() == tries[1].json()
         assert api.post(f"{session}/answer", json=answer).json()["reward"] == 1
+        again = api.post(f"{session}/answer", json=answer, headers={"Idempotency-Key": "new"})
+        assert again.raise_for_status().json()["reward"] == 1
         assert api.get(session).json()["reward"] == 1
         assert api.post(f"{session}/tools/Files__tree", json={}).status_code == 409
 

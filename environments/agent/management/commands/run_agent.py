@@ -16,13 +16,8 @@ from adr_site.jobs.kinds import Cancelled
 from environments.agent.conversations import APIS
 from environments.agent.jobs import create_run
 from environments.agent.leases import CANCELLED
-from environments.agent.plans import (
-    CONCURRENCY,
-    MAX_TURNS,
-    Options,
-    check_number,
-    warnings_about,
-)
+from environments.agent.planning import check_number, warnings_about
+from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
 from environments.agent.printing import Printer, StepPrinter, summary
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of
