@@ -6,8 +6,10 @@ It copies a whole body to a temporary file before any view, or any check of a si
 import io
 from typing import Any
 
+from asgiref.sync import sync_to_async
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
+from django.http import HttpRequest, HttpResponseBase
 
 from adr_site.error_pages import bare_error_page
 from adr_site.errors import TooLargeError
@@ -15,6 +17,13 @@ from adr_site.outages import describe_outage
 
 
 class PageHandler(ASGIHandler):
+    def load_middleware(self, is_async: bool = False) -> None:
+        """As one call on one thread. Django's async chain changes threads for each hook."""
+        super().load_middleware(is_async=False)
+
+    async def get_response_async(self, request: HttpRequest) -> HttpResponseBase:
+        return await sync_to_async(self.get_response)(request)
+
     async def handle(self, scope: Any, receive: Any, send: Any) -> None:
         headers = dict(scope["headers"])
         limit, announced = _limit(scope["method"], headers), headers.get(b"content-length", b"")
