@@ -71,13 +71,15 @@ class Charts:
 def reward_charts(episodes: QuerySet[Episode], measure: str) -> Charts | None:
     import numpy as np
 
-    rewarded = episodes.filter(**{f"{measure}__isnull": False}).order_by("started_at", "pk")
-    rows = np.array(list(rewarded.values_list(measure, "answer_length", "training_step")), float)
+    rewarded = episodes.filter(**{f"{measure}__isnull": False})
+    in_training = rewarded.filter(training_step__isnull=False).exists()
+    in_order = rewarded.order_by() if in_training else rewarded.order_by("started_at", "pk")
+    rows = np.array(list(in_order.values_list(measure, "answer_length", "training_step")), float)
     if not len(rows):
         return None
     rewards, lengths, steps = rows.T
     trends = [_trend("Reward against length", "characters", lengths, rewards, joined=False)]
-    if not np.isnan(steps).all():
+    if in_training:
         trends.append(_trend("Reward against training step", "steps", steps, rewards))
     elif rewarded.filter(ended_at__isnull=False).exists():  # An imported run may have no times.
         order = np.arange(1.0, len(rewards) + 1)

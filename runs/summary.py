@@ -1,7 +1,6 @@
 """What a set of episodes adds up to. An episode with no reward is counted apart, never as 0."""
 
-from collections import Counter
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Avg, Count, Max, Min, Q, QuerySet, Sum
@@ -12,6 +11,8 @@ from runs.statistics import Estimate, mean_with_interval
 from tasks_app.models import Release, Task
 
 _CALL_COUNTS = ("searches", "failed_searches", "fetches", "failed_fetches")
+_IN_PROGRESS = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
+_UNANSWERED = (EpisodeStatus.ABANDONED, EpisodeStatus.FAILED)
 # Enough to place an interval's ends to the two decimals that are shown.
 _RESAMPLES = 2_000
 
@@ -34,21 +35,24 @@ class TaskResult:
         return self.task_id or self.unmatched_id
 
 
-@dataclass
+@dataclass(frozen=True)
 class Totals:
-    episodes: int = 0
-    rewarded: int = 0
-    # Answered, but with no reward of the kind that was asked for.
-    ungraded: int = 0
-    unanswered: int = 0
-    in_progress: int = 0
+    episodes: int
+    rewarded: int
+    unanswered: int
+    in_progress: int
     # Rewards that a file or an uploader gave, with no grade behind them.
-    claimed: int = 0
-    calls: Counter[str] = field(default_factory=Counter)
-    judges: set[str] = field(default_factory=set)
-    releases: set[str] = field(default_factory=set)
-    archives: set[str] = field(default_factory=set)
-    cutoffs: set[str] = field(default_factory=set)
+    claimed: int
+    calls: dict[str, int]
+    judges: set[str]
+    releases: set[str]
+    archives: set[str]
+    cutoffs: set[str]
+
+    @property
+    def ungraded(self) -> int:
+        """Answered, but with no reward of the kind that was asked for."""
+        return self.episodes - self.rewarded - self.unanswered - self.in_progress
 
     @property
     def fetch_failure_rate(self) -> float | None:
@@ -115,41 +119,32 @@ def with_tasks(results: list[TaskResult]) -> list[tuple[TaskResult, Task | None]
 
 
 def totals(episodes: QuerySet[Episode], measure: str) -> Totals:
-    groups = episodes.order_by().values("status", "judge", "release", "archive")
-    rows = list(
-        groups.annotate(
-            episodes=Count("pk"),
-            rewarded=Count(measure),
-            claimed=Count(measure, filter=Q(grade=None)),
-            first_cutoff=Min("cutoff"),
-            last_cutoff=Max("cutoff"),
-            **{f"all_{name}": Sum(name) for name in _CALL_COUNTS},
-        )
+    # Sums with conditions, since grouping would sort every episode of the run.
+    lacking = Q(**{measure: None})
+    sums = episodes.aggregate(
+        episodes=Count("pk"),
+        rewarded=Count(measure),
+        claimed=Count(measure, filter=Q(grade=None)),
+        in_progress=Count("pk", filter=lacking & Q(status__in=_IN_PROGRESS)),
+        unanswered=Count("pk", filter=lacking & Q(status__in=_UNANSWERED)),
+        first_cutoff=Min("cutoff"),
+        last_cutoff=Max("cutoff"),
+        **{f"all_{name}": Sum(name, default=0) for name in _CALL_COUNTS},
     )
-    result = Totals()
-    for row in rows:
-        _add(result, row)
-    releases = Release.objects.filter(pk__in={row["release"] for row in rows})
-    result.releases = set(releases.values_list("name", flat=True))
-    days = sorted(row[end] for row in rows for end in ("first_cutoff", "last_cutoff") if row[end])
-    result.cutoffs = {day.isoformat() for day in days[:1] + days[-1:]}
-    return result
-
-
-def _add(result: Totals, row: Any) -> None:
-    without_reward = row["episodes"] - row["rewarded"]
-    result.episodes += row["episodes"]
-    result.rewarded += row["rewarded"]
-    result.claimed += row["claimed"]
-    if row["status"] in (EpisodeStatus.OPEN, EpisodeStatus.GRADING):
-        result.in_progress += without_reward
-    elif row["status"] in (EpisodeStatus.ABANDONED, EpisodeStatus.FAILED):
-        result.unanswered += without_reward
-    else:
-        result.ungraded += without_reward
-    result.calls.update({name: row[f"all_{name}"] for name in _CALL_COUNTS})
-    result.judges |= {row["judge"]} - {""}
-    result.archives |= {row["archive"]} - {""}
+    settings = list(episodes.order_by().values("judge", "release", "archive").distinct())
+    releases = Release.objects.filter(pk__in={row["release"] for row in settings})
+    return Totals(
+        episodes=sums["episodes"],
+        rewarded=sums["rewarded"],
+        unanswered=sums["unanswered"],
+        in_progress=sums["in_progress"],
+        claimed=sums["claimed"],
+        calls={name: sums[f"all_{name}"] for name in _CALL_COUNTS},
+        judges={row["judge"] for row in settings} - {""},
+        releases=set(releases.values_list("name", flat=True)),
+        archives={row["archive"] for row in settings} - {""},
+        cutoffs={day.isoformat() for day in (sums["first_cutoff"], sums["last_cutoff"]) if day},
+    )
 
 
 def _rate(part: int, whole: int) -> float | None:
