@@ -202,7 +202,7 @@ REST_FRAMEWORK = {
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_PAGINATION_CLASS": "adr_site.api.Pagination",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "drf_spectacular.openapi.AutoSchema",
+    "DEFAULT_SCHEMA_CLASS": "adr_site.api_schema.SectionedSchema",
     "EXCEPTION_HANDLER": "adr_site.api.error_response",
     "PAGE_SIZE": 100,
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
@@ -218,8 +218,9 @@ SPECTACULAR_SETTINGS = {
         "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
     },
     "POSTPROCESSING_HOOKS": [
-        "adr_site.api_reference.describe_errors",
-        "adr_site.api_reference.allow_any_value",
+        "adr_site.api_schema.order_sections",
+        "adr_site.api_schema.describe_errors",
+        "adr_site.api_schema.allow_any_value",
     ],
 }
 
