@@ -10,13 +10,21 @@ from adr_site.outages import describe_outage
 
 _SERVER_ERROR = "Something went wrong on the server. Its log has the cause."
 _CODES = {kind.status: kind.code for kind in (TooLargeError, UnavailableError)}
+# Where HTTP's own phrase would tell a reader little.
+_TITLES = {
+    400: "That did not work",
+    403: "Not allowed",
+    409: "Not possible now",
+    410: "No longer available",
+    413: "Too large",
+    500: "Server error",
+}
 
 
 def error_page(request: HttpRequest, status: int, message: str) -> HttpResponse:
     if _wants_json(request):
         return _json_error(status, message)
-    context = {"title": HTTPStatus(status).phrase.capitalize(), "message": message}
-    return render(request, "error.html", context, status=status)
+    return render(request, "error.html", _context(status, message), status=status)
 
 
 def bad_request(request: HttpRequest, exception: Exception) -> HttpResponse:
@@ -46,8 +54,12 @@ def bare_error_page(request: HttpRequest, status: int, message: str) -> HttpResp
     if _wants_json(request):
         return _json_error(status, message)
     # Without the request, so that a broken database cannot break this page too.
-    context = {"title": HTTPStatus(status).phrase.capitalize(), "message": message}
-    return HttpResponse(render_to_string("error.html", context), status=status)
+    return HttpResponse(render_to_string("error.html", _context(status, message)), status=status)
+
+
+def _context(status: int, message: str) -> dict[str, str]:
+    title = _TITLES.get(status) or HTTPStatus(status).phrase.capitalize()
+    return {"title": title, "message": message}
 
 
 def _wants_json(request: HttpRequest) -> bool:
