@@ -77,11 +77,12 @@ def has_quote(answer: str, quote: str) -> bool:
 
 
 def _passage(claim: _Claim, lines: list[tuple[str, set[str]]]) -> str:
+    shared = [words & claim.words for _, words in lines]
+    starts = [start for start, words in enumerate(shared) if words]
     for size in range(1, _SENTENCES_A_PASSAGE + 1):
-        for start, (_, first) in enumerate(lines):
-            window = lines[start : start + size]
-            if first & claim.words and claim.is_in(set().union(*(words for _, words in window))):
-                return " ".join(line for line, _ in window)
+        for start in starts:
+            if claim.is_in(set().union(*shared[start : start + size])):
+                return " ".join(line for line, _ in lines[start : start + size])
     return ""
 
 

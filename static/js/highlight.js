@@ -2,21 +2,30 @@
 // A quote is taken from the Markdown source, so only its letters and digits are compared.
 
 const SIGNIFICANT = /[\p{L}\p{N}]/gu;
+const THE_REST = /[^\p{L}\p{N}]+/gu;
 
 function squeeze(text) {
-  return Array.from(text.matchAll(SIGNIFICANT), ([letter]) => letter.toLowerCase()).join("");
+  // A capital sigma has two small forms, and which it gets depends on its neighbours.
+  return text.replace(THE_REST, "").toLowerCase().replaceAll("ς", "σ");
 }
 
 /** Returns a function from a quote to its ranges in `container`; there are none if it is absent. */
 export function passageFinder(container) {
   let letters = "";
-  const places = [];
+  const pieces = [];
   const walker = document.createTreeWalker(container, NodeFilter.SHOW_TEXT);
   while (walker.nextNode()) {
-    const node = walker.currentNode;
+    pieces.push({ node: walker.currentNode, start: letters.length });
+    letters += squeeze(walker.currentNode.data);
+  }
+
+  /** The node, and the start and end in it, of the character behind `letters[place]`. */
+  function locate(place) {
+    const { node, start } = pieces.findLast((piece) => piece.start <= place);
+    let passed = start;
     for (const { 0: letter, index } of node.data.matchAll(SIGNIFICANT)) {
-      letters += letter.toLowerCase();
-      while (places.length < letters.length) places.push([node, index, index + letter.length]);
+      passed += letter.toLowerCase().length;
+      if (passed > place) return [node, index, index + letter.length];
     }
   }
 
@@ -24,7 +33,7 @@ export function passageFinder(container) {
     const wanted = squeeze(passage);
     const start = wanted ? letters.indexOf(wanted) : -1;
     if (start < 0) return [];
-    const [first, last] = [places[start], places[start + wanted.length - 1]];
+    const [first, last] = [locate(start), locate(start + wanted.length - 1)];
     const range = new Range();
     range.setStart(first[0], first[1]);
     range.setEnd(last[0], last[2]);
@@ -49,6 +58,7 @@ export function mark(name, ranges) {
 /** Scrolls the pane that holds `range` until it shows, and leaves the rest of the page alone. */
 export function reveal(range) {
   const pane = range.startContainer.parentElement.closest(".pane");
+  pane.classList.add("measured");
   const [inner, outer] = [range.getBoundingClientRect(), pane.getBoundingClientRect()];
   if (inner.top < outer.top + 48 || inner.bottom > outer.bottom - 16) {
     pane.scrollBy({ top: inner.top - outer.top - outer.height / 3 });

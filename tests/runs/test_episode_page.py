@@ -91,3 +91,27 @@ def test_one_key_flips_a_verdict_and_a_failure_loses_no_note(page):
     page.keyboard.press("n")
     expect(page.get_by_role("status")).to_contain_text("last episode")
     assert [item.met for item in Correction.objects.all()] == [False, False, True, None]
+
+
+def test_a_step_that_did_not_load_says_so_and_can_be_tried_again(page):
+    page.route("**/steps/*/", lambda route: route.fulfill(status=503))
+    step = page.locator(".step").first
+    step.locator("summary").click()
+    expect(step.get_by_role("alert")).to_contain_text("Not loaded. The server answered 503.")
+
+    page.unroute("**/steps/*/")
+    step.get_by_role("button", name="Try again").click()
+    expect(step.locator(".step-text")).to_have_text("Nothing here.")
+
+
+def test_a_quote_at_the_end_of_a_long_answer_is_marked_and_brought_into_view(server, page_as):
+    filler = "\n\n".join(f"Paragraph {n} says little. " * (1 + n % 30) for n in range(200))
+    findings = [Finding(False, "No.", "")] * 2 + [Finding(True, "Yes.", "İzmir’s 𝒜 οδος ends")] * 2
+    answer = f"{filler}\n\nSo İzmir’s 𝒜 **ΟΔΟΣ** ends here.\n\n{filler}"
+    episode = make_episode(make_task(included=True), findings, answer=answer)
+    page = page_as(server, "researcher")
+    page.goto(server.url + episode.get_absolute_url())
+
+    page.locator(".criteria > li").last.click()
+    assert marked(page, "selected") == ["İzmir’s 𝒜 ΟΔΟΣ ends"]
+    expect(page.locator(".answer strong")).to_be_in_viewport()

@@ -3,6 +3,7 @@ import { bindKey } from "../keys.js";
 import { startCorrecting } from "./corrections.js";
 import { loadHints, markEvidence, openEvidence, showHint } from "./hints.js";
 import { criteria, startSelecting } from "./selection.js";
+import { startSteps } from "./steps.js";
 
 const urls = document.getElementById("episode").dataset;
 const answer = document.querySelector(".answer");
@@ -17,24 +18,19 @@ startSelecting((row, chosen) => {
   markEvidence();
 });
 startCorrecting(urls, showHint);
-loadHints(urls.hints);
+// After the first frame: the server, which reads every step for them, may be on this machine.
+requestAnimationFrame(() => setTimeout(loadHints, 0, urls.hints));
 bindKey("e", "Open or close the step with the evidence", openEvidence);
 
-const search = document.getElementById("step-search");
-search?.addEventListener("keydown", ({ key }) => key === "Enter" && search.blur());
-search?.addEventListener("input", () => {
-  const address = new URL(location);
-  search.value ? address.searchParams.set("q", search.value) : address.searchParams.delete("q");
-  history.replaceState(null, "", address);
-});
-
-document.getElementById("steps").addEventListener("htmx:afterSettle", ({ target }) => {
-  const text = target.matches(".step-body") && target.querySelector(".step-text");
-  if (text && search.value) {
-    const ranges = passageFinder(text)(search.value);
+startSteps();
+document.addEventListener("steps:listed", markEvidence);
+document.addEventListener("step:loaded", ({ target }) => {
+  const [text, query] = [target.querySelector(".step-text"), document.getElementById("step-search").value];
+  if (text && query) {
+    const ranges = passageFinder(text)(query);
     mark("evidence", ranges);
     ranges.slice(0, 1).forEach(reveal);
-  } else if (!text || target.closest(".has-evidence")) {
+  } else if (target.closest(".has-evidence")) {
     markEvidence();
   }
 });

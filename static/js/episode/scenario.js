@@ -1,6 +1,7 @@
 // A scenario's episode page: oracle events and the time line lead to their steps.
 import { bindKey } from "../keys.js";
 import { selected, startSelecting } from "./selection.js";
+import { startSteps } from "./steps.js";
 
 function openStep(source) {
   const step = source && document.querySelector(`.step[data-step="${source.dataset.openStep}"]`);
@@ -10,6 +11,7 @@ function openStep(source) {
   step.firstElementChild.focus({ preventScroll: true });
 }
 
+startSteps();
 startSelecting(() => {});
 bindKey("e", "Open the step that it was compared with", () => openStep(selected()?.querySelector("[data-open-step]")));
 document.addEventListener("click", (event) => {
