@@ -1,7 +1,8 @@
 // Screening an export. The server draws the page again after each step, so it is never stale.
 
 import { api } from "../api.js";
-import { mark, passageFinder } from "../highlight.js";
+import { mark } from "../highlight.js";
+import { occurrences } from "../review/occurrences.js";
 
 const status = document.getElementById("screening-status");
 const undoButton = document.getElementById("undo");
@@ -40,9 +41,9 @@ async function show(at) {
 function settle() {
   const candidate = root().querySelector(".candidate");
   if (!candidate) return;
-  const finders = [...candidate.querySelectorAll("[data-text]")].map(passageFinder);
+  const places = [...candidate.querySelectorAll("[data-text]")];
   const passages = [...candidate.querySelectorAll("mark")].map((one) => one.textContent);
-  mark("selected", passages.flatMap((passage) => finders.flatMap((find) => find(passage))));
+  mark("selected", passages.flatMap((passage) => places.flatMap((place) => occurrences(place, passage))));
   // On a phone the list is below the candidate, and only one of them fits.
   const isWide = matchMedia("(min-width: 900px)").matches;
   if (isWide) root().querySelector(".candidates [aria-current]").scrollIntoView({ block: "nearest" });

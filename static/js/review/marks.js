@@ -1,5 +1,6 @@
 // Marks what the selected criterion rests on, and what the flags point at.
 import { mark, passageFinder, reveal } from "../highlight.js";
+import { occurrences } from "./occurrences.js";
 import { byId, element } from "./page.js";
 
 const PLACES = { question: "#task-pane .text > div", rubric: "#rubric .text > div", reference_answer: "#reference", sources: ".sources" };
@@ -35,20 +36,4 @@ export function markFlags(task) {
   const marks = task.flags.filter((flag) => !flag.dismissed_at).flatMap((flag) => flag.marks);
   const inField = ({ field, text }) => [...document.querySelectorAll(PLACES[field])].flatMap((place) => occurrences(place, text));
   mark("flagged", marks.flatMap(inField));
-}
-
-function occurrences(place, text) {
-  const ranges = [];
-  const walker = document.createTreeWalker(place, NodeFilter.SHOW_TEXT);
-  while (walker.nextNode()) {
-    const node = walker.currentNode;
-    for (let at = node.data.indexOf(text); at >= 0; at = node.data.indexOf(text, at + 1)) {
-      const range = new Range();
-      range.setStart(node, at);
-      range.setEnd(node, at + text.length);
-      ranges.push(range);
-    }
-  }
-  // Markdown may have split the passage across elements.
-  return ranges.length || place.id !== "reference" ? ranges : find(text, false);
 }

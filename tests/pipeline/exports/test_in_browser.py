@@ -115,6 +115,15 @@ def test_screening_works_from_the_keyboard(server, page_as, tmp_path):
     assert Task.objects.count() == 1
 
 
+def test_screening_marks_personal_data_wherever_it_stands(server, page_as, tmp_path):
+    address = "ann.lee@gmail.com"
+    export = write_export(tmp_path, search_chat(1, f"Is {address} taken? Or {address} again?"))
+    summary = prepare_candidates(export, screener=account("reviewer"))
+    page = page_as(server, "reviewer")
+    page.goto(f"{server.url}/imports/{summary.import_id}/")
+    assert page.evaluate("[...CSS.highlights.get('selected')].map(String)") == [address, address]
+
+
 def test_an_upload_outlasts_a_dropped_connection(server, page_as, tmp_path):
     page = page_as(server, "reviewer")
     actions = iter(["abort", "abort", "continue_"])
