@@ -48,7 +48,7 @@ def held_out_universes(scenarios: Iterable[Described]) -> frozenset[str]:
     sizes = Counter(s.universe for s in scenarios if _is_splittable(s))
     if len(sizes) < 2:
         raise SourceError(
-            f"execution_adr1 needs execution scenarios from two universes or more, and there are "
+            f"execution_adr1 needs execution scenarios from two universes or more, and has "
             f"{len(sizes)}. A scenario's id names its universe, as in scenario_universe_26_abc."
         )
     # Subset sums. The hash fixes which subset wins a tie: changing it changes the split.

@@ -26,7 +26,9 @@ class SplitForm(forms.Form):
     def __init__(self, data: Any, split: Split) -> None:
         initial = {"name": split.name, "type": split.type} | changed_arguments(split.arguments)
         super().__init__(data, initial=initial)
-        self.fields["name"].disabled = bool(split.name)
+        if split.name:
+            self.fields["name"].disabled = True
+            self.fields["name"].help_text = "Agents ask for it by this name, so it cannot change."
         self.fields.update({name: _field(name) for name in ARGUMENTS})
         self.fields["scenario_split"].widget.attrs["list"] = "own-splits"
 

@@ -1,7 +1,7 @@
 """An episode's moments, laid out along simulated time. Places are percentages of the width."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from are_gaia2.records import Moment
@@ -45,6 +45,10 @@ class Timeline:
             for name, kinds in _LANES.items()
         }
 
+    @property
+    def has_app_agents(self) -> bool:
+        return any(mark.moment.kind == "app_agent" for mark in self.marks)
+
     def window_of(self, event_id: str) -> Mark | None:
         windows = (mark for mark in self.marks if mark.moment.kind == "window")
         return next((mark for mark in windows if mark.moment.event_id == event_id), None)
@@ -56,8 +60,7 @@ class Timeline:
 
 def lay_out(moments: Sequence[Moment], seconds: float, steps: Mapping[int, int]) -> Timeline:
     """`steps` gives the step's number for each entry of the log."""
-    ends = [moment.until or moment.at for moment in moments if moment.kind != "deadline"]
-    span = 1.04 * max(seconds, *ends, 1)
+    span = 1.04 * max(seconds, *_ends(moments), 1)
 
     def place(time: float) -> float:
         return 100 * min(max(time, 0), span) / span
@@ -72,6 +75,15 @@ def lay_out(moments: Sequence[Moment], seconds: float, steps: Mapping[int, int])
     gap = _round_gap(span / _MOST_TICKS)
     ticks = [(f"{place(n * gap):.2f}%", f"{n * gap:,.10g}") for n in range(int(span / gap) + 1)]
     return Timeline(marks, ticks, limit, shows_limit=bool(limit and limit.moment.at <= span))
+
+
+def _ends(moments: Sequence[Moment]) -> Iterator[float]:
+    """A window that stays open runs off the line, or it would squeeze the episode into a corner."""
+    deadline = next((moment.at for moment in moments if moment.kind == "deadline"), math.inf)
+    for moment in moments:
+        end = moment.until or moment.at
+        if moment.kind != "deadline":
+            yield moment.at if moment.kind == "window" and end >= deadline else end
 
 
 def _round_gap(least: float) -> float:

@@ -13,12 +13,12 @@ from environments.rollouts.transcript import Upload
 from grading.models import Answer
 from grading.redaction import scrub_rows
 from runs.bodies import set_texts
+from runs.deleting import delete_steps
 from runs.episodes import count_calls, lock_episode, set_answer, set_claimed_reward
 from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
 from runs.imports.scrubbing import Scrub, scrub_json
-from runs.imports.staging import delete_steps
 from runs.models import Episode, EpisodeStatus, Step
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for

@@ -11,8 +11,8 @@ from environments.rollouts.building import answer_digest, holding, rebuild, serv
 from environments.rollouts.models import Pairing, Rollout
 from environments.rollouts.transcript import Upload, web_calls
 from grading.models import Correction
+from runs.deleting import delete_episodes, delete_steps
 from runs.episodes import lock_episode
-from runs.imports.staging import delete_episodes, delete_steps
 from runs.imports.storing import as_uuid
 from runs.models import Episode, EpisodeStatus
 

@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 
 from adr_site.errors import InputError
 from benchmarks.gaia2_scenarios import deleting, ordered, question, timed, timed_script
+from environments.gaia2.models import Split
 from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
 from grading.models import Grade
@@ -46,6 +47,23 @@ def test_the_page_leads_from_a_late_call_to_its_step(serve, server, page_as):
         page.keyboard.press(key)
     expect(page.locator(".criteria > li[aria-current]")).to_contain_text("late")
     expect(page.locator(".step[open]")).to_contain_text("successfully deleted")
+
+
+def test_a_split_fits_a_phone_and_is_deleted_only_on_a_second_thought(serve, server, page_as):
+    serve(ordered())
+    name = save_split("held-out-" * 9 + "x", {"reward_mode": "dense"}).name
+    page = page_as(server, "admin", viewport={"width": 390, "height": 800})
+    page.goto(server.url + reverse("gaia2-splits"))
+    assert page.locator(".table-wrap").evaluate("box => box.scrollWidth <= box.clientWidth")
+    page.get_by_role("link", name=name).click()
+    page.wait_for_load_state()
+
+    page.once("dialog", lambda dialog: dialog.dismiss())
+    page.get_by_role("button", name="Delete").click()
+    assert Split.objects.exists()
+    page.once("dialog", lambda dialog: dialog.accept())
+    page.get_by_role("button", name="Delete").click()
+    expect(page.get_by_text("Deleted the split")).to_be_visible()
 
 
 def test_a_scenario_is_reviewed_but_not_edited(folder, server, page_as):
