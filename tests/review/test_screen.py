@@ -61,6 +61,16 @@ def test_a_whole_review_by_keyboard(server, screen_at):
     assert changes.get_task("two").latest.number == 1
 
 
+def test_an_empty_queue_leads_to_the_next_step(server, page_as):
+    page = page_as(server, "reviewer")
+    step = page.locator("#finished .primary:visible")
+    page.goto(f"{server.url}/review/")
+    expect(step).to_have_text("Import tasks")
+    make_task(included=True)
+    page.reload()
+    expect(step).to_have_text("Cut a release")
+
+
 def test_tasks_set_aside_come_in_order_and_a_held_key_decides_only_one(server, screen_at):
     for number in range(10, 24):
         make_task(f"t{number}")

@@ -1,5 +1,7 @@
 // The page's options, and small helpers for its elements.
 
+const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision" });
+
 export const byId = (id) => document.getElementById(id);
 export const options = JSON.parse(byId("review-options").textContent);
 
@@ -14,7 +16,7 @@ export function counted(number, noun, plural = `${noun}s`) {
 }
 
 export function shownNumber(value) {
-  return String(Number(value.toPrecision(10))).replace("-", "−");
+  return NUMBER.format(value).replace("-", "−");
 }
 
 /** Sets a growing field's text. The element before the field is a copy of it. */

@@ -3,6 +3,7 @@ import { byId, counted, options } from "./page.js";
 import { call, callOn, persistently, quietly } from "./server.js";
 
 export const isQueue = !options.only;
+const isFiltered = Object.keys(options.filters ?? {}).length > 0;
 // Resolves to the task that has been set aside to come next, if any.
 let ahead = Promise.resolve(null);
 let aheadTask = null;
@@ -47,10 +48,12 @@ export async function showCounts({ ownDrafts = 0 } = {}) {
   Object.assign(byId("disputed"), { hidden: !disputed, textContent: `${disputed} to adjudicate` });
   Object.assign(byId("my-drafts"), { hidden: drafts < 1, textContent: counted(drafts, "unsent draft") });
   byId("finished-why").textContent = whyFinished(counts);
+  byId("go-import").hidden = isFiltered || total > 0;
+  byId("go-release").hidden = isFiltered || !total || waiting > 0;
 }
 
 function whyFinished({ total, waiting }) {
   if (waiting) return `Still undecided: ${counted(waiting, "task")}, held by someone else, or waiting for a second opinion or adjudication.`;
-  if (Object.keys(options.filters).length) return "No waiting task matches these filters.";
+  if (isFiltered) return "No waiting task matches these filters.";
   return total ? "Every task is decided. Cut a release to serve the included ones." : "There are no tasks yet. Import some to review.";
 }
