@@ -9,8 +9,8 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from adr_site.database import prepare_database
 from adr_site.errors import AppError
+from adr_site.migrating import prepare_database
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 

@@ -16,9 +16,9 @@ from django.db.models import Model
 
 from adr_site import config
 from adr_site.accounts.models import SignInLink, User
-from adr_site.database import migration_lock
 from adr_site.errors import ConflictError, InputError, UnavailableError
 from adr_site.jobs.models import Worker
+from adr_site.migrating import migration_lock
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 from operations.backups import layout, schema

@@ -14,9 +14,9 @@ from django.db.models import Model, QuerySet, Value
 from django.utils import timezone
 
 from adr_site import __version__, config
-from adr_site.database import migration_lock, prepare_database
 from adr_site.errors import ConflictError, InputError
 from adr_site.files.writing import replacing
+from adr_site.migrating import migration_lock, prepare_database
 from adr_site.progress import Progress, no_progress
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest, Table
