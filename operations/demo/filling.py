@@ -6,8 +6,10 @@ import tempfile
 from pathlib import Path
 
 from django.core.management import call_command
+from django.db import transaction
 from django.test.utils import override_settings
 
+from adr_site.accounts.models import User
 from adr_site.accounts.tokens import create_token, revoke_token
 from adr_site.accounts.users import get_user
 from adr_site.files.options import ReadOptions
@@ -19,21 +21,27 @@ from operations.demo.content import demo_content
 from operations.demo.playing import play_scripts
 from review.decisions import record_review
 from review.edits import edits_of
+from review.models import Review
+from runs.deleting import delete_episodes
+from runs.models import Episode, Run
 from tasks_app.changes import get_task
 from tasks_app.importing import import_tasks
-from tasks_app.models import Task
+from tasks_app.models import Release
 from tasks_app.releases import cut_release
 
 
 def fill_demo() -> None:
-    """Only on the demo's first start, so that what a visitor has done there is kept."""
+    """Only once, so that a visitor's work is kept. A start that was cut short is carried on."""
     accounts.claim_for_demo()
-    if Task.objects.exists():
+    # The reviews are made last.
+    if Review.objects.exists() or User.objects.exclude(last_login=None).exists():
         return
     with tempfile.TemporaryDirectory() as folder:
         import_pages(_as_file(Path(folder), "page"), ReadOptions())
         import_tasks(_as_file(Path(folder), "task"))
-    cut_release()
+    if not Release.objects.exists():
+        cut_release()
+    _drop_runs()
     # Whatever the server is set to, nothing here may need a key or the network.
     with override_settings(ADR_JUDGE_MODEL=OFFLINE, ADR_WEB_ARCHIVE="local", OPENAI_API_KEY=""):
         token = create_token(get_user(accounts.AGENT))
@@ -50,6 +58,14 @@ def _as_file(folder: Path, kind: str) -> Path:
     return path
 
 
+@transaction.atomic
+def _drop_runs() -> None:
+    runs = Run.objects.filter(created_by__username=accounts.AGENT)
+    delete_episodes(Episode.objects.filter(run__in=runs))
+    runs.delete()
+
+
+@transaction.atomic
 def _leave_a_disagreement() -> None:
     task = get_task("tern-visit")
     shorter, heavier = edits_of(task.latest.content), edits_of(task.latest.content)

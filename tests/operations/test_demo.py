@@ -1,3 +1,5 @@
+from unittest.mock import Mock
+
 import httpx
 import pytest
 from playwright.sync_api import expect
@@ -6,9 +8,11 @@ from adr_site.accounts.models import User
 from adr_site.accounts.tokens import create_token
 from adr_site.errors import ConflictError
 from operations.demo.filling import fill_demo
+from review.models import Review
 from runs.audit.findings import Kind, audit
 from runs.audit.scope import Scope
-from tasks_app.models import Task
+from runs.models import Episode
+from tasks_app.models import Release, Task
 from tests.support.accounts import account
 from tests.support.servers import free_port
 from tests.support.tasks import read_jsonl, task_record, write_jsonl
@@ -83,3 +87,17 @@ def test_the_demos_audit_has_findings():
     found = audit(Scope()).findings
     assert "Identifies the shortage of teachers" in [one.wording for one in found[Kind.NEVER_MET]]
     assert "Names Fjørnes Light" in [one.wording for one in found[Kind.ALWAYS_MET]]
+
+
+@pytest.mark.django_db(transaction=True)
+def test_a_first_start_that_was_cut_short_is_carried_on(monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("operations.demo.filling.record_review", Mock(side_effect=KeyboardInterrupt))
+        with pytest.raises(KeyboardInterrupt):
+            fill_demo()
+    counts = [model.objects.count() for model in (Task, Release, Episode)]
+
+    fill_demo()
+
+    assert [model.objects.count() for model in (Task, Release, Episode)] == counts
+    assert Review.objects.count() == 2
