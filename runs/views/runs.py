@@ -52,7 +52,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         page = page_of(summary.ordered(results, request.GET.get("order", "")), request)
         context |= {"page": page, "rows": summary.with_tasks(list(page))}
     else:
-        context["page"] = page_of(episodes.prefetch_related("task", "version"), request)
+        related = ("task", "version", *(["details"] if context["only_scenarios"] else []))
+        context["page"] = page_of(episodes.prefetch_related(*related), request)
     return render(request, "runs/run.html", context)
 
 

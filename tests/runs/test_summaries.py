@@ -8,7 +8,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from runs.charts import reward_charts
-from runs.models import Episode, Run
+from runs.models import Details, Episode, Run
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import RUBRIC, command, make_task
 
@@ -145,3 +145,14 @@ def test_runs_with_nothing_in_common_and_unknown_runs_are_explained():
         compared()
     with pytest.raises(CommandError, match=r"no run named 'c'\. The latest are: b, a"):
         command("compare_runs", "a", "c")
+
+
+def test_a_run_of_scenarios_lists_turns_and_simulated_time(db, pages_as):
+    task = make_task(included=True)
+    played, odd, _ = (make_episode(task, task_type="gaia2") for _ in range(3))
+    Details.objects.create(episode=played, record={"result": {"turns": 17, "seconds": 1234.4}})
+    Details.objects.create(episode=odd, record={"result": {"turns": [], "seconds": "soon"}})
+
+    page = pages_as("researcher").get(played.run.get_absolute_url()).text
+
+    assert (">17<" in page, ">1,234 s<" in page, "soon" in page) == (True, True, False)
