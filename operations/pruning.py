@@ -15,8 +15,9 @@ from adr_site.progress import Progress, no_progress, tracked
 from environments.models import Session
 from grading.models import Correction
 from runs.audit.models import Item
+from runs.deleting import lock_bodies
 from runs.imports.models import Staging
-from runs.imports.staging import lock_bodies, sweep_a_little
+from runs.imports.staging import sweep_a_little
 from runs.models import Body, Episode, EpisodeStatus, Run, Step, StepKind
 from runs.steps import PRUNED
 

@@ -45,6 +45,8 @@ def step_of(turn: Turn, position: int) -> tuple[Step, str]:
 
 
 def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint: str) -> Draft:
+    if task and given.verdicts_by_id:
+        _word_verdicts(given, task)
     if task and task.scrub:
         scrub_transcript(given, task.scrub)
     version = task.version_for(given.question, given.verdicts) if task else None
@@ -60,11 +62,20 @@ def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint:
         return draft
     if version and given.verdicts:
         _add_grade(draft, version, given)
-    elif given.verdicts:
+    elif given.verdicts or (given.verdicts_by_id and not version):
         draft.notes.append("Verdicts need their task. Import the tasks, and then this file again")
     if draft.episode.reward is None and given.reward is not None:
         _add_claim(draft, given.reward, given.corrected_reward)
     return draft
+
+
+def _word_verdicts(given: Transcript, task: KnownTask) -> None:
+    """By the first rubric. An id outlives a rewording, which the verdicts know nothing of."""
+    rubric = next((version.rubric for version in reversed(task.versions) if version.rubric), ())
+    by_id = given.verdicts_by_id
+    given.verdicts = {item.wording: by_id[item.id] for item in rubric if item.id in by_id}
+    if by_id.keys() - {item.id for item in rubric}:
+        given.notes.append("Verdicts whose id is not in the task's rubric were left out")
 
 
 def _episode(run: Run, version: Version | None, given: Transcript) -> Episode:

@@ -13,15 +13,17 @@ from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of, digest
 from runs.imports.drafts import make_draft
 from runs.imports.matching import TaskFinder
+from runs.imports.readers.draco import Judgements, with_judgements
 from runs.imports.readers.files import read_transcripts
 from runs.imports.readers.transcript import Transcript
-from runs.imports.report import Report, note_on
+from runs.imports.report import Report, some_of
 from runs.imports.staging import check_open_to_imports, publish, staging_run
 from runs.imports.storing import as_uuid, store_drafts
 from runs.models import Episode, Run
 from runs.naming import clean_run_name
 
 _PROBLEMS_SHOWN = 20
+_VERDICTS_UNREAD = "The run had it already, so --verdicts changed nothing. Import under a new name"
 # One transaction holds about this many rows, or characters, whichever comes first.
 _ROWS_AT_ONCE = 2000
 _CHARACTERS_AT_ONCE = 4_000_000
@@ -35,6 +37,8 @@ class ImportOptions:
     only_run: str = ""
     skip_bad_rows: bool = False
     reading: ReadOptions = field(default_factory=ReadOptions)
+    # Verdicts that were published apart from the transcripts.
+    judgements: Judgements | None = None
 
 
 @dataclass(frozen=True)
@@ -67,7 +71,7 @@ def import_run(
         if report.imported:
             publish(staged, report.run, model, writer.replaced)
     report.run_id = Run.objects.get(name=report.run).pk
-    report.notes += [note_on(places, note) for note, places in writer.places_of_note.items()]
+    report.notes += [f"{note} ({some_of(where)})." for note, where in writer.places_of_note.items()]
     return report
 
 
@@ -100,9 +104,14 @@ def _check(
 
 def _complaint(path: Path, problems: list[str], *, some_are_good: bool) -> str:
     lines = [f"{path.name} has {count_of(len(problems), 'bad row')}, so nothing was imported."]
-    lines += problems[:_PROBLEMS_SHOWN]
-    if len(problems) > _PROBLEMS_SHOWN:
-        lines.append(f"… and {len(problems) - _PROBLEMS_SHOWN:,} more.")
+    places_of: defaultdict[str, list[str]] = defaultdict(list)
+    for problem in problems:
+        place, _, cause = problem.partition(": ")
+        places_of[cause].append(place)
+    for cause, places in list(places_of.items())[:_PROBLEMS_SHOWN]:
+        lines.append(f"{some_of(places)}: {cause}")
+    if rest := sum(map(len, list(places_of.values())[_PROBLEMS_SHOWN:])):
+        lines.append(f"… and {rest:,} more.")
     if some_are_good:
         lines.append("Mend the file, or leave the bad rows out with --skip-bad-rows.")
     return "\n".join(lines)
@@ -110,7 +119,10 @@ def _complaint(path: Path, problems: list[str], *, some_are_good: bool) -> str:
 
 def _read(path: Path, options: ImportOptions, problems: list[str]) -> Iterator[_Found]:
     times_seen: Counter[str] = Counter()
-    for entry in read_transcripts(path, options.reading, options.score):
+    entries = read_transcripts(path, options.reading, options.score)
+    if options.judgements is not None:
+        entries = with_judgements(entries, options.judgements)
+    for entry in entries:
         transcript = entry.transcript
         if transcript is None:
             problems.append(f"{entry.place}: {entry.problem}")
@@ -169,6 +181,8 @@ class _Writer:
         for found, task in zip(batch, tasks, strict=True):
             if not self._is_new(found, has_task=task is not None):
                 self._report.already_there += 1
+                if found.transcript.verdicts_by_id:
+                    self.places_of_note[_VERDICTS_UNREAD].append(found.place)
                 continue
             drafts.append(make_draft(self._staged, found.transcript, task, found.fingerprint))
             for note in drafts[-1].notes:

@@ -39,10 +39,9 @@ class Report:
         yield from (f"Left out {problem}" for problem in self.skipped)
 
 
-def note_on(places: Sequence[str], note: str) -> str:
+def some_of(places: Sequence[str]) -> str:
     more = len(places) - _PLACES_SHOWN
-    shown = "; ".join(places[:_PLACES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
-    return f"{note} ({shown})."
+    return "; ".join(places[:_PLACES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
 
 
 def _outcome(episode: Episode) -> str:

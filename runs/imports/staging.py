@@ -6,20 +6,18 @@ transactions, and one more hands the episodes over. If it fails or dies, that ru
 
 import uuid
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from datetime import timedelta
 
-from django.db import connection, transaction
-from django.db.models import ProtectedError, QuerySet
+from django.db import transaction
 from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, InputError
-from grading.models import Answer
+from runs.deleting import delete_episodes, lock_bodies
 from runs.imports.models import Receipt, Staging
-from runs.models import Body, Episode, Run, Source, Step
-from tasks_app.bulk_rows import in_chunks
+from runs.models import Episode, Run, Source
 
 DEAD_AFTER = timedelta(minutes=10)
 _DELETED_AT_ONCE = 200
@@ -97,35 +95,3 @@ def sweep_a_little() -> bool:
             if len(ids) < _DELETED_AT_ONCE:
                 run.delete()
     return True
-
-
-def lock_bodies() -> None:
-    """Call this first in a transaction that deletes long texts beside a running server.
-
-    Otherwise one could go just after a new step had found it there, and that step would be lost.
-    """
-    if connection.vendor == "postgresql":
-        with connection.cursor() as cursor:
-            cursor.execute(f"LOCK TABLE {Body._meta.db_table} IN SHARE ROW EXCLUSIVE MODE")
-
-
-def delete_episodes(episodes: QuerySet[Episode]) -> None:
-    """Their answers and long texts go too, as no redaction would find them afterwards."""
-    answers = list(episodes.exclude(answer=None).values_list("answer", flat=True))
-    delete_steps(Step.objects.filter(episode__in=episodes))
-    episodes.delete()
-    try:
-        Answer.objects.filter(pk__in=answers).delete()
-    except ProtectedError:
-        # One that was drawn into a sample for people to label stays.
-        for answer in Answer.objects.filter(pk__in=answers):
-            with suppress(ProtectedError):
-                answer.delete()
-
-
-def delete_steps(steps: QuerySet[Step]) -> None:
-    digests = set(steps.exclude(body=None).values_list("body", flat=True))
-    steps.delete()
-    for chunk in in_chunks(digests):
-        used = Step.objects.filter(body__in=chunk).values("body")
-        Body.objects.filter(pk__in=chunk).exclude(pk__in=used).delete()

@@ -11,10 +11,10 @@ from adr_site.errors import InputError
 from adr_site.files.dates import read_moment
 from adr_site.files.values import is_missing, read_nested, read_number, shown
 from adr_site.text import storable_json
+from runs.models import MAX_NAME_LENGTH
 
 Record = Mapping[str, Any]
 
-MAX_NAME_LENGTH = 200
 # Far above any real reward, and low enough that no sum of rewards or of their squares overflows.
 MAX_NUMBER = 1e12
 _MAX_NESTING = 32

@@ -100,6 +100,11 @@ class _Reader:
     def _row(self, place: str, row: dict[str, Any]) -> Iterator[Entry]:
         if all(map(is_blank, row.values())):
             return
+        if draco.is_judgement(row):
+            raise InputError(
+                f"{self._path.name} holds verdicts and no answers. "
+                "Import the reports, and name this file with --verdicts."
+            )
         if self._options.columns or not _is_foreign(row):
             yield entry_at(place, read_record, row, self._finder, self._options)
         elif verifiers.is_traced(row):
@@ -129,7 +134,8 @@ class _Reader:
 
 
 def _is_foreign(row: dict[str, Any]) -> bool:
-    return verifiers.is_traced(row) or verifiers.is_legacy(row) or draco.is_replay(row)
+    shapes = (verifiers.is_traced, verifiers.is_legacy, draco.is_replay, draco.is_judgement)
+    return any(has_shape(row) for has_shape in shapes)
 
 
 def _parsed(source: str) -> Any:

@@ -47,6 +47,8 @@ class Transcript:
 
     # By wording.
     verdicts: dict[str, GivenVerdict] = field(default_factory=dict)
+    # From a file that names criteria by id. They get their wordings once the task is known.
+    verdicts_by_id: dict[str, GivenVerdict] = field(default_factory=dict)
     judge: str = ""
     prompt_version: str = ""
     reward: float | None = None

@@ -5,30 +5,25 @@ import statistics
 import pytest
 
 from runs.models import Episode, Step
-from tests.support.draco import draco_judgements, draco_reports, draco_tasks
-from tests.support.tasks import command, write_jsonl
+from tests.support.draco import draco_judgements
+from tests.support.tasks import command
 
 
-def test_dracos_reports_and_verdicts_import_to_the_published_scores(
-    real_data, tmp_path, import_records
-):
-    tasks, reports, judged = (
-        read(real_data) for read in (draco_tasks, draco_reports, draco_judgements)
-    )
-    command("import_tasks", write_jsonl(tmp_path / "tasks.jsonl", tasks), "--include")
-    records = []
-    for task in tasks:
-        met = {item["id"]: item["met"] for item in judged[task["id"]]["judges"][0]["criteria"]}
-        given = [{"criterion": one["criterion"], "met": met[one["id"]]} for one in task["rubric"]]
-        records.append({"task_id": task["id"], "answer": reports[task["id"]], "verdicts": given})
+def test_dracos_reports_and_verdicts_import_to_the_published_scores(db, real_data):
+    draco, judged = real_data / "draco", draco_judgements(real_data)
+    command("import_tasks", draco / "draco-full-100.manifest.json", "--include")
+    verdicts = draco / "rejudge-fusion-client-budget-opus-full100.jsonl"
 
-    import_records(*records)
+    command("import_run", draco / "fusion-budget-opus.jsonl", "--name", "a", "--verdicts", verdicts)
 
     rewards = dict(Episode.objects.values_list("task__key", "grade__reward"))
     assert rewards == {key: pytest.approx(row["score"] / 100) for key, row in judged.items()}
     assert (len(rewards), round(statistics.mean(rewards.values()), 4)) == (100, 0.6075)
 
-    command("import_run", real_data / "draco/solo-gemini-flash.jsonl", "--name", "solo")
+    # The verdicts are on the same tasks, but on another run's reports.
+    command(
+        "import_run", draco / "solo-gemini-flash.jsonl", "--name", "solo", "--verdicts", verdicts
+    )
     solo = Episode.objects.filter(run__name="solo", status="ungraded", task__isnull=False)
     assert (solo.count(), Step.objects.filter(name="web_search").count()) == (100, 850)
 

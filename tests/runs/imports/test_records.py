@@ -10,8 +10,8 @@ from django.core.management import CommandError
 from grading.corrections import corrected_reward
 from grading.judges import Finding
 from grading.models import Answer, Correction, Grade, Verdict
+from runs.deleting import delete_episodes
 from runs.episodes import set_grade
-from runs.imports.staging import delete_episodes
 from runs.models import Body, Episode, Run, Step
 from tasks_app import changes
 from tasks_app.content import Criterion
@@ -188,7 +188,7 @@ def test_an_export_comes_back_as_it_was(task, tmp_path, extension):
 def test_a_table_with_other_headers_is_read_once_they_are_named(task, tmp_path):
     path = tmp_path / "run.csv"
     path.write_text("Task ID;Text;Reward;Mood\nbridge;In 1931.;0,5;calm\nbridge;Later.;;calm\n")
-    with pytest.raises(CommandError, match="row 2: answer is missing"):
+    with pytest.raises(CommandError, match="row 2; row 3: answer is missing"):
         command("import_run", path, "--name", "table")
 
     output = command("import_run", path, "--name", "table", "--column", "answer=Text")

@@ -5,6 +5,7 @@ from typing import Any
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.files.options import add_reading_arguments, reading_options
 from runs.imports.importing import ImportOptions, import_run
+from runs.imports.readers.draco import read_judgements
 
 
 class Command(AdrCommand):
@@ -25,6 +26,9 @@ class Command(AdrCommand):
         parser.add_argument(
             "--skip-bad-rows", action="store_true", help="import the good rows, and name the others"
         )
+        parser.add_argument(
+            "--verdicts", type=Path, metavar="FILE", help="DRACO's verdicts on these reports"
+        )
         add_reading_arguments(parser)
 
     def run(self, **options: Any) -> None:
@@ -33,6 +37,7 @@ class Command(AdrCommand):
             options["only_run"],
             options["skip_bad_rows"],
             reading_options(options),
+            read_judgements(options["verdicts"]) if options["verdicts"] else None,
         )
         with progress_bar("Importing episodes") as progress:
             report = import_run(options["file"], options["name"], chosen, progress=progress)
