@@ -12,6 +12,7 @@ from grading.corrections import standing
 from grading.models import Correction, Verdict
 from runs.models import Episode, Run, Step
 from runs.parquet_layout import episode_schema, parquet_record
+from tasks_app.bulk_rows import in_chunks
 
 _EPISODES_AT_ONCE = 50
 
@@ -29,8 +30,8 @@ def export_episodes(path: Path, run: Run | None = None, progress: Progress = no_
 def episode_records(episodes: QuerySet[Episode]) -> Iterator[Record]:
     # Separate short queries, since one long read would keep SQLite from trimming its log.
     ids = list(episodes.order_by("pk").values_list("pk", flat=True))
-    for start in range(0, len(ids), _EPISODES_AT_ONCE):
-        batch = Episode.objects.filter(pk__in=ids[start : start + _EPISODES_AT_ONCE])
+    for chunk in in_chunks(ids, _EPISODES_AT_ONCE):
+        batch = Episode.objects.filter(pk__in=chunk)
         yield from map(_episode_record, _with_details(batch).order_by("pk"))
 
 

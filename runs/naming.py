@@ -24,13 +24,17 @@ def get_run(name: str) -> Run:
     return run
 
 
-def clean_run_name(name: str) -> str:
+def clean_name(name: str, of: str) -> str:
     name = storable(name).strip()
     if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise InputError(f"A run's name must have 1 to {MAX_NAME_LENGTH} characters.")
+        raise InputError(f"The name of {of} must have 1 to {MAX_NAME_LENGTH} characters.")
     if any(unicodedata.category(character) == "Cc" for character in name):
-        raise InputError("A run's name cannot hold a control character.")
+        raise InputError(f"The name of {of} cannot hold a control character.")
     return name
+
+
+def clean_run_name(name: str) -> str:
+    return clean_name(name, "a run")
 
 
 def daily_run_name(token: Token | None) -> str:

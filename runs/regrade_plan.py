@@ -11,6 +11,7 @@ from grading.judges import OFFLINE, Finding, prompt_version_of
 from grading.models import Answer
 from runs.models import Episode, Run
 from runs.staleness import gradable_episodes, stale_episodes, version_to_grade_on
+from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Version
 
 _EPISODES_AT_ONCE = 200
@@ -62,9 +63,7 @@ def plan_regrade(run: Run, judge: str, *, keep_other_judges: bool = False) -> Pl
 
 
 def batches(ids: list[int]) -> Iterator[list[int]]:
-    return (
-        ids[start : start + _EPISODES_AT_ONCE] for start in range(0, len(ids), _EPISODES_AT_ONCE)
-    )
+    return in_chunks(ids, _EPISODES_AT_ONCE)
 
 
 def work_for(ids: list[int], plan: Plan) -> list[Work]:

@@ -9,9 +9,8 @@ from django.db.models import F
 from grading.models import Correction
 from runs.audit.counts import Place, verdict_counts
 from runs.audit.scope import Scope
+from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Version
-
-_VERSIONS_AT_ONCE = 500
 
 
 @dataclass(slots=True)
@@ -70,8 +69,8 @@ def criterion_records(scope: Scope) -> list[CriterionRecord]:
 
 def _criteria(version_ids: list[int]) -> Iterator[tuple[int, CriterionRecord]]:
     """A blank record for each criterion of these versions, oldest first."""
-    for start in range(0, len(version_ids), _VERSIONS_AT_ONCE):
-        versions = Version.objects.filter(pk__in=version_ids[start : start + _VERSIONS_AT_ONCE])
+    for chunk in in_chunks(version_ids):
+        versions = Version.objects.filter(pk__in=chunk)
         fields = ("pk", "task", "task__key", "criteria", "task__current__criteria")
         for pk, task_id, key, criteria, newest in versions.order_by("pk").values_list(*fields):
             standing = {(item["id"], item["criterion"], item["points"] < 0) for item in newest}

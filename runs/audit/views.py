@@ -1,9 +1,9 @@
-from django.core.paginator import Paginator
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import render
 
 from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
+from adr_site.paging import page_of
 from runs.audit.examples import described
 from runs.audit.findings import ALIKE_WITHIN, Kind, audit, judges_of
 from runs.audit.queries import AuditQuerySerializer, read_query, scope_of
@@ -18,7 +18,7 @@ def audit_page(request: HttpRequest) -> HttpResponse:
     scope = scope_of(query)
     found = audit(scope, query["fewest"])
     kind = Kind(query.get("kind") or found.first_kind)
-    page = Paginator(found.findings[kind], _ROWS_A_PAGE).get_page(request.GET.get("page"))
+    page = page_of(found.findings[kind], request, _ROWS_A_PAGE)
     context = {
         "scope": scope,
         "fewest": query["fewest"],

@@ -14,8 +14,9 @@ from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
 from grading.models import Answer
 from runs.audit.labels.rows import LabelRow, read_label_rows
-from runs.audit.labels.sets import SETS_LOCK, clean_name
+from runs.audit.labels.sets import SETS_LOCK
 from runs.audit.models import Choice, Item, Label, LabelSet
+from runs.naming import clean_name
 from tasks_app.models import Task, Version
 from tasks_app.redaction import finder_by_old_question, scrubber_for
 

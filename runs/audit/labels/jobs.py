@@ -21,8 +21,9 @@ from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.audit.labels.importing import import_labels
 from runs.audit.labels.scoring import judge_named, plan_scoring, score_judge
-from runs.audit.labels.sets import clean_name, get_label_set
+from runs.audit.labels.sets import get_label_set
 from runs.audit.models import LabelSet
+from runs.naming import clean_name
 
 LARGEST_UPLOAD = 200_000_000
 

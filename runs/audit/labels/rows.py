@@ -9,10 +9,10 @@ from typing import Any
 from adr_site.errors import InputError
 from adr_site.files.columns import Column, ColumnFinder, is_blank, listed, plain_name
 from adr_site.files.options import ReadOptions
-from adr_site.files.reading import _raw_rows, blamed_on, read_rows
+from adr_site.files.reading import blamed_on, read_headers, read_rows
 from adr_site.files.values import is_missing, read_number, shown
-from runs.audit.labels.sets import clean_name
 from runs.audit.models import Choice
+from runs.naming import clean_name
 
 UNNAMED = "unnamed"
 
@@ -143,8 +143,3 @@ def _is_penalty(values: dict[str, Any]) -> bool:
         return _word(flag) in _YES
     points = values.get("points")
     return not is_missing(points) and read_number(points, "points") < 0
-
-
-def read_headers(path: Path, columns: Sequence[Column], options: ReadOptions) -> list[str]:
-    rows = _raw_rows(path, ColumnFinder(columns, options.columns), options)
-    return list(dict.fromkeys(header for row in rows for header in row.values))

@@ -8,9 +8,10 @@ from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, InputError
 from grading.models import Verdict
-from runs.audit.labels.sets import SETS_LOCK, clean_name
+from runs.audit.labels.sets import SETS_LOCK
 from runs.audit.models import Item, LabelSet
 from runs.audit.scope import Scope
+from runs.naming import clean_name
 
 USUAL_SIZE = 100
 LARGEST_SIZE = 2000

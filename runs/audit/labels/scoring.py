@@ -19,8 +19,8 @@ from grading.judges import OFFLINE, Judge, server_judge
 from grading.model_client import AccountError, ModelError
 from grading.prices import list_price
 from runs.audit.labels.opinions import opinions_on, settled, votes_on
-from runs.audit.labels.sets import clean_name
 from runs.audit.models import Item, LabelSet, Ruling
+from runs.naming import clean_name
 from tasks_app.models import Flag
 from tasks_app.redaction import scrubber_for
 

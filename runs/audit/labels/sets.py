@@ -1,21 +1,18 @@
 """Finding, naming and deleting label sets."""
 
-import unicodedata
-
 from django.db.models import Count, QuerySet
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
-from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.errors import ForbiddenError, NotFoundError
 from adr_site.text import storable
 from grading.models import Answer
 from runs.audit.models import LabelSet
-from runs.models import MAX_NAME_LENGTH
+from tasks_app.bulk_rows import in_chunks
 
 # Held by whatever makes, fills or deletes a set.
 SETS_LOCK = "label sets"
-_DELETED_AT_ONCE = 500
 
 
 def label_sets() -> QuerySet[LabelSet]:
@@ -39,15 +36,6 @@ def label_set_named(name: str) -> LabelSet:
     return label_set
 
 
-def clean_name(name: str, of: str) -> str:
-    name = storable(name).strip()
-    if not 0 < len(name) <= MAX_NAME_LENGTH:
-        raise InputError(f"The name of {of} must have 1 to {MAX_NAME_LENGTH} characters.")
-    if any(unicodedata.category(character) == "Cc" for character in name):
-        raise InputError(f"The name of {of} cannot hold a control character.")
-    return name
-
-
 def may_delete(label_set: LabelSet, user: User) -> bool:
     """Nobody but an admin throws away what others have labelled here."""
     others = label_set.labellers.filter(user__isnull=False, labels__isnull=False).exclude(user=user)
@@ -64,5 +52,5 @@ def delete_label_set(label_set: LabelSet, user: User) -> None:
         items = label_set.items.none() if label_set.is_sample else label_set.items.all()
         own = list(items.values_list("answer", flat=True).distinct())
         label_set.delete()
-        for start in range(0, len(own), _DELETED_AT_ONCE):
-            Answer.objects.filter(pk__in=own[start : start + _DELETED_AT_ONCE]).delete()
+        for chunk in in_chunks(own):
+            Answer.objects.filter(pk__in=chunk).delete()

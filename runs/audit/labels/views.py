@@ -2,7 +2,6 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
-from django.core.paginator import Paginator
 from django.db.models import Count
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -115,7 +114,7 @@ def disagreement_page(request: HttpRequest, set_id: int) -> HttpResponse:
     label_set = get_label_set(set_id)
     labelling.require_finished(label_set, user_of(request))
     judge = read_query(JudgeChoiceSerializer, request.GET)["judge"]
-    page = Paginator(disagreements(label_set, judge), 20).get_page(request.GET.get("page"))
+    page = page_of(disagreements(label_set, judge), request, 20)
     context = {"set": label_set, "judge": judge, "page": page, "rows": disagreement_records(page)}
     return render(request, "audit/disagreements.html", context)
 
