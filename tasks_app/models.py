@@ -94,7 +94,7 @@ class Task(models.Model):
     class Meta:
         indexes = [
             models.Index(fields=["id"], condition=_AWAITS_REVIEW, name="task_awaits_review"),
-            models.Index(fields=["batch", "status"], name="task_batch_status"),
+            models.Index(fields=["batch", "status", "task_type"], name="task_batch_status"),
         ]
         constraints = [
             models.CheckConstraint(

@@ -14,6 +14,7 @@ _ROLE_MAILBOX = re.compile(
 )
 _FILE_NAME = re.compile(r"\.(?:png|jpe?g|gif|webp|svg|js|css)$", re.IGNORECASE)
 _PLACEHOLDER = re.compile(r"^[$<{\[*%]|x{6}|\*{3}|your|redacted|^pass(?:word)?$", re.IGNORECASE)
+_DIGIT_RUN = re.compile(r"\d[\d ()-]{4,18}\d")
 _TOLL_FREE = re.compile(r"\+?1?\W*8(?:00|33|44|55|66|77|88)\W")
 
 _NAME = r"[^\W\d_a-z][^\W\d_]+(?:['’-][^\W\d_]+)*"
@@ -79,6 +80,8 @@ class _Shape:
     confirm: Callable[[str], bool] = bool
     # Lower-case strings of which a match holds one. Looking for them first is many times quicker.
     hints: tuple[str, ...] = ()
+    # Every match has a long run of digits, which most texts lack.
+    has_digit_run: bool = False
     # An answer names public places and people, so some shapes count only in the asker's words.
     question_only: bool = False
 
@@ -141,6 +144,7 @@ _SHAPES = (
         rf"medical record|aadhaar|my (?:\w+ )?(?:account|policy|tax|id)) (?:number|no\.?)){_IS}"
         r"((?-i:[A-Z]{0,3})[ -]?\d[\d -]{4,18}\d(?-i:[A-Z]?))\b",
         hints=("ssn", "mrn", " number", " no"),
+        has_digit_run=True,
     ),
     _Shape(
         "phone number",
@@ -159,6 +163,7 @@ _SHAPES = (
         rf"(?: number| at| on)?{_IS}(\(?\d[\d ()-]{{6,16}}\d)\b",
         _is_local_number,
         ("phone", "tel", "mobile", "cell", "whatsapp", "my number", " me "),
+        has_digit_run=True,
     ),
     _Shape(
         "street address",
@@ -190,10 +195,10 @@ _SHAPES = (
 
 def find_personal_data(text: str, *, is_question: bool = False) -> Iterator[tuple[str, str]]:
     """(passage, label) pairs. Where two shapes overlap, the first listed wins."""
-    lowered = text.lower()
+    lowered, has_digit_run = text.lower(), bool(_DIGIT_RUN.search(text))
     taken = bytearray(len(text))
     for shape in _SHAPES:
-        if shape.question_only and not is_question:
+        if (shape.question_only and not is_question) or (shape.has_digit_run and not has_digit_run):
             continue
         if shape.hints and not any(hint in lowered for hint in shape.hints):
             continue
