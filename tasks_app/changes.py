@@ -20,6 +20,9 @@ from tasks_app.search import index_words, reindex_words, searchable_words
 
 _NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
 
+# Held by whatever adds tasks, since each decides which ids are new.
+IMPORT_LOCK = "import tasks"
+
 
 def get_task(key: str, *, viewer: User | None = None) -> Task:
     """A shared task, or with `viewer`, also one that they have yet to screen."""

@@ -56,7 +56,7 @@ def import_tasks(
         if row.key not in known
     }
     outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending)})
-    with one_at_a_time("import tasks"):
+    with one_at_a_time(changes.IMPORT_LOCK):
         existing = {task.key: task for task in _tasks(pending)}
         new = [row for row in pending if row.key not in existing]
         _create(path, new, prepared, include, by)

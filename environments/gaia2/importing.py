@@ -58,7 +58,7 @@ def import_scenarios(
         raise InputError(f"ARE can play none of the scenarios. {report.skipped[0]}")
 
     name = " ".join(filter(None, [Path(source).name or source, capability]))
-    with one_at_a_time("import tasks"):
+    with one_at_a_time(changes.IMPORT_LOCK):
         batch = Import.objects.create(name=shorten(storable(name), 255))
         for scenario in report.scenarios:
             report.outcomes[_keep(scenario, batch, include)] += 1

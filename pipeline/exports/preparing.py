@@ -22,11 +22,9 @@ from pipeline.exports.chatgpt.export import Tally, read_export
 from pipeline.exports.chatgpt.results import Skip
 from pipeline.exports.models import DroppedCandidate
 from tasks_app.bulk_rows import in_chunks
-from tasks_app.changes import NewTask, save_tasks
+from tasks_app.changes import IMPORT_LOCK, NewTask, save_tasks
 from tasks_app.models import Import, Task
 
-# The lock that `import_tasks` takes too, since both decide which ids are new.
-IMPORT_LOCK = "import tasks"
 _TASKS_AT_ONCE = 200
 _PERCENT_SPENT_READING = 90
 

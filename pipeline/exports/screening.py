@@ -12,9 +12,8 @@ from adr_site.database import one_at_a_time
 from adr_site.errors import InputError, NotFoundError
 from adr_site.text import storable
 from pipeline.exports.models import DroppedCandidate
-from pipeline.exports.preparing import IMPORT_LOCK
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
-from tasks_app.changes import create_tasks, share_import
+from tasks_app.changes import IMPORT_LOCK, create_tasks, share_import
 from tasks_app.models import Flag, Import, Task
 from tasks_app.records import content_from_record
 

@@ -1,8 +1,7 @@
 // Screening an export. The server draws the page again after each step, so it is never stale.
 
 import { api } from "../api.js";
-import { mark } from "../highlight.js";
-import { occurrences } from "../review/occurrences.js";
+import { mark, occurrences } from "../highlight.js";
 
 const status = document.getElementById("screening-status");
 const undoButton = document.getElementById("undo");

@@ -1,6 +1,5 @@
 // Marks what the selected criterion rests on, and what the flags point at.
-import { mark, passageFinder, reveal } from "../highlight.js";
-import { occurrences } from "./occurrences.js";
+import { mark, occurrences, passageFinder, reveal } from "../highlight.js";
 import { byId, element } from "./page.js";
 
 const PLACES = { question: "#task-pane .text > div", rubric: "#rubric .text > div", reference_answer: "#reference", sources: ".sources" };
