@@ -14,6 +14,7 @@ from contextlib import AsyncExitStack, ExitStack
 from typing import Any
 
 from benchmarks.load import servers, workload
+from benchmarks.programs import Program
 
 MOST_MEGABYTES = 500
 _REPORT_LENGTH = 25_000
@@ -21,7 +22,7 @@ _OPENED_AT_ONCE = 50
 
 
 async def _measure(
-    site: servers.Installation, web: servers.Program, upstream: servers.Upstreams, count: int
+    site: servers.Installation, web: Program, upstream: servers.Upstreams, count: int
 ) -> float:
     peak = 0
 

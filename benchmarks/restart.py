@@ -10,13 +10,14 @@ from statistics import median
 import httpx
 
 from benchmarks.load import servers, workload
+from benchmarks.programs import Program
 
 MOST_SECONDS = 5
 CLIENTS = 32
 ROUNDS = 5
 
 
-def _restart(web: servers.Program) -> tuple[float, float]:
+def _restart(web: Program) -> tuple[float, float]:
     """Seconds until it answers, by the clock and of its own CPU."""
     web.kill()
     start = time.monotonic()
@@ -26,7 +27,7 @@ def _restart(web: servers.Program) -> tuple[float, float]:
 
 
 async def _round(
-    site: servers.Installation, web: servers.Program, upstream: servers.Upstreams, seed: int
+    site: servers.Installation, web: Program, upstream: servers.Upstreams, seed: int
 ) -> tuple[float, float, float]:
     async with workload.stock_client(web.url, site.token) as environment:
 

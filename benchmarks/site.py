@@ -3,21 +3,19 @@
 import json
 import os
 import shutil
-import signal
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 import uuid
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 import psycopg
+
+from benchmarks.programs import ADR, Program
 
 if TYPE_CHECKING:
     from playwright.sync_api import Browser, Page
@@ -48,17 +46,8 @@ def served_site(filler: str, size: int) -> Iterator[Site]:
         fill = [sys.executable, "-m", filler, str(size)]
         token, sign_in_path = json.loads(subprocess.check_output(fill, env=variables))
 
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            port = probe.getsockname()[1]
-        serve = [str(Path(sys.executable).with_name("adr")), "serve", "--port", str(port)]
-        server = subprocess.Popen(
-            serve, env=variables, stdout=subprocess.DEVNULL, start_new_session=True
-        )
-        cleanup.callback(server.wait)
-        cleanup.callback(os.killpg, server.pid, signal.SIGKILL)
-        while server.poll() is None and not _is_listening(port):
-            time.sleep(0.1)
-        yield Site(f"http://127.0.0.1:{port}", token, sign_in_path)
+        server = cleanup.enter_context(Program([ADR, "serve", "--port", "{port}"], variables))
+        yield Site(server.url, token, sign_in_path)
 
 
 @contextmanager
@@ -94,13 +83,15 @@ def signed_in_page(browser: "Browser", site: Site) -> "Page":
     """With nothing in its cache."""
     context = browser.new_context()
     context.request.get(site.url + site.sign_in_path, max_redirects=0)
-    viewport = {"width": 1440, "height": 900}
-    return browser.new_page(storage_state=context.storage_state(), viewport=viewport)
-
-
-def _is_listening(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex(("127.0.0.1", port)) == 0
+    return browser.new_page(
+        storage_state=context.storage_state(),
+        viewport={"width": 1440, "height": 900},
+        # Playwright emulates these by default, which restyles a whole page as it is being left.
+        color_scheme="null",
+        reduced_motion="null",
+        forced_colors="null",
+        contrast="null",
+    )
 
 
 @contextmanager

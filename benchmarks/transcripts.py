@@ -5,6 +5,7 @@ scripts have run, with the styles and scripts in the browser's cache. With DATAB
 site uses a new database on that PostgreSQL server.
 """
 
+import math
 import sys
 from contextlib import ExitStack
 from statistics import median
@@ -15,20 +16,21 @@ from playwright.sync_api import Page
 from benchmarks.site import Site, launch_chromium, served_site, signed_in_page
 
 EPISODES = 100_000
-_TIMES = 9
+_TIMES = 15
 _TIME_THE_PAGE = """window.shownAt = new Promise((resolve) => {
   const afterPaint = () => setTimeout(() => resolve(performance.now()));
   addEventListener("DOMContentLoaded", () => requestAnimationFrame(afterPaint));
 })"""
 
 
-def _targets(site: Site) -> dict[str, tuple[str, int]]:
+def _targets(site: Site) -> dict[str, tuple[str, float]]:
     """Each page's path, and the most milliseconds that it may take."""
     with httpx.Client(base_url=f"{site.url}/api/v1", headers={"X-API-Key": site.token}) as api:
         runs = {run["name"]: run["id"] for run in api.get("/runs").json()["results"]}
         usual, large = api.get(f"/runs/{runs['transcripts']}/episodes").json()["results"]
     run = f"/runs/{runs['run-0']}/"
     return {
+        "for scale, a nearly empty page": ("/account/", math.inf),
         "a usual transcript": (f"/episodes/{usual['id']}/", 200),
         "a 10 MB transcript": (f"/episodes/{large['id']}/", 300),
         f"a run of {EPISODES:,} episodes": (run, 1000),

@@ -1,83 +1,28 @@
-"""Starting the processes under test, and reading what they use."""
+"""The servers under load, and the stand-ins that they call."""
 
 import asyncio
 import json
 import os
-import signal
-import socket
 import sqlite3
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack, closing, contextmanager, suppress
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
-from typing import Any, Self
+from typing import Any
 
 import httpx
-import psutil
 import psycopg
 
 from benchmarks.load.workload import task_records
+from benchmarks.programs import ADR, Program, Variables
 from benchmarks.site import new_database
-
-ADR = str(Path(sys.executable).with_name("adr"))
-Variables = dict[str, str]
 
 # The stock client reads these when it is imported.
 os.environ["OPENREWARD_DISABLE_UPDATE_CHECK"] = "1"
 os.environ["OPENREWARD_LOG_LEVEL"] = "ERROR"
-# An installed package has its bytecode, and does not compile itself at each start.
-os.environ.pop("PYTHONDONTWRITEBYTECODE", None)
 os.environ["OPENREWARD_API_URL"] = os.environ["OPENREWARD_SESSION_URL"] = "http://127.0.0.1:9"
-
-
-class Program:
-    """A process with its children. `{port}` in its command stands for a free port."""
-
-    def __init__(self, command: Sequence[str], variables: Variables) -> None:
-        with socket.create_server(("127.0.0.1", 0)) as probe:
-            self.port = probe.getsockname()[1]
-        self.url = f"http://127.0.0.1:{self.port}"
-        self._command = [part.format(port=self.port) for part in command]
-        self._variables = variables
-        self._listens = self._command != list(command)
-
-    def __enter__(self) -> Self:
-        self.start()
-        return self
-
-    def __exit__(self, *error: object) -> None:
-        self.kill()
-
-    def start(self) -> None:
-        self._process = subprocess.Popen(
-            self._command, env=self._variables, stdout=subprocess.DEVNULL, start_new_session=True
-        )
-        while self._listens and not self._is_listening():
-            if self._process.poll() is not None:
-                raise RuntimeError(f"{' '.join(self._command)} did not start.")
-            time.sleep(0.02)
-
-    def kill(self) -> None:
-        with suppress(ProcessLookupError):
-            os.killpg(self._process.pid, signal.SIGKILL)
-        self._process.wait()
-
-    def cpu_seconds(self) -> float:
-        return sum(sum(process.cpu_times()[:4]) for process in self._family())
-
-    def resident_bytes(self) -> int:
-        return sum(process.memory_info().rss for process in self._family())
-
-    def _family(self) -> list[psutil.Process]:
-        parent = psutil.Process(self._process.pid)
-        return [parent, *parent.children(recursive=True)]
-
-    def _is_listening(self) -> bool:
-        with socket.socket() as probe:
-            return probe.connect_ex(("127.0.0.1", self.port)) == 0
 
 
 class Upstreams(Program):

@@ -9,8 +9,8 @@ from statistics import median
 import psutil
 import psycopg
 
-from benchmarks.load.servers import Program
 from benchmarks.load.workload import play, scripts, stock_client
+from benchmarks.programs import Program
 
 _WARM_UP_EPISODES = 48
 
