@@ -1,3 +1,5 @@
+import "./confirm.js";
+
 const secret = document.getElementById("secret");
 
 if (secret) {
@@ -9,8 +11,3 @@ if (secret) {
     target.textContent = document.execCommand("copy") ? "Copied" : "Press Ctrl+C";
   });
 }
-
-document.addEventListener("submit", (event) => {
-  const question = event.submitter?.dataset.confirm;
-  if (question && !confirm(question)) event.preventDefault();
-});

@@ -156,3 +156,9 @@ def test_a_run_of_scenarios_lists_turns_and_simulated_time(db, pages_as):
     page = pages_as("researcher").get(played.run.get_absolute_url()).text
 
     assert (">17<" in page, ">1,234 s<" in page, "soon" in page) == (True, True, False)
+
+
+def test_a_tasks_mean_and_its_range_are_rounded_alike(db, pages_as):
+    episode = make_episode(make_task(included=True), reward=0.625)
+    page = pages_as("researcher").get(episode.run.get_absolute_url() + "?view=tasks").text
+    assert (page.count(">0.62<"), page.count(">0.63<")) == (4, 0)
