@@ -1,10 +1,9 @@
 from django.conf import settings
 from django.db import models
 
-from runs.models import Episode, EpisodeStatus
+from runs.models import Episode
 
 MAX_SESSION_ID_LENGTH = 200
-UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 
 
 class Session(models.Model):

@@ -13,7 +13,7 @@ from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, 
 from environments.callers import Caller
 from environments.calls import REUSED_ID, is_running, new_step
 from environments.inputs import AnswerInput
-from environments.models import UNDER_WAY, Session
+from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.outcomes import (
     EPISODE_FINISHED,
@@ -27,7 +27,7 @@ from environments.outcomes import (
 from environments.research import TOOLS
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
-from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
+from runs.models import MAX_NAME_LENGTH, UNDER_WAY, EpisodeStatus, Step, StepKind, StepState
 from tasks_app.content import TASK_TYPES
 from tasks_app.models import Release
 

@@ -18,7 +18,7 @@ from runs.audit.models import Item
 from runs.deleting import lock_bodies
 from runs.imports.models import Staging
 from runs.imports.staging import sweep_a_little
-from runs.models import Body, Episode, EpisodeStatus, Run, Step, StepKind
+from runs.models import UNDER_WAY, Body, Episode, Run, Step, StepKind
 from runs.steps import PRUNED
 
 _STEPS_AT_ONCE = 500
@@ -101,7 +101,7 @@ def _over(before: datetime) -> QuerySet[Episode]:
     return (
         Episode.objects.alias(end=Coalesce("ended_at", "started_at"))
         .filter(~Exists(in_use), end__lt=before)
-        .exclude(status__in=[EpisodeStatus.OPEN, EpisodeStatus.GRADING])
+        .exclude(status__in=UNDER_WAY)
     )
 
 

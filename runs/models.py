@@ -40,6 +40,9 @@ class EpisodeStatus(models.TextChoices):
     ABANDONED = "abandoned", "no answer"
 
 
+UNDER_WAY = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
+
+
 class Source(models.TextChoices):
     PLAYED = "played", "played here"
     IMPORTED = "imported"

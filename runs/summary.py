@@ -6,12 +6,11 @@ from typing import Any
 from django.db.models import Avg, Count, Max, Min, Q, QuerySet, Sum
 
 from grading.judges import OFFLINE
-from runs.models import Episode, EpisodeStatus
+from runs.models import UNDER_WAY, Episode, EpisodeStatus
 from runs.statistics import Estimate, mean_with_interval
 from tasks_app.models import Release, Task
 
 _CALL_COUNTS = ("searches", "failed_searches", "fetches", "failed_fetches")
-_IN_PROGRESS = (EpisodeStatus.OPEN, EpisodeStatus.GRADING)
 _UNANSWERED = (EpisodeStatus.ABANDONED, EpisodeStatus.FAILED)
 # Enough to place an interval's ends to the two decimals that are shown.
 _RESAMPLES = 2_000
@@ -125,7 +124,7 @@ def totals(episodes: QuerySet[Episode], measure: str) -> Totals:
         episodes=Count("pk"),
         rewarded=Count(measure),
         claimed=Count(measure, filter=Q(grade=None)),
-        in_progress=Count("pk", filter=lacking & Q(status__in=_IN_PROGRESS)),
+        in_progress=Count("pk", filter=lacking & Q(status__in=UNDER_WAY)),
         unanswered=Count("pk", filter=lacking & Q(status__in=_UNANSWERED)),
         first_cutoff=Min("cutoff"),
         last_cutoff=Max("cutoff"),

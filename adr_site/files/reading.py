@@ -11,7 +11,7 @@ from adr_site.files.rows import Row, blamed_on
 from adr_site.files.tables import read_table
 from adr_site.text import storable, storable_json
 
-__all__ = ["Row", "blamed_on", "read_headers", "read_rows"]
+__all__ = ["EXTENSIONS", "Row", "blamed_on", "read_headers", "read_rows"]
 
 
 def read_rows(
@@ -87,3 +87,4 @@ _READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] 
     ".tsv": read_table,
     ".parquet": _read_parquet,
 }
+EXTENSIONS = tuple(_READERS)

@@ -13,12 +13,12 @@ from environments.agent.plans import Plan
 from environments.base import Opening, SessionRequest
 from environments.callers import Caller
 from environments.gaia2.opening import open_episode
-from environments.models import UNDER_WAY, Session
+from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.sessions import close_session, end_episode, lock_session
 from grading.bills import Line
 from runs.bodies import set_texts
-from runs.models import Episode, EpisodeStatus, Run, Step
+from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run, Step
 from tasks_app.models import ReleaseItem
 
 # Such a rollout is never played again.

@@ -12,12 +12,11 @@ from environments.agent.leases import DIED, held_until
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.gaia2.models import ModelCall
-from environments.models import UNDER_WAY
 from grading.bills import Bill, Line
 from grading.judges import OFFLINE
 from grading.models import Verdict
 from grading.prices import in_dollars, list_price, read_price
-from runs.models import Episode, EpisodeStatus, Run
+from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run
 
 
 class State(StrEnum):

@@ -11,7 +11,7 @@ from adr_site.errors import InputError
 from adr_site.files.columns import Column
 from adr_site.files.dates import read_moment
 from adr_site.files.options import ReadOptions
-from adr_site.files.reading import Row, blamed_on, read_rows
+from adr_site.files.reading import EXTENSIONS, Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_text
 from adr_site.progress import Progress, no_progress
 from environments.archives.base import ToolError
@@ -25,7 +25,6 @@ _COLUMNS = [
     Column("title", ("headline",)),
     Column("text", ("content", "body"), required=True),
 ]
-_SUFFIXES = (".jsonl", ".ndjson", ".json", ".csv", ".tsv", ".parquet")
 _PAGES_A_BATCH = 200
 
 
@@ -58,12 +57,12 @@ def _files_in(path: Path) -> list[Path]:
     files = sorted(
         file
         for file in path.rglob("*")
-        if file.suffix.lower() in _SUFFIXES
+        if file.suffix.lower() in EXTENSIONS
         and file.is_file()
         and not any(part.startswith(".") for part in file.relative_to(path).parts)
     )
     if not files:
-        raise InputError(f"The folder {path} has no file that ends in {', '.join(_SUFFIXES)}.")
+        raise InputError(f"The folder {path} has no file that ends in {', '.join(EXTENSIONS)}.")
     return files
 
 

@@ -6,7 +6,7 @@ from typing import Any
 from django.db.models import Q, QuerySet
 
 from adr_site.prepared import Select
-from environments.models import UNDER_WAY, Session
+from environments.models import Session
 from environments.rollouts.building import answer_digest, holding, rebuild, served_steps
 from environments.rollouts.models import Pairing, Rollout
 from environments.rollouts.transcript import Upload, web_calls
@@ -14,7 +14,7 @@ from grading.models import Correction
 from runs.deleting import delete_episodes, delete_steps
 from runs.episodes import lock_episode
 from runs.imports.storing import as_uuid
-from runs.models import Episode, EpisodeStatus
+from runs.models import UNDER_WAY, Episode, EpisodeStatus
 
 # With more episodes than this to choose from, only an id can tell which it is.
 _MOST_CANDIDATES = 64
