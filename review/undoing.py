@@ -7,6 +7,7 @@ from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
 from review import leases
 from review.edits import edits_of
+from review.merging import CLASH, Edits, assemble, differences
 from review.models import Draft, Review, Round
 from review.standing import Standing
 from tasks_app import changes
@@ -34,11 +35,11 @@ def undo_review(task: Task, user: User) -> None:
             "There is no review of yours to undo: this task has been changed or settled by "
             "someone else since, or you have not reviewed it."
         )
-    round_ = review.round
+    round_, reviewed = review.round, review.round.version
     if round_.settled_at:
         _unsettle(standing.task, round_, user)
     if review.edits or review.reason:
-        _hand_back(review, round_.version)
+        _hand_back(review, round_.version, reviewed)
     review.delete()
     round_.review_count -= 1
     if round_.review_count:
@@ -48,9 +49,9 @@ def undo_review(task: Task, user: User) -> None:
     leases.hold(task, user)
 
 
-def _hand_back(review: Review, version: Version) -> None:
-    """A draft that was begun after the review started from its edits, and so holds them too."""
-    draft, _ = Draft.objects.get_or_create(
+def _hand_back(review: Review, version: Version, reviewed: Version) -> None:
+    """A draft of the version that the review made has its edits. An older tab's lacks them."""
+    draft, is_new = Draft.objects.get_or_create(
         task_id=version.task_id,
         reviewer_id=review.reviewer_id,
         defaults={
@@ -60,9 +61,20 @@ def _hand_back(review: Review, version: Version) -> None:
         },
     )
     if review.edits:
+        if not is_new and draft.version.number <= reviewed.number:
+            draft.edits = _with_both(edits_of(draft.version.content), review.edits, draft.edits)
         draft.version = version
     draft.reason = draft.reason or review.reason
     draft.save()
+
+
+def _with_both(base: Edits, earlier: Edits, later: Edits) -> Edits:
+    """Where the two changed the same thing, the later word stands."""
+    chosen = {
+        one.part: one.values[1] if one.combined is CLASH else one.combined
+        for one in differences(base, [earlier, later])
+    }
+    return assemble(base, [earlier, later], chosen)
 
 
 def _unsettle(task: Task, round_: Round, by: User) -> None:

@@ -153,6 +153,17 @@ def test_undo_keeps_what_was_typed_after_the_decision(first, sent):
     assert draft["version"] == shown["version"]
 
 
+@pytest.mark.parametrize("reviews", [1, 2])
+def test_undo_keeps_the_review_and_a_draft_from_a_tab_that_never_saw_it(first, settings, reviews):
+    settings.ADR_REVIEWS_PER_TASK = reviews
+    make_task()
+    in_other_tab = edits_to(c1={"points": 9}, c2={"points": 7})
+    both = edits_to(question="Mine", c1={"points": 9}, c2={"points": 7}, c3=None)
+    first.decide("bridge", edits=edits_to(question="Mine", c2={"points": 1}, c3=None))
+    first.save_draft("bridge", in_other_tab, 1)
+    assert first.undo("bridge")["draft"]["edits"] == both
+
+
 @pytest.mark.parametrize("decision", ["include", "exclude", "reject"])
 def test_undo_on_a_proposal_makes_it_a_proposal_again(first, decision):
     accepted = make_task(included=True).accepted
