@@ -27,6 +27,7 @@ class Outcome(StrEnum):
     UPDATED = "updated"
     PROPOSED = "changed and waiting for review"
     MERGED = "updated around edits made here"
+    MERGED_AS_PROPOSAL = "updated around edits made here and waiting for review"
     UNCHANGED = "unchanged"
     KEPT = "kept as edited or decided here"
 
@@ -138,7 +139,8 @@ def _update(task: Task, row: TaskRow, include: bool, by: User | None) -> Outcome
         task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=by)
     if kept:
         # The task is not what the file says, so the file cannot decide it or vouch for it.
-        return Outcome.MERGED if changed else Outcome.KEPT
+        merged = Outcome.MERGED_AS_PROPOSAL if task.has_proposal else Outcome.MERGED
+        return merged if changed else Outcome.KEPT
     if _takes_status(task, row, include):
         decision = changes.Decision(task, task.latest, row.status, row.exclusion_reason)
         changes.decide([decision], by=by, vouched=include)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import Release, Status, Task, Version
-from tasks_app.release_plan import Entry, entries_of
+from tasks_app.release_plan import Entry, entries_of, included_with_reasons
 
 KINDS = ("changed", "removed", "added", "new_cutoff")
 
@@ -50,13 +50,15 @@ def count_changes(changes: Sequence[Change]) -> dict[str, int]:
 
 
 def count_unreleased(release: Release) -> int:
-    """Tasks included, changed or dropped since, but for those held back. Quicker than a plan."""
+    """Tasks included, changed or dropped since, but for those still held. Quicker than a plan."""
     included = Task.objects.shared().filter(status=Status.INCLUDED)
     coming = included.exclude(accepted__in=release.items.values("version"))
-    coming = coming.exclude(pk__in=release.held_back.values("task"))
+    held = included_with_reasons(Task.objects.filter(pk__in=release.held_back.values("task")))
+    still_held = {task.pk for task, reason in held if reason}
     going = release.items.exclude(version__in=included.values("accepted"))
     # A version that was restored is another row with the same contents.
-    new = set(coming.values_list("pk", "accepted__fingerprint"))
+    rows = coming.values_list("pk", "accepted__fingerprint")
+    new = {(task, fingerprint) for task, fingerprint in rows if task not in still_held}
     old = set(going.values_list("version__task", "version__fingerprint"))
     return len({task for task, _ in new ^ old})
 

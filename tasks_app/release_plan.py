@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections import Counter
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
@@ -13,7 +14,17 @@ from adr_site.errors import InputError
 from adr_site.text import digest
 from tasks_app.bulk_rows import ROWS_A_QUERY
 from tasks_app.content import SCENARIO
-from tasks_app.models import Flag, FlagKind, HeldBack, Redaction, Release, Status, Task, Version
+from tasks_app.models import (
+    Flag,
+    FlagKind,
+    HeldBack,
+    Redaction,
+    Release,
+    Status,
+    Task,
+    TaskQuerySet,
+    Version,
+)
 from tasks_app.scrubbing import REDACTED
 from tasks_app.words import words_of
 
@@ -57,19 +68,9 @@ def entries_of(release: Release) -> list[Entry]:
 def plan_release(*, pin_cutoffs: bool = False) -> Plan:
     """With `pin_cutoffs`, a task that has a date shows agents the web as of that day."""
     plan, hashed = Plan(Redaction.objects.count()), hashlib.sha256()
-    flags = Flag.objects.open().filter(version=OuterRef("accepted"))
-    tasks = Task.objects.shared().filter(status=Status.INCLUDED).select_related("accepted")
-    flagged: QuerySet[Any] = tasks.annotate(
-        is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
-        is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
-        is_unsound=Exists(flags.filter(kind=FlagKind.FAILED_CHECK)),
-        comes_last=Q(task_type=SCENARIO),
-    )
-    for task in flagged.order_by("comes_last", "pk").iterator(ROWS_A_QUERY):
+    for task, reason in included_with_reasons(Task.objects.all()):
         version = task.settled
-        version.task = task
-        is_personal = task.is_personal and not task.is_vouched
-        if reason := _reason_to_hold(version, is_personal, task.is_unsound):
+        if reason:
             plan.held_back.append(HeldBack(task=Task(pk=task.pk, key=task.key), reason=reason))
             continue
         cutoff = version.asked_at.date() if pin_cutoffs and version.asked_at else None
@@ -91,6 +92,22 @@ def _counts(version: Version, cutoff: date | None, is_timely: bool) -> dict[str,
         "may_go_stale": int(is_timely and not cutoff),
         "vouched": int(version.task.is_vouched),
     }
+
+
+def included_with_reasons(tasks: TaskQuerySet) -> Iterator[tuple[Any, str]]:
+    """The included ones in a release's order, each with why it is held back, if it is."""
+    flags = Flag.objects.open().filter(version=OuterRef("accepted"))
+    included = tasks.shared().filter(status=Status.INCLUDED).select_related("accepted")
+    flagged: QuerySet[Any] = included.annotate(
+        is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
+        is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
+        is_unsound=Exists(flags.filter(kind=FlagKind.FAILED_CHECK)),
+        comes_last=Q(task_type=SCENARIO),
+    )
+    for task in flagged.order_by("comes_last", "pk").iterator(ROWS_A_QUERY):
+        task.settled.task = task
+        is_personal = task.is_personal and not task.is_vouched
+        yield task, _reason_to_hold(task.settled, is_personal, task.is_unsound)
 
 
 def _reason_to_hold(version: Version, has_personal_data: bool, is_unsound: bool) -> str:

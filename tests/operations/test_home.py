@@ -1,5 +1,6 @@
 from tasks_app import changes
-from tasks_app.models import Import
+from tasks_app.flags.flagging import dismiss_flag
+from tasks_app.models import Flag, Import
 from tasks_app.releases import cut_release
 from tests.support.accounts import account
 from tests.support.tasks import command, make_task
@@ -28,6 +29,14 @@ def test_it_leads_to_a_release_when_the_served_one_is_behind(pages_as):
     page = pages.get("/")
     assert "Serving 3 tasks, 3 changes since" in page.text
     assert page.context["next_stage"].url == "/releases/next/"
+
+
+def test_a_task_that_is_no_longer_held_back_makes_a_release_due(pages_as):
+    make_task(included=True)
+    make_task("held", included=True, question="Is t.person@example.org in a breach?")
+    cut_release()
+    dismiss_flag(Flag.objects.personal().get(), by=None)
+    assert "Serving 1 task, 1 change since" in pages_as("reviewer").get("/").text
 
 
 def test_cutting_a_release_counts_what_is_still_in_review(db, tmp_path):

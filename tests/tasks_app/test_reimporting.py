@@ -50,7 +50,8 @@ def test_a_change_to_one_field_does_not_undo_an_edit_to_another(load):
 def test_include_does_not_vouch_for_an_edit_that_the_file_lacks(load):
     load(task_record(), include=True)
     edit(bridge(), rubric=(Criterion("Names the builder", 1),))
-    assert load(task_record(question="Who built it?"), include=True) == {Outcome.MERGED: 1}
+    outcomes = load(task_record(question="Who built it?"), include=True)
+    assert outcomes == {Outcome.MERGED_AS_PROPOSAL: 1}
     assert (bridge().accepted.number, bridge().latest.number) == (1, 3)
 
 
