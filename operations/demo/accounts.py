@@ -1,5 +1,7 @@
 """The demo's accounts, by which its installation is told from a real one."""
 
+from typing import NoReturn
+
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import get_or_create_user
@@ -23,9 +25,13 @@ def claim_for_demo() -> None:
         return
     has_work = any(model.objects.exists() for model in (Import, Run, Page, LabelSet))
     if has_work or User.objects.filter(last_login__isnull=False).exists():
-        raise ConflictError(
-            f"The demo cannot use {this_database()}, which has data of its own. "
-            "Leave out --demo, or unset ADR_DATA_DIR and DATABASE_URL."
-        )
+        refuse_real_data()
     for name, role in _ROLES.items():
         get_or_create_user(name, role)
+
+
+def refuse_real_data() -> NoReturn:
+    raise ConflictError(
+        f"The demo cannot use {this_database()}, which has data of its own. "
+        "Leave out --demo, or unset ADR_DATA_DIR and DATABASE_URL."
+    )

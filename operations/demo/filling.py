@@ -26,7 +26,7 @@ from runs.deleting import delete_episodes
 from runs.models import Episode, Run
 from tasks_app.changes import get_task
 from tasks_app.importing import import_tasks
-from tasks_app.models import Release
+from tasks_app.models import Import, Release
 from tasks_app.releases import cut_release
 
 
@@ -36,6 +36,9 @@ def fill_demo() -> None:
     # The reviews are made last.
     if Review.objects.exists() or User.objects.exclude(last_login=None).exists():
         return
+    imports = Import.objects.exclude(name="demo-tasks.jsonl")
+    if imports.exists() or Run.objects.exclude(created_by__username=accounts.AGENT).exists():
+        accounts.refuse_real_data()
     with tempfile.TemporaryDirectory() as folder:
         import_pages(_as_file(Path(folder), "page"), ReadOptions())
         import_tasks(_as_file(Path(folder), "task"))

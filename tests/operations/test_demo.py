@@ -7,6 +7,7 @@ from playwright.sync_api import expect
 from adr_site.accounts.models import User
 from adr_site.accounts.tokens import create_token
 from adr_site.errors import ConflictError
+from operations.demo.accounts import claim_for_demo
 from operations.demo.filling import fill_demo
 from review.models import Review
 from runs.audit.findings import Kind, audit
@@ -15,7 +16,7 @@ from runs.models import Episode
 from tasks_app.models import Release, Task
 from tests.support.accounts import account
 from tests.support.servers import free_port
-from tests.support.tasks import read_jsonl, task_record, write_jsonl
+from tests.support.tasks import make_task, read_jsonl, task_record, write_jsonl
 
 
 def exported(installation, what):
@@ -101,3 +102,11 @@ def test_a_first_start_that_was_cut_short_is_carried_on(monkeypatch):
 
     assert [model.objects.count() for model in (Task, Release, Episode)] == counts
     assert Review.objects.count() == 2
+
+
+def test_an_unfinished_demo_is_not_carried_on_over_tasks_that_came_since(db):
+    claim_for_demo()
+    make_task()
+    with pytest.raises(ConflictError, match="has data of its own"):
+        fill_demo()
+    assert Task.objects.count() == 1
