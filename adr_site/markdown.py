@@ -39,4 +39,10 @@ def _parser() -> "MarkdownIt":
     # Otherwise a file name such as setup.py would become a link.
     assert parser.linkify is not None
     parser.linkify.set({"fuzzy_link": False, "fuzzy_email": False})
+    # Its own test for a paragraph with no link costs more than all the rest of the parsing.
+    parser.linkify.pretest = _may_have_link
     return parser
+
+
+def _may_have_link(text: str) -> bool:
+    return "//" in text or "mailto:" in text.lower()

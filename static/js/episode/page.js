@@ -19,7 +19,7 @@ startSelecting((row, chosen) => {
 });
 startCorrecting(urls, showHint);
 // After the first frame: the server, which reads every step for them, may be on this machine.
-requestAnimationFrame(() => setTimeout(loadHints, 0, urls.hints));
+requestAnimationFrame(() => requestAnimationFrame(() => loadHints(urls.hints)));
 bindKey("e", "Open or close the step with the evidence", openEvidence);
 
 startSteps();
