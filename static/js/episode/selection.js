@@ -12,6 +12,7 @@ export function startSelecting(onSelect) {
     row.setAttribute("aria-current", "true");
     if (chosen) {
       history.replaceState(null, "", `#${row.id}`);
+      row.closest(".pane").classList.add("measured");
       row.scrollIntoView({ block: "nearest" });
     }
     onSelect(row, chosen);
