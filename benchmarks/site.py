@@ -72,10 +72,10 @@ def filling(role: str) -> Iterator["User"]:
     print(json.dumps([create_token(user), create_sign_in_link(user, "")]))
 
 
-def launch_chromium(cleanup: ExitStack) -> "Browser":
+def launch_chromium(cleanup: ExitStack, path: str | None = None) -> "Browser":
     from playwright.sync_api import sync_playwright
 
-    path = os.environ.get("ADR_TEST_CHROMIUM") or shutil.which("chromium")
+    path = path or os.environ.get("ADR_TEST_CHROMIUM") or shutil.which("chromium")
     return cleanup.enter_context(sync_playwright()).chromium.launch(executable_path=path)
 
 

@@ -6,6 +6,7 @@ site uses a new database on that PostgreSQL server.
 """
 
 import math
+import shutil
 import sys
 from contextlib import ExitStack
 from statistics import median
@@ -50,17 +51,27 @@ def _open(page: Page, url: str) -> float:
     return milliseconds
 
 
-def main() -> int:
+def _measure(site: Site, browser: str | None) -> bool:
+    """Whether a target was missed."""
     missed = False
     with ExitStack() as cleanup:
-        site = cleanup.enter_context(served_site("benchmarks.transcripts_site", EPISODES))
-        page = signed_in_page(launch_chromium(cleanup), site)
+        page = signed_in_page(launch_chromium(cleanup, browser), site)
         page.add_init_script(_TIME_THE_PAGE)
         for name, (path, most) in _targets(site).items():
             first, *later = (_open(page, site.url + path) for _ in range(1 + _TIMES))
             verdict = "" if median(later) < most else f"  MISSED: the target is {most} ms"
             print(f"{name:32}{median(later):6.0f} ms (the first time {first:.0f} ms){verdict}")
             missed |= bool(verdict)
+    return missed
+
+
+def main() -> int:
+    with served_site("benchmarks.transcripts_site", EPISODES) as site:
+        print("Chromium")
+        missed = _measure(site, None)
+        if shell := shutil.which("chromium-headless-shell"):
+            print("\nChromium's headless shell, which has no toolbar to draw")
+            missed |= _measure(site, shell)
     return missed
 
 
