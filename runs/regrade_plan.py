@@ -25,6 +25,7 @@ class Work:
     judge: str
     prompt_version: str
     known: dict[str, Finding]
+    changes_judge: bool
 
     @property
     def calls(self) -> int:
@@ -41,6 +42,8 @@ class Plan:
     calls: int = 0
     # Their task has no rubric, or an open personal-data flag.
     skipped: int = 0
+    # Their reward is now another judge's, and would become this one's.
+    changing_judge: int = 0
 
     @property
     def judged(self) -> int:
@@ -58,6 +61,7 @@ def plan_regrade(run: Run, judge: str, *, keep_other_judges: bool = False) -> Pl
             plan.episode_ids.append(work.episode_id)
             plan.calls += work.calls
             plan.rescored += not work.calls
+            plan.changing_judge += work.changes_judge
     plan.skipped = len(ids) - len(plan.episode_ids)
     return plan
 
@@ -96,7 +100,14 @@ def _under(judge: tuple[str, str], targets: dict[Episode, Version]) -> dict[Epis
     answers = {episode: episode.answer for episode in targets if episode.answer}
     known = findings_by_answer({answers[item].pk: targets[item] for item in answers}, *judge)
     return {
-        episode: Work(episode.pk, answer, targets[episode], *judge, known[answer.pk])
+        episode: Work(
+            episode.pk,
+            answer,
+            targets[episode],
+            *judge,
+            known[answer.pk],
+            changes_judge=episode.judge not in ("", judge[0]),
+        )
         for episode, answer in answers.items()
     }
 

@@ -153,3 +153,12 @@ def test_a_task_with_personal_data_goes_to_no_judge(fake_openai):
     make_episode(make_task(question="Who is test-person@mail.example?"))
     assert "Skipped 1" in command("regrade", "baseline")
     assert fake_openai.requests == []
+
+
+def test_a_regrade_says_when_it_would_replace_another_judges_rewards():
+    task = make_task(included=True)
+    make_episode(task, [1, 0, 0, 0], judge="their-judge")
+    make_episode(task)
+    planned = ("regrade", "baseline", "--judge", "offline", "--dry-run")
+    assert "replaces another judge's reward in 1." in command(*planned)
+    assert "replaces" not in command(*planned, "--keep-other-judges")

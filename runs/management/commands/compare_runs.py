@@ -70,5 +70,7 @@ def _flips(comparison: Comparison) -> list[str]:
         f"{shorten(flip.task_id, 20)}: {shorten(flip.criterion, 70)}"
         for flip in flips[:_FLIPS_SHOWN]
     ]
-    heading = f"{count_of(len(flips), 'criterion', 'criteria')} flipped (share met in A -> B):"
-    return ["", heading, *lines] if flips else []
+    count, rest = count_of(len(flips), "criterion", "criteria"), len(flips) - len(lines)
+    heading = f"{count} flipped (share met in A -> B, by the judge and before corrections):"
+    more = [f"  … and {rest:,} more, which --json lists."] if rest else []
+    return ["", heading, *lines, *more] if flips else []

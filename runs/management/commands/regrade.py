@@ -56,6 +56,9 @@ def _described(plan: Plan) -> str:
         if plan.episode_ids
         else "Nothing to regrade. A proposed rubric counts once a reviewer has accepted it."
     )
+    if plan.changing_judge:
+        text += f" This replaces another judge's reward in {plan.changing_judge:,}."
+        text += "" if plan.keep_other_judges else " To let those stand, use --keep-other-judges."
     if plan.skipped:
         text += f" Skipped {plan.skipped:,} whose task has no rubric or an open personal-data flag."
     return text
