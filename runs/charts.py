@@ -68,7 +68,9 @@ class Charts:
     trends: list[Trend]
 
 
-def reward_charts(episodes: QuerySet[Episode], measure: str) -> Charts | None:
+def reward_charts(
+    episodes: QuerySet[Episode], measure: str, *, by_length: bool = True
+) -> Charts | None:
     import numpy as np
 
     rewarded = episodes.filter(**{f"{measure}__isnull": False})
@@ -78,7 +80,9 @@ def reward_charts(episodes: QuerySet[Episode], measure: str) -> Charts | None:
     if not len(rows):
         return None
     rewards, lengths, steps = rows.T
-    trends = [_trend("Reward against length", "characters", lengths, rewards, joined=False)]
+    trends = []
+    if by_length:
+        trends.append(_trend("Reward against length", "characters", lengths, rewards, joined=False))
     if in_training:
         trends.append(_trend("Reward against training step", "steps", steps, rewards))
     elif rewarded.filter(ended_at__isnull=False).exists():  # An imported run may have no times.

@@ -104,7 +104,7 @@ class Comparison:
     def _outcome(self, item: Expected) -> tuple[Outcome, str]:
         place = self._places.get(item.id)
         if item.turn > self._last_turn:
-            return "not_reached", f"The episode ended before turn {item.turn + 1}."
+            return "not_reached", f"The episode ended before the user's turn {item.turn + 1}."
         if place is None:
             return "missing", f"No successful call of {item.tool} is left for it in this turn."
         if item.id not in self._accepted:

@@ -34,6 +34,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     chosen = EpisodeFilter(request.GET, run.episodes.all())
     episodes, measure = chosen.chosen(), chosen.field
     results = summary.task_results(episodes, measure)
+    # They use no web tools, write no report, and are neither regraded nor audited.
+    only_scenarios = {result.task_type for result in results} == {SCENARIO}
     context = {
         "run": run,
         "filter": chosen,
@@ -42,9 +44,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "totals": summary.totals(episodes, measure),
         "mean": summary.mean_reward(results),
         "means_by_type": summary.means_by_type(results),
-        # They use no web tools, and are neither regraded nor audited.
-        "only_scenarios": {result.task_type for result in results} == {SCENARIO},
-        "charts": reward_charts(episodes, measure),
+        "only_scenarios": only_scenarios,
+        "charts": reward_charts(episodes, measure, by_length=not only_scenarios),
         "is_being_worked_on": unfinished_jobs(run).exists(),
         "by_task": request.GET.get("view") == "tasks",
     }
@@ -52,7 +53,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         page = page_of(summary.ordered(results, request.GET.get("order", "")), request)
         context |= {"page": page, "rows": summary.with_tasks(list(page))}
     else:
-        related = ("task", "version", *(["details"] if context["only_scenarios"] else []))
+        related = ("task", "version", *(["details"] if only_scenarios else []))
         context["page"] = page_of(episodes.prefetch_related(*related), request)
     return render(request, "runs/run.html", context)
 

@@ -18,10 +18,16 @@ function shortcuts() {
   const all = new Map(bound);
   for (const element of document.querySelectorAll("[data-key]")) {
     if (element.disabled || !element.checkVisibility()) continue;
-    const action = () => (isTyping(element) ? element.focus() : element.click());
+    const action = () => (isTyping(element) ? startTyping(element) : element.click());
     all.set(element.dataset.key, { label: labelOf(element), action });
   }
   return all;
+}
+
+function startTyping(field) {
+  field.focus();
+  // A new search takes the old one's place. Other text is added to.
+  if (field.type === "search") field.select();
 }
 
 function labelOf(element) {

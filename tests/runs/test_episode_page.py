@@ -93,6 +93,27 @@ def test_one_key_flips_a_verdict_and_a_failure_loses_no_note(page):
     assert [item.met for item in Correction.objects.all()] == [False, False, True, None]
 
 
+def test_the_evidence_key_waits_for_hints_that_are_still_on_their_way(page):
+    expect(page.locator(".unseen")).to_be_visible()
+    held = []
+    page.route("**/hints", lambda route: held.append(route))
+    with page.expect_request("**/hints"):
+        page.reload()
+    page.keyboard.press("j")
+    page.keyboard.press("e")
+    expect(page.locator(".step")).to_have_count(122)
+    held[0].continue_()
+    expect(page.locator(".step[open]")).to_contain_text("a.example/last")
+
+
+def test_a_new_search_replaces_the_last(page):
+    for query in ("ostrava", "filler"):
+        page.keyboard.press("/")
+        page.keyboard.type(query)
+        page.keyboard.press("Enter")
+    expect(page.locator("#step-search")).to_have_value("filler")
+
+
 def test_a_step_that_did_not_load_says_so_and_can_be_tried_again(page):
     page.route("**/steps/*/", lambda route: route.fulfill(status=503))
     step = page.locator(".step").first

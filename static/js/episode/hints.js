@@ -4,9 +4,12 @@ import { mark, passageFinder, reveal } from "../highlight.js";
 import { criteria, selected } from "./selection.js";
 
 let hints = null;
+let onArrival;
+const arrival = new Promise((resolve) => (onArrival = resolve));
 
 export async function loadHints(url) {
   hints = await api("GET", url).catch(() => null);
+  onArrival();
   criteria().forEach(showHint);
   markEvidence();
   const unseen = document.querySelector(".unseen");
@@ -58,7 +61,8 @@ export function markEvidence() {
   else if (step) reveal(rangeOf(step.firstElementChild));
 }
 
-export function openEvidence() {
+export async function openEvidence() {
+  await arrival;
   const step = evidenceStep();
   if (step) step.open = !step.open;
 }

@@ -32,5 +32,5 @@ export function startSelecting(onSelect) {
   bindKey("k", "Previous criterion", () => move(-1));
   document.querySelector(".criteria").addEventListener("click", ({ target }) => select(target.closest("li")));
   addEventListener("hashchange", () => select(named()));
-  select(named() ?? criteria()[0], Boolean(named()));
+  select(named() ?? criteria().find((row) => row.matches("[data-is-failure]")) ?? criteria()[0], Boolean(named()));
 }

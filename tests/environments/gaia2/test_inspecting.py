@@ -43,9 +43,8 @@ def test_the_page_leads_from_a_late_call_to_its_step(serve, server, page_as):
     window, call = (page.locator(f".lanes svg:has(.window) .{x}") for x in ("window", "call"))
     due = window.bounding_box()
     assert call.bounding_box()["x"] > due["x"] + due["width"]
-    for key in "jje":
-        page.keyboard.press(key)
     expect(page.locator(".criteria > li[aria-current]")).to_contain_text("late")
+    page.keyboard.press("e")
     expect(page.locator(".step[open]")).to_contain_text("successfully deleted")
 
 
