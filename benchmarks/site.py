@@ -13,6 +13,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
+import httpx
 import psycopg
 
 from benchmarks.programs import ADR, Program
@@ -27,7 +28,8 @@ if TYPE_CHECKING:
 class Site:
     url: str
     token: str
-    sign_in_path: str
+    # Of a browser that has signed in, since the link works only once.
+    cookies: dict[str, str]
 
 
 @contextmanager
@@ -47,7 +49,7 @@ def served_site(filler: str, size: int) -> Iterator[Site]:
         token, sign_in_path = json.loads(subprocess.check_output(fill, env=variables))
 
         server = cleanup.enter_context(Program([ADR, "serve", "--port", "{port}"], variables))
-        yield Site(server.url, token, sign_in_path)
+        yield Site(server.url, token, dict(httpx.get(server.url + sign_in_path).cookies))
 
 
 @contextmanager
@@ -81,10 +83,7 @@ def launch_chromium(cleanup: ExitStack, path: str | None = None) -> "Browser":
 
 def signed_in_page(browser: "Browser", site: Site) -> "Page":
     """With nothing in its cache."""
-    context = browser.new_context()
-    context.request.get(site.url + site.sign_in_path, max_redirects=0)
-    return browser.new_page(
-        storage_state=context.storage_state(),
+    page = browser.new_page(
         viewport={"width": 1440, "height": 900},
         # Playwright emulates these by default, which restyles a whole page as it is being left.
         color_scheme="null",
@@ -92,6 +91,9 @@ def signed_in_page(browser: "Browser", site: Site) -> "Page":
         forced_colors="null",
         contrast="null",
     )
+    for name, value in site.cookies.items():
+        page.context.add_cookies([{"name": name, "value": value, "url": site.url}])
+    return page
 
 
 @contextmanager

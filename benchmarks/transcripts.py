@@ -43,7 +43,7 @@ def _targets(site: Site) -> dict[str, tuple[str, float]]:
 
 def _open(page: Page, url: str) -> float:
     response = page.goto(url)
-    if not (response and response.ok):
+    if not (response and response.ok and page.url == url):
         raise RuntimeError(f"{url} did not open.")
     milliseconds: float = page.evaluate("window.shownAt")
     # Hints come later, and would be charged to the next page.
