@@ -61,6 +61,8 @@ def read_judgements(path: Path) -> Judgements:
                     judgements |= _judgements_in(line.lstrip("\ufeff")) if line.strip() else {}
     except OSError as error:
         raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    if not judgements:
+        raise InputError(f"{path.name} holds no verdicts.")
     return judgements
 
 

@@ -68,6 +68,12 @@ def test_verdicts_that_come_after_their_reports_are_not_dropped_in_silence(
     assert "--verdicts changed nothing" in import_with([judgement])
 
 
+def test_an_empty_verdict_file_imports_nothing(task, import_with):
+    with pytest.raises(CommandError, match="holds no verdicts"):
+        import_with([])
+    assert not Episode.objects.exists()
+
+
 def test_the_two_files_are_told_apart(judgement, import_with, import_records):
     with pytest.raises(CommandError, match="holds verdicts and no answers"):
         import_records(judgement)
