@@ -7,7 +7,7 @@ from adr_site.errors import InputError
 from adr_site.files.columns import Column, ColumnFinder, is_blank, listed
 from adr_site.files.json_files import read_json
 from adr_site.files.options import ReadOptions
-from adr_site.files.rows import Row, blamed_on
+from adr_site.files.rows import Row, blamed_on, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable, storable_json
 
@@ -48,10 +48,8 @@ def _raw_rows(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterato
     reader = _READERS.get(path.suffix.lower())
     if reader is None:
         raise InputError(f"Cannot read {path.name}: its name must end in {', '.join(_READERS)}.")
-    try:
+    with reading_from(path):
         yield from reader(path, finder, options)
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
 def _report_on_columns(path: Path, finder: ColumnFinder, options: ReadOptions) -> None:

@@ -23,3 +23,12 @@ def blamed_on(path: Path, place: str) -> Iterator[None]:
         yield
     except InputError as error:
         raise InputError(f"{path.name}, {place}: {error}") from error
+
+
+@contextmanager
+def reading_from(path: Path) -> Iterator[None]:
+    """Says which file the system refused, and why."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error

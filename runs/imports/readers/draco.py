@@ -10,7 +10,7 @@ from pathlib import Path
 from adr_site.errors import InputError
 from adr_site.files.encodings import open_text
 from adr_site.files.options import ReadOptions
-from adr_site.files.reading import blamed_on
+from adr_site.files.rows import blamed_on, reading_from
 from runs.imports.readers import fields
 from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH
 from runs.imports.readers.fields import Record
@@ -54,13 +54,10 @@ def is_judgement(row: Record) -> bool:
 def read_judgements(path: Path) -> Judgements:
     """A try that failed is passed over, and of two that did not, the later one counts."""
     judgements: Judgements = {}
-    try:
-        with open_text(path, ReadOptions()) as file:
-            for number, line in enumerate(file, 1):
-                with blamed_on(path, f"line {number}"):
-                    judgements |= _judgements_in(line.lstrip("\ufeff")) if line.strip() else {}
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+    with reading_from(path), open_text(path, ReadOptions()) as file:
+        for number, line in enumerate(file, 1):
+            with blamed_on(path, f"line {number}"):
+                judgements |= _judgements_in(line.lstrip("\ufeff")) if line.strip() else {}
     if not judgements:
         raise InputError(f"{path.name} holds no verdicts.")
     return judgements

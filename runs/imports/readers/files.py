@@ -12,7 +12,7 @@ from adr_site.files.encodings import open_text
 from adr_site.files.json_files import read_json
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import read_rows
-from adr_site.files.rows import Row
+from adr_site.files.rows import Row, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable_json
 from runs.imports.readers import draco, fields, inspect_logs, verifiers
@@ -37,9 +37,8 @@ def read_transcripts(
     """
     check_file_name(path.name)
     try:
-        yield from _Reader(path, options or ReadOptions(), score).entries()
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
+        with reading_from(path):
+            yield from _Reader(path, options or ReadOptions(), score).entries()
     except RecursionError as error:
         raise InputError(f"{path.name} is nested too deeply to read.") from error
 
