@@ -37,7 +37,6 @@ class SplitSerializer(Serializer):
     problem = serializers.CharField(help_text="Why it cannot be served, if it cannot.")
 
 
-@extend_schema(tags=["gaia2"])
 class SplitListView(APIView):
     area = Area.RUNS
 
@@ -50,7 +49,6 @@ class SplitListView(APIView):
         return Response(SplitSerializer(map(splits.served, splits.all_splits()), many=True).data)
 
 
-@extend_schema(tags=["gaia2"])
 class SplitView(APIView):
     area = Area.RUNS
 

@@ -39,7 +39,6 @@ _RETRY_KEY = OpenApiParameter(
 )
 
 
-@extend_schema(tags=["agents"])
 class EnvironmentsView(AgentView):
     @extend_schema(summary="The environments and their tools", responses=shapes.EnvironmentList)
     async def get(self, request: Request) -> Response:
@@ -54,7 +53,6 @@ class EnvironmentsView(AgentView):
         return Response({"environments": described})
 
 
-@extend_schema(tags=["agents"])
 class TasksView(AgentView):
     @extend_schema(
         summary="The tasks of a split",
@@ -67,7 +65,6 @@ class TasksView(AgentView):
         return Response({"tasks": await in_db(split.specs)})
 
 
-@extend_schema(tags=["agents"])
 class SessionsView(AgentView):
     @extend_schema(
         summary="Start an episode",
@@ -85,7 +82,6 @@ class SessionsView(AgentView):
         return await _state(await in_db(open_session, self.caller, sid, wanted), 201)
 
 
-@extend_schema(tags=["agents"])
 class SessionView(AgentView):
     @extend_schema(summary="A session's state. This keeps it alive", responses=shapes.SessionState)
     async def get(self, request: Request, sid: str) -> Response:
@@ -97,7 +93,6 @@ class SessionView(AgentView):
         return Response(status=204)
 
 
-@extend_schema(tags=["agents"])
 class ToolView(AgentView):
     @extend_schema(
         summary="Call a tool, with its input as the body",
@@ -109,7 +104,6 @@ class ToolView(AgentView):
         return await _call(self, request, sid, name)
 
 
-@extend_schema(tags=["agents"])
 class AnswerView(AgentView):
     @extend_schema(
         summary="Submit the final answer, and get the reward",
