@@ -8,7 +8,7 @@ from django.db import transaction
 from django.utils import timezone
 
 from adr_site import loops
-from adr_site.database import in_db
+from adr_site.database import in_db, in_db_patiently
 from adr_site.logs import begin_work
 from environments.base import Call
 from environments.callers import Caller
@@ -16,7 +16,7 @@ from environments.catalog import environment_playing
 from environments.limits import over_a_limit
 from environments.models import Session
 from environments.outcomes import Outcome
-from environments.sessions import get_session
+from environments.sessions import get_session, lock_session
 from runs.models import MAX_NAME_LENGTH, Step
 
 REUSED_ID = "This call id belongs to a call with another tool or input."
@@ -44,7 +44,7 @@ async def accept_call(caller: Caller, sid: str, call: Call) -> Accepted:
     if outcome is not None:
         return Accepted(step.call_id, outcome)
     if step.pk not in _running:
-        _running[step.pk] = loops.start(_run(session, step))
+        _running[step.pk] = loops.start(_run(session, step, call))
     return Accepted(step.call_id, _running[step.pk])
 
 
@@ -72,9 +72,12 @@ def running_call(step: Step) -> asyncio.Task[Outcome] | None:
     return task if task and task.get_loop() is asyncio.get_running_loop() else None
 
 
-async def _run(session: Session, step: Step) -> Outcome:
+async def _run(session: Session, step: Step, call: Call) -> Outcome:
     begin_work(session.episode.uid)
     try:
+        # The first try may have finished, and left `_running`, since this retry read its step.
+        if call.id and (outcome := await in_db_patiently(_find_again, session.sid, call)):
+            return outcome
         return await environment_playing(session.episode).run_call(session, step)
     finally:
         del _running[step.pk]
@@ -87,3 +90,9 @@ def _store_or_find(caller: Caller, sid: str, call: Call) -> tuple[Session, Step,
     if refused := over_a_limit(session.episode, call):
         return session, new_step(session, call), refused
     return session, *environment_playing(session.episode).store_call(session, call)
+
+
+@transaction.atomic
+def _find_again(sid: str, call: Call) -> Outcome | None:
+    session = lock_session(sid)
+    return environment_playing(session.episode).store_call(session, call)[1]

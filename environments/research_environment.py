@@ -22,6 +22,7 @@ from environments.outcomes import (
     outcome_of,
     refusal,
     store_outcome,
+    stored_outcome,
     wrong_input,
 )
 from environments.research import TOOLS
@@ -100,8 +101,10 @@ def _is_same_call(session: Session, step: Step, call: Call) -> bool:
 def _outcome_so_far(session: Session, step: Step) -> Outcome | None:
     if step.state != StepState.PENDING:
         return outcome_of(step, session.episode)
-    # Once the episode has ended its keys are gone, so a call that was left over cannot be run.
-    return None if session.episode.status in UNDER_WAY or is_running(step) else EPISODE_FINISHED
+    if session.episode.status in UNDER_WAY or is_running(step):
+        return None
+    # It has finished since it was read, or was left over and cannot be run, as the keys are gone.
+    return stored_outcome(step) or EPISODE_FINISHED
 
 
 def _refusal(call: Call) -> Outcome | None:

@@ -4,6 +4,12 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
+from adr_site.accounts.models import Token
+from adr_site.database import in_db
+from adr_site.loops import run_async
+from environments import calls
+from environments.base import Call
+from environments.callers import Caller
 from environments.models import Session
 from grading.models import Grade, Verdict
 from runs.models import Episode, Step
@@ -75,6 +81,39 @@ def test_a_retried_search_joins_the_first_and_later_gets_its_result(session, fak
     assert [attempt.result() for attempt in tries] == [again, again]
     assert again[1]["ok"]
     assert len(fake_backsearch.requests) == 1
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        Call("web_search", {"query": "bridge"}, "id-1"),
+        Call("web_fetch", {"url": "https://news.example/kessel", "prompt": "When?"}, "id-1"),
+    ],
+    ids=lambda call: call.name,
+)
+def test_a_retry_that_read_its_call_just_before_it_finished_does_not_run_it_again(
+    call, session, fake_backsearch, held, settings, monkeypatch
+):
+    settings.OPENREWARD_API_KEY = "server-archive-key"
+    token = Token.objects.get()
+    caller = Caller(token.user, token, may_use_server_keys=True)
+    fake_backsearch.intercept = held
+
+    async def first_and_retry():
+        first = await calls.accept_call(caller, session.sid, call)
+
+        async def let_the_first_finish_after_reading(*arguments):
+            found = await in_db(*arguments)
+            held.release()
+            await first.result()
+            return found
+
+        monkeypatch.setattr(calls, "in_db", let_the_first_finish_after_reading)
+        return await calls.call_tool(caller, session.sid, call), await first.result()
+
+    again, first = run_async(first_and_retry())
+    assert again == first
+    assert len(fake_backsearch.bodies(call.name.replace("web_", "/"))) == 1
 
 
 def test_create_can_be_retried_but_not_turned_to_another_task(session):
