@@ -1,4 +1,4 @@
-"""Carrying edits of an older version over to the newest, without overwriting anyone."""
+"""Bringing edits together with a newer version or another draft, without overwriting either."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -7,6 +7,7 @@ from review.choices import Choice, choice_for
 from review.drafts import version_of
 from review.edits import edits_of, scrubbed
 from review.merging import CLASH, Edits, assemble, differences
+from tasks_app.content import Content
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import Task
 from tasks_app.redaction import scrubber_for
@@ -25,10 +26,28 @@ class Merge:
 def merge_edits(task: Task, number: int, edits: Edits, picks: Mapping[str, int]) -> Merge:
     """`edits` were made to version `number`. `picks` holds an option's index for each clash."""
     old, new = version_of(task, number).content, task.latest.content
-    base, sides = edits_of(old), [scrubbed(edits, scrubber_for(task)), edits_of(new)]
+    sides = {
+        "Yours": scrubbed(edits, scrubber_for(task)),
+        f"Version {task.latest.number}": edits_of(new),
+    }
+    return _merge(old, new, sides, picks)
+
+
+def merge_drafts(
+    task: Task, number: int, edits: Edits, other: Edits, picks: Mapping[str, int]
+) -> Merge:
+    """Both were made to version `number`, and so is the result."""
+    content, scrub = version_of(task, number).content, scrubber_for(task)
+    sides = {"This draft": scrubbed(edits, scrub), "The other draft": scrubbed(other, scrub)}
+    return _merge(content, content, sides, picks)
+
+
+def _merge(
+    old: Content, new: Content, named: Mapping[str, Edits], picks: Mapping[str, int]
+) -> Merge:
+    base, sides = edits_of(old), list(named.values())
     found = differences(base, sides)
-    names = ["Yours", f"Version {task.latest.number}"]
-    clashes = [choice_for(one, base, names) for one in found if one.combined is CLASH]
+    clashes = [choice_for(one, base, list(named)) for one in found if one.combined is CLASH]
     if clashes and not picks:
         return Merge(diff_contents(old, new), clashes, None)
     chosen = {one.part: one.combined for one in found}

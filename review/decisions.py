@@ -10,6 +10,7 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
 from review import leases
+from review.drafts import Tab, delete_drafts, own_drafts
 from review.edits import edited, edits_of, scrubbed
 from review.merging import Edits
 from review.models import Decision, Review, Round
@@ -43,6 +44,7 @@ def record_review(
     edits: Edits | None = None,
     revision: str = "",
     reviews_needed: int | None = None,
+    tab: Tab | None = None,
 ) -> Outcome:
     """Record one person's decision. The same call made twice counts once.
 
@@ -54,10 +56,12 @@ def record_review(
     scrub = scrubber_for(task)
     opinion = Opinion(decision, scrub(reason.strip()), edits and scrubbed(edits, scrub))
     # A refusal brings the draft back with the rest of the transaction.
-    task.drafts.filter(reviewer=reviewer).delete()
+    delete_drafts(task, reviewer, tab)
     if earlier := _repeated(standing, reviewer, opinion, revision):
         return _outcome(earlier)
     _require_turn(standing, reviewer, revision)
+    if own_drafts(task, reviewer).exists():
+        raise StaleError("You have also edited this task in another tab or browser.")
     opinion = _checked(standing, opinion)
 
     earlier_reviews = standing.reviews

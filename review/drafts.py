@@ -1,10 +1,12 @@
 """Keeping what a reviewer has typed, and scrubbing it when its task is redacted."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
 from django.db import transaction
+from django.db.models import Q, QuerySet
 
 from adr_site.accounts.models import User
 from adr_site.errors import InputError
@@ -17,6 +19,25 @@ from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for
 
 
+@dataclass(frozen=True)
+class Tab:
+    """Where a request comes from. It replaces its own draft and those it has seen, and no other."""
+
+    name: str
+    # The `written_at` of each draft that it opened with.
+    seen: Sequence[datetime] = ()
+
+
+def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
+    return Draft.objects.filter(task=task, reviewer=user).order_by("-written_at", "-pk")
+
+
+def delete_drafts(task: Task, user: User, tab: Tab | None) -> None:
+    """With no tab, all of them."""
+    known = Q(tab=tab.name) | Q(written_at__in=tab.seen) if tab else Q()
+    own_drafts(task, user).filter(known).delete()
+
+
 @transaction.atomic
 def save_draft(
     task: Task,
@@ -27,18 +48,22 @@ def save_draft(
     reason: str,
     trial_answer: str,
     written_at: datetime,
+    tab: Tab | None = None,
 ) -> None:
     """A draft of an older version is kept too, to be merged when its author comes back."""
     # A page that was open during a redaction still has the words that were removed.
     scrub = scrubber_for(lock_task(task))
-    fields = {
-        "version": version_of(task, version),
-        "edits": scrubbed(edits, scrub),
-        "reason": scrub(reason),
-        "trial_answer": scrub(trial_answer),
-        "written_at": written_at,
-    }
-    Draft.objects.update_or_create(task=task, reviewer=user, defaults=fields)
+    delete_drafts(task, user, tab)
+    Draft.objects.create(
+        task=task,
+        reviewer=user,
+        tab=tab.name if tab else "",
+        version=version_of(task, version),
+        edits=scrubbed(edits, scrub),
+        reason=scrub(reason),
+        trial_answer=scrub(trial_answer),
+        written_at=written_at,
+    )
 
 
 def version_of(task: Task, number: int) -> Version:
@@ -48,28 +73,24 @@ def version_of(task: Task, number: int) -> Version:
     return version
 
 
-def discard_draft(task: Task, user: User) -> None:
-    task.drafts.filter(reviewer=user).delete()
+def discard_draft(task: Task, user: User, tab: Tab | None = None) -> None:
+    delete_drafts(task, user, tab)
     overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
     Review.objects.filter(round__in=overtaken, reviewer=user).update(is_discarded=True)
 
 
-def draft_of(standing: Standing, user: User) -> Draft | None:
-    """This person's draft, or else their edits in a round that a change from elsewhere ended."""
+def drafts_of(standing: Standing, user: User) -> list[Draft]:
+    """Newest first. With none, their edits in a round that a change from elsewhere ended."""
     task = standing.task
-    if draft := task.drafts.filter(reviewer=user).select_related("version").first():
-        return draft
+    if drafts := list(own_drafts(task, user).select_related("version")):
+        return drafts
     if standing.last_round is None or standing.review_by(user):
-        return None
+        return []
     review = Review.objects.filter(round__task=task, reviewer=user).order_by("pk").last()
     if review is None or review.edits is None or review.is_discarded or review.round.settled_at:
-        return None
-    return Draft(
-        version=review.round.version,
-        edits=review.edits,
-        reason=review.reason,
-        written_at=review.created_at,
-    )
+        return []
+    version, edits = review.round.version, review.edits
+    return [Draft(version=version, edits=edits, reason=review.reason, written_at=review.created_at)]
 
 
 def scrub_copies(task: Task, scrub: Callable[[str], str], **_: Any) -> None:

@@ -117,10 +117,12 @@ class Lease(models.Model):
 
 
 class Draft(models.Model):
-    """What a reviewer has typed and not yet sent. It need not be a valid task."""
+    """What a reviewer has typed in one tab and not yet sent. It need not be a valid task."""
 
     task = models.ForeignKey(Task, models.CASCADE, related_name="drafts")
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.CASCADE, related_name="+")
+    # A name that the page makes up, so that two tabs do not write over each other.
+    tab = models.CharField(max_length=40, blank=True, default="")
     # The version that the edits started from.
     version = models.ForeignKey(Version, models.CASCADE, related_name="+")
     edits = models.JSONField()
@@ -131,7 +133,7 @@ class Draft(models.Model):
 
     class Meta:
         constraints = [
-            models.UniqueConstraint(fields=["task", "reviewer"], name="one_draft_per_reviewer")
+            models.UniqueConstraint(fields=["task", "reviewer", "tab"], name="one_draft_per_tab")
         ]
 
     def __str__(self) -> str:

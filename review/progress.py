@@ -70,7 +70,7 @@ def queue_counts(user: User, filters: Filters) -> QueueCounts:
         total=tasks.count(),
         waiting=tasks.awaiting_review().count(),
         disputed=disputed_rounds().count(),
-        my_drafts=Draft.objects.filter(reviewer=user).count(),
+        my_drafts=Draft.objects.filter(reviewer=user).values("task").distinct().count(),
     )
 
 

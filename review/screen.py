@@ -6,7 +6,7 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from adr_site.accounts.models import User
-from review.drafts import draft_of
+from review.drafts import drafts_of
 from review.standing import Standing
 from review.support import closest_passages
 from review.undoing import undoable_review
@@ -35,6 +35,7 @@ def screen(standing: Standing, user: User) -> dict[str, Any]:
     task, version = standing.task, standing.task.latest
     proposal = proposed_change(task)
     check = _check(version)
+    drafts = drafts_of(standing, user)
     shown = version.as_record() | {
         "status": task.status,
         "version": version.number,
@@ -44,7 +45,8 @@ def screen(standing: Standing, user: User) -> dict[str, Any]:
         "held_by": standing.blocker_of(user),
         "my_review": standing.review_by(user),
         "can_undo": undoable_review(standing, user) is not None,
-        "draft": draft_of(standing, user),
+        "draft": drafts[0] if drafts else None,
+        "older_drafts": drafts[1:],
         "flags": list(version.flags.select_related("twin", "dismissed_by").order_by("pk")),
         "criterion_notes": _criterion_notes(version, check, proposal),
     }

@@ -1,11 +1,14 @@
 """Taking back one's own review."""
 
+from uuid import uuid4
+
 from django.db import transaction
 from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
 from review import leases
+from review.drafts import own_drafts
 from review.edits import edits_of
 from review.merging import CLASH, Edits, assemble, differences
 from review.models import Draft, Review, Round
@@ -51,20 +54,17 @@ def undo_review(task: Task, user: User) -> None:
 
 def _hand_back(review: Review, version: Version, reviewed: Version) -> None:
     """A draft of the version that the review made has its edits. An older tab's lacks them."""
-    draft, is_new = Draft.objects.get_or_create(
-        task_id=version.task_id,
-        reviewer_id=review.reviewer_id,
-        defaults={
-            "version": version,
-            "edits": review.edits or edits_of(version.content),
-            "written_at": timezone.now(),
-        },
-    )
-    if review.edits:
-        if not is_new and draft.version.number <= reviewed.number:
+    draft = own_drafts(version.task, review.reviewer).first()
+    if draft is None:
+        edits = review.edits or edits_of(version.content)
+        draft = Draft(task=version.task, reviewer=review.reviewer, version=version, edits=edits)
+    elif review.edits:
+        if draft.version.number <= reviewed.number:
             draft.edits = _with_both(edits_of(draft.version.content), review.edits, draft.edits)
         draft.version = version
     draft.reason = draft.reason or review.reason
+    # No open tab has seen it as it is now, so none may write over it.
+    draft.tab, draft.written_at = uuid4().hex, timezone.now()
     draft.save()
 
 

@@ -2,6 +2,7 @@ from typing import Any
 
 from django.conf import settings
 from django.contrib import messages
+from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
@@ -72,8 +73,10 @@ def _editor(request: HttpRequest, context: dict[str, Any], **options: Any) -> Ht
 
 @requires(Area.TASKS)
 def drafts(request: HttpRequest) -> HttpResponse:
-    mine = Draft.objects.filter(reviewer=user_of(request)).select_related("task")
-    page = page_of(mine.order_by("-written_at"), request)
+    mine = Draft.objects.filter(reviewer=user_of(request))
+    newer = mine.filter(task=OuterRef("task"), pk__gt=OuterRef("pk"))
+    latest = mine.filter(~Exists(newer)).select_related("task")
+    page = page_of(latest.order_by("-written_at"), request)
     return render(request, "review/drafts.html", {"page": page})
 
 

@@ -10,7 +10,7 @@ from adr_site.api import validated
 from grading.judges import Finding
 from review.api import inputs, outputs
 from review.api.base import ReviewView
-from review.conflicts import merge_edits
+from review.conflicts import merge_drafts, merge_edits
 from review.drafts import discard_draft, save_draft
 from review.standing import Standing
 from review.trials import try_rubric
@@ -26,9 +26,13 @@ class DraftView(ReviewView):
         save_draft(get_task(key), user_of(request), **draft)
         return Response(status=204)
 
-    @extend_schema(responses={204: None}, summary="Discard your draft")
+    @extend_schema(
+        parameters=[inputs.TabSerializer], responses={204: None}, summary="Discard your draft"
+    )
     def delete(self, request: Request, key: str) -> Response:
-        discard_draft(get_task(key), user_of(request))
+        query = inputs.TabSerializer(data=request.query_params)
+        query.is_valid(raise_exception=True)
+        discard_draft(get_task(key), user_of(request), query.validated_data["tab"])
         return Response(status=204)
 
 
@@ -36,15 +40,19 @@ class MergeView(ReviewView):
     @extend_schema(
         request=inputs.MergeInputSerializer,
         responses=outputs.MergeSerializer,
-        summary="Carry edits of an older version over to the newest. Nothing is stored",
+        summary="Carry edits over to the newest version, or combine two drafts. Nothing is stored",
     )
     def post(self, request: Request, key: str) -> Response:
         task, data = get_task(key), validated(inputs.MergeInputSerializer, request)
         if "revision" in data:
             Standing(task).require_revision(data["revision"])
-        merge = merge_edits(task, data["version"], data["edits"], data["picks"])
-        context = vars(merge) | {"version": task.latest, "seen": data["version"]}
-        html = render_to_string("review/parts/conflict.html", context)
+        number, edits, picks = data["version"], data["edits"], data["picks"]
+        if other := data.get("other"):
+            merge, part = merge_drafts(task, number, edits, other, picks), "two_drafts"
+        else:
+            merge, part = merge_edits(task, number, edits, picks), "conflict"
+        context = vars(merge) | {"version": task.latest, "seen": number}
+        html = render_to_string(f"review/parts/{part}.html", context)
         return Response(outputs.MergeSerializer(vars(merge) | {"html": html}).data)
 
 

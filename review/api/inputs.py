@@ -6,6 +6,7 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from adr_site.api import Serializer
+from review.drafts import Tab
 from review.models import Decision
 from review.queue import ANY_FLAG, Filters
 from tasks_app.content import ALL_TYPES
@@ -71,7 +72,26 @@ class NextSerializer(FiltersSerializer):
     )
 
 
-class DecisionSerializer(Serializer):
+class TabSerializer(Serializer):
+    tab = serializers.SlugField(
+        required=False,
+        max_length=40,
+        help_text="A name for your editor. With it, drafts from your other editors are spared, "
+        "and a decision gets 409 until you have `seen` them.",
+    )
+    seen = serializers.ListField(
+        child=serializers.DateTimeField(),
+        default=list,
+        max_length=200,
+        help_text="The `written_at` of each draft that your editor has taken in.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        name, seen = attrs.get("tab"), attrs.pop("seen")
+        return attrs | {"tab": Tab(name, seen) if name else None}
+
+
+class DecisionSerializer(TabSerializer):
     decision = serializers.ChoiceField(
         Decision.choices, help_text="`reject` drops a proposed change and keeps the task included."
     )
@@ -80,7 +100,7 @@ class DecisionSerializer(Serializer):
     revision = _revision()
 
 
-class DraftInputSerializer(Serializer):
+class DraftInputSerializer(TabSerializer):
     version = serializers.IntegerField(
         min_value=1, max_value=_LARGEST_ID, help_text="The version that the edits started from."
     )
@@ -93,6 +113,9 @@ class DraftInputSerializer(Serializer):
 class MergeInputSerializer(Serializer):
     version = serializers.IntegerField(min_value=1, max_value=_LARGEST_ID)
     edits = EditsSerializer()
+    other = EditsSerializer(
+        required=False, help_text="Another draft of the same version, to combine with `edits`."
+    )
     picks = serializers.DictField(child=serializers.IntegerField(), default=dict)
     revision = _revision()
 

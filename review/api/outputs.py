@@ -24,6 +24,7 @@ class ReviewSerializer(OpinionSerializer):
 
 
 class DraftSerializer(Serializer):
+    tab = serializers.CharField()
     version = serializers.IntegerField(source="version.number")
     edits = EditsSerializer()
     reason = serializers.CharField()
@@ -45,6 +46,7 @@ class ReviewTaskSerializer(EditsSerializer):
     my_review = OpinionSerializer(allow_null=True)
     can_undo = serializers.BooleanField()
     draft = DraftSerializer(allow_null=True)
+    older_drafts = DraftSerializer(many=True, help_text="From other tabs of yours.")
     flags = FlagSerializer(many=True)
     criterion_notes = serializers.DictField(child=serializers.DictField(), help_text="By id.")
     html = serializers.DictField(child=serializers.CharField(), help_text="For the review page.")

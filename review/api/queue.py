@@ -68,6 +68,7 @@ class DecisionView(ReviewView):
             reason=data.get("reason") or "",
             edits=data.get("edits"),
             revision=data.get("revision", ""),
+            tab=data["tab"],
         )
         task = get_task(key)
         return Response(

@@ -1,4 +1,4 @@
-// Carries a draft over to the task's newest version, and shows what changed on the way.
+// Carries drafts over to the task's newest version, and shows what changed on the way.
 import { Choices } from "./choices.js";
 import { ask, byId } from "./page.js";
 import { callOn, persistently } from "./server.js";
@@ -7,20 +7,37 @@ const dialog = byId("conflict-dialog");
 const form = dialog.querySelector("form");
 const choices = new Choices(form);
 
-/** Resolves to the draft as it applies to `task`. The server also drops any redacted words. */
-export async function carryOver(task, draft) {
-  const merge = (picks) => {
-    const body = { version: draft.version, edits: draft.edits, revision: task.revision, picks };
-    return persistently("Your edits are kept.", () => callOn(task, "POST", "merge", body));
+/** Resolves to one draft that applies to `task`. The server also drops any redacted words. */
+export async function carryOver(task, drafts) {
+  let all;
+  for (const draft of drafts) {
+    const isBehind = draft.version !== task.version && !all;
+    const edits = await merged(task, { version: draft.version, edits: draft.edits }, isBehind);
+    all = all ? await combined(task, all, { ...draft, edits }) : { ...draft, edits };
+  }
+  return all;
+}
+
+async function combined(task, own, other) {
+  const joined = (field, gap) => (own[field]?.includes(other[field] ?? "") ? own[field] : [own[field], other[field]].filter(Boolean).join(gap));
+  return {
+    edits: await merged(task, { version: task.version, edits: own.edits, other: other.edits }),
+    reason: joined("reason", " "),
+    trial_answer: joined("trial_answer", "\n\n"),
   };
+}
+
+/** Asks about any clashes. With `isShown`, the dialog opens even if there are none. */
+async function merged(task, sides, isShown = false) {
+  const merge = (picks) => persistently("Your edits are kept.", () => callOn(task, "POST", "merge", { ...sides, revision: task.revision, picks }));
   const first = await merge({});
-  if (draft.version !== task.version) {
+  if (isShown || !first.edits) {
     byId("conflict").innerHTML = first.html;
     choices.start();
     // Escape must not choose for anyone.
     while (!(await ask(dialog)) && choices.unpicked.length);
   }
-  return { ...draft, edits: first.edits ?? (await merge(choices.picks)).edits };
+  return first.edits ?? (await merge(choices.picks)).edits;
 }
 
 dialog.addEventListener("keydown", (event) => {

@@ -41,7 +41,7 @@ export const decide = act(async (decision) => {
   if (fault) return showProblem(fault);
   const reason = decision === "exclude" ? await askForReason() : "";
   if (reason === null) return;
-  const body = { decision, reason, edits: editor.isEdited() ? editor.edits() : null, revision: task.revision };
+  const body = { decision, reason, edits: editor.isEdited() ? editor.edits() : null, revision: task.revision, ...drafts.originOf(task) };
   let reply;
   try {
     reply = await send("Your decision has not been sent yet.", () => callOn(task, "POST", "decision", body));

@@ -8,7 +8,8 @@ const LONGEST_WAIT_MS = 4000;
 export class Stopped extends Error {}
 
 export function call(method, path, body, { query, ...rest } = {}) {
-  const search = new URLSearchParams({ ...query, as: options.user });
+  const pairs = Object.entries({ ...query, as: options.user }).flatMap(([name, values]) => [values].flat().map((value) => [name, value]));
+  const search = new URLSearchParams(pairs);
   const signal = AbortSignal.timeout(TIMEOUT_MS);
   return api(method, `/api/v1/review/${path}?${search}`, body, { signal, ...rest });
 }

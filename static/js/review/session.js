@@ -37,16 +37,20 @@ function setBusy(busy) {
 
 export const fetchTask = (task) => persistently("The task has not come.", () => callOn(task, "GET", "task"));
 
-/** `draft` is what to carry over, if not the one that was kept. */
-export async function open(task, draft = task && drafts.draftOf(task)) {
-  const needsMerge = draft && (draft.isLocal || draft.version !== task.version);
+/** `kept` is what to carry over, if not the drafts as they are stored. */
+export async function open(task, kept = task ? drafts.keptFor(task) : { drafts: [] }) {
+  const [newest, another] = kept.drafts;
+  const needsMerge = newest && (another || newest.isLocal || newest.version !== task.version);
   try {
-    editor.show(task, needsMerge ? await carryOver(task, draft) : draft);
+    editor.show(task, needsMerge ? await carryOver(task, kept.drafts) : newest);
   } catch (error) {
     if (!isStale(error)) throw error;
-    return open(await fetchTask(task), draft);
+    return open(await fetchTask(task), kept);
   }
+  // A review that has been sent is shown in place of any draft, which stays as it is.
+  if (task) drafts.takeIn(task, task.my_review ? [] : kept.times);
   if (needsMerge && !task.my_review) editor.changed();
+  if (another && !task.my_review) say("Your edits from another tab are included.");
   byId("finished").hidden = !!task;
   if (queue.isQueue) {
     const query = new URLSearchParams({ ...options.filters, ...(task && { at: task.id }) });
@@ -69,15 +73,18 @@ export async function reload() {
   const typed = editor.typed() ?? { edits: editor.editsOf(task) };
   await drafts.flush();
   const newer = await fetchTask(task);
+  const kept = drafts.keptFor(newer);
+  const others = kept.drafts.filter((draft) => !drafts.isTakenIn(task, draft));
   // The server's copy has been through any redaction.
-  const { reason, trial_answer } = (newer.draft && drafts.draftOf(newer)) || typed;
-  await open(newer, { edits: typed.edits, reason, trial_answer, version: task.version, isLocal: true });
+  const { reason, trial_answer } = kept.drafts.find((draft) => !others.includes(draft)) ?? typed;
+  const own = { edits: typed.edits, reason, trial_answer, version: task.version, isLocal: true };
+  await open(newer, { ...kept, drafts: [own, ...others] });
 }
 
 export const start = act(async () => {
   const id = options.only ?? new URLSearchParams(location.search).get("at");
   const task = id && (await fetchTask({ id }).catch((error) => (queue.isQueue ? null : Promise.reject(error))));
-  const isMine = task && ((task.stage === "open" && !task.held_by) || drafts.draftOf(task));
+  const isMine = task && ((task.stage === "open" && !task.held_by) || drafts.keptFor(task).drafts.length);
   await (isMine || !queue.isQueue ? open(task) : advance());
 });
 
