@@ -21,9 +21,12 @@ from runs.episodes import FETCH
 from runs.models import Episode, Step, StepState
 
 _POLL_SECONDS = 0.2
+# An archive that hangs on every holder must not make its waiters take turns.
+_MOST_TIMEOUTS = 2
 
 _HOLDER = Select(lambda key: Step.objects.filter(fetch_key=key).select_related("body").order_by())
 _RELEASE = Update(lambda pk: Step.objects.filter(pk=pk), fetch_key=None)
+_TAKE_AWAY = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING), fetch_key=None)
 _TAKE = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING))
 
 
@@ -48,14 +51,22 @@ def insert_call(episode: Episode, step: Step) -> None:
 
 async def earlier_result(step: Step, key: str) -> Outcome | None:
     """None if this step has to ask the archive itself. It does not wait for ever on a dead one."""
-    deadline = time.monotonic() + settings.ADR_ARCHIVE_TIMEOUT_SECONDS
-    while holder := await in_db(_holder_or_take, step, key, overdue=time.monotonic() > deadline):
+    timeout = settings.ADR_ARCHIVE_TIMEOUT_SECONDS
+    last_moment = time.monotonic() + _MOST_TIMEOUTS * timeout
+    deadlines: dict[int, float] = {}
+    overdue = None
+    while holder := await in_db(_holder_or_take, step, key, overdue):
         if holder.state != StepState.PENDING:
             return Outcome(holder.state, holder.text, holder.error_code, holder.metadata)
+        if (now := time.monotonic()) > last_moment:
+            break
+        # Each holder has its own time, or all who waited on a dead one would oust its successor.
+        deadline = deadlines.setdefault(holder.pk, min(now + timeout, last_moment))
         if task := running_call(holder):
-            await asyncio.wait([task], timeout=deadline - time.monotonic())
+            await asyncio.wait([task], timeout=deadline - now)
         else:
             await asyncio.sleep(_POLL_SECONDS)
+        overdue = holder.pk if time.monotonic() > deadline else None
     return None
 
 
@@ -65,19 +76,19 @@ def release_unless_final(step: Step, outcome: Outcome) -> None:
         _RELEASE.run(step.pk)
 
 
-def _holder_or_take(step: Step, key: str, *, overdue: bool) -> Step | None:
+def _holder_or_take(step: Step, key: str, overdue: int | None) -> Step | None:
     holder = _HOLDER.first(key)
     if holder and holder.pk == step.pk:
         step.fetch_key = key
         return None
-    if holder and not (overdue and holder.state == StepState.PENDING):
+    if holder and not (holder.pk == overdue and holder.state == StepState.PENDING):
         return holder
     try:
         with transaction.atomic():
             if holder:
-                _RELEASE.run(holder.pk)
+                _TAKE_AWAY.run(holder.pk)
             _TAKE.run(step.pk, fetch_key=key)
     except IntegrityError:
-        return None if overdue else _holder_or_take(step, key, overdue=False)
+        return _holder_or_take(step, key, None)
     step.fetch_key = key
     return None

@@ -1,9 +1,11 @@
 """An identical fetch is paid for and stored once."""
 
+import time
 from concurrent.futures import ThreadPoolExecutor
 from datetime import date
 
 import pytest
+from django.utils import timezone
 
 from runs.models import Body, Episode, Step
 from runs.redaction import scrub_episodes
@@ -21,7 +23,15 @@ PAGE = "Ada Kessel built the bridge. " * 500
 def open_session(server, release, fake_backsearch):
     fake_backsearch.pages[URL] = {"text": PAGE}
     token = token_for("agent")
-    return lambda on=server, **options: BareSession(on, token).create(**options)
+    today = timezone.now().date()
+
+    def opened(on=server, **options):
+        session = BareSession(on, token).create(**options)
+        # Midnight would otherwise give two sessions different cutoffs.
+        Episode.objects.filter(session=session.sid).update(cutoff=today)
+        return session
+
+    return opened
 
 
 def fetch(session, url=URL, prompt="Who?", call_id=None):
@@ -109,8 +119,8 @@ def test_fetches_made_together_on_two_processes_ask_once(
 def test_nobody_waits_for_ever_on_a_fetch_whose_process_has_died(
     open_session, start_server, server_variables, fake_backsearch, held
 ):
-    server = start_server(ADR_ARCHIVE_TIMEOUT_SECONDS=3, OPENAI_API_KEY="k", **server_variables)
-    dead, waiting = open_session(server), open_session(server)
+    server = start_server(ADR_ARCHIVE_TIMEOUT_SECONDS=6, OPENAI_API_KEY="k", **server_variables)
+    dead, *waiting = (open_session(server) for _ in range(5))
     hold_fetches(fake_backsearch, held)
     with ThreadPoolExecutor() as pool:
         pool.submit(fetch, dead, call_id="first")
@@ -118,7 +128,9 @@ def test_nobody_waits_for_ever_on_a_fetch_whose_process_has_died(
         server.kill()
     held.release()
     server.start()
-    assert PAGE in fetch(waiting)
-    asked = len(fake_backsearch.bodies("/fetch"))
+    # Long enough for the other waiters to find the first one's successor at work.
+    fake_backsearch.intercept = lambda request: request.path == "/fetch" and time.sleep(0.5)
+    with ThreadPoolExecutor() as pool:
+        assert all(PAGE in page for page in pool.map(fetch, waiting))
     assert PAGE in fetch(dead, call_id="first")
-    assert len(fake_backsearch.bodies("/fetch")) == asked
+    assert len(fake_backsearch.bodies("/fetch")) == 2
