@@ -13,11 +13,15 @@ from tasks_app.models import Version
 
 
 async def grade_answer(answer: Answer, version: Version, judge: Judge) -> tuple[Grade, Judgement]:
-    """Add a grade, paying only for the verdicts that this answer does not have yet."""
+    judgement = await judge_the_rest(answer, version, judge)
+    return await in_db(store_grade, answer, version, judgement), judgement
+
+
+async def judge_the_rest(answer: Answer, version: Version, judge: Judge) -> Judgement:
+    """Pays only for the verdicts that this answer does not have yet."""
     found = await in_db(findings_by_answer, {answer.pk: version}, judge.name, judge.prompt_version)
     known = found[answer.pk]
-    judgement = await judge_answer(judge, version.question, answer.text, version.rubric, known)
-    return await in_db(store_grade, answer, version, judgement), judgement
+    return await judge_answer(judge, version.question, answer.text, version.rubric, known)
 
 
 def findings_by_answer(

@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from django.conf import settings
-from django.db import transaction
 from django.utils import timezone
 
 from adr_site.database import in_db
@@ -13,13 +12,11 @@ from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.retries import Patience
 from adr_site.text import count_of
-from grading.grades import store_grade
 from grading.judges import Judge, server_judge
 from grading.judging import Judgement, judge_answer
 from grading.model_client import AccountError
-from runs.episodes import lock_episode, set_grade
+from runs.late_grades import Effect, LateGrade, store_late_grade
 from runs.regrade_plan import Plan, Work, batches, work_for
-from tasks_app.redaction import redact_again
 
 # Nobody is waiting on a socket, so a rate limit can be sat out.
 _PATIENCE = Patience(throttles=30, longest_wait=600)
@@ -31,6 +28,7 @@ class Regraded:
     graded: int = 0
     changed: int = 0
     failed: int = 0
+    overtaken: int = 0
     last_error: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
@@ -54,10 +52,11 @@ async def _regrade(plan: Plan, judge: Judge | None, progress: Progress) -> Regra
         while queue and not account_errors:
             work = queue.pop()
             judgement = await _judgement(work, judge)
-            _count(result, judgement, changed=await in_db(_store, work, judgement, read_at))
+            late = LateGrade(work.episode_id, work.answer, work.version, judgement, read_at)
+            _count(result, judgement, await in_db(store_late_grade, late))
             if isinstance(judgement.error, AccountError):
                 account_errors.append(judgement.error)
-            progress(result.graded + result.failed, len(plan.episode_ids))
+            progress(result.graded + result.failed + result.overtaken, len(plan.episode_ids))
 
     for batch in batches(plan.episode_ids):
         read_at = timezone.now()
@@ -79,21 +78,14 @@ async def _judgement(work: Work, judge: Judge | None) -> Judgement:
     return await judge_answer(judge, work.version.question, work.answer.text, rubric, work.known)
 
 
-@transaction.atomic
-def _store(work: Work, judgement: Judgement, read_at: datetime) -> bool:
-    """Whether a reward that the episode had has changed."""
-    episode = lock_episode(work.episode_id)
-    before = episode.reward
-    set_grade(episode, store_grade(work.answer, work.version, judgement))
-    episode.save()
-    redact_again(work.version.task_id, since=read_at)
-    return before is not None and before != episode.reward
-
-
-def _count(result: Regraded, judgement: Judgement, *, changed: bool) -> None:
-    result.graded += judgement.error is None
-    result.failed += judgement.error is not None
-    result.changed += changed
+def _count(result: Regraded, judgement: Judgement, effect: Effect) -> None:
+    if effect == Effect.OVERTAKEN:
+        result.overtaken += 1
+    elif judgement.error:
+        result.failed += 1
+    else:
+        result.graded += 1
+    result.changed += effect == Effect.CHANGED
     result.last_error = str(judgement.error or result.last_error)
     result.input_tokens += judgement.usage.input_tokens
     result.output_tokens += judgement.usage.output_tokens

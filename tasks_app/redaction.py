@@ -87,6 +87,8 @@ def redact_task(
     Release.objects.filter(items__version__in=rewritten).update(redacted_at=timezone.now())
     redaction = task.redactions.create(traces=sorted(traces), created_by=by)
     task_redacted.send(Task, task=task, scrub=scrub)
+    # What is stored before this commits does not know of the redaction, and is not seen by it.
+    transaction.on_commit(lambda: _announce_again(task.pk), robust=True)
     return redaction
 
 

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Awaitable, Callable
 from functools import partial
 
-from django.db import transaction
+from django.utils import timezone
 
 from adr_site.database import in_db
 from adr_site.errors import AppError, GoneError, UnavailableError
@@ -25,11 +25,10 @@ from environments.agent.scenario_episode import ScenarioEpisode
 from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
 from grading.bills import Bill, Line
-from grading.grades import grade_answer
+from grading.grades import judge_the_rest
 from grading.judges import server_judge
 from grading.model_client import AccountError, ModelError
-from grading.models import Grade
-from runs.episodes import lock_episode, set_grade
+from runs.late_grades import LateGrade, store_late_grade
 from runs.models import Episode, EpisodeStatus, Run
 
 FELL_BACK = "The endpoint has no Responses API, so this run uses Chat Completions."
@@ -158,12 +157,16 @@ class _Runner:
         return session.episode.pk
 
     async def _grade(self, episode_id: int) -> int:
+        read_at = timezone.now()
         episode = await in_db(_episode, episode_id)
+        if episode.grade_id:  # A regrade got there first.
+            return episode_id
         assert episode.answer is not None
         assert episode.version is not None
         judge = server_judge(self._plan.judge)
-        grade, judgement = await grade_answer(episode.answer, episode.version, judge)
-        await in_db(_keep_grade, episode_id, grade)
+        judgement = await judge_the_rest(episode.answer, episode.version, judge)
+        late = LateGrade(episode_id, episode.answer, episode.version, judgement, read_at)
+        await in_db(store_late_grade, late)
         if isinstance(judgement.error, AccountError):
             self._stop(f"The judge failed. {judgement.error}")
         return episode_id
@@ -178,10 +181,3 @@ class _Runner:
 
 def _episode(episode_id: int) -> Episode:
     return Episode.objects.select_related("task", "attempt", "answer", "version").get(pk=episode_id)
-
-
-@transaction.atomic
-def _keep_grade(episode_id: int, grade: Grade) -> None:
-    episode = lock_episode(episode_id)
-    set_grade(episode, grade)
-    episode.save()

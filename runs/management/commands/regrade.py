@@ -42,6 +42,10 @@ class Command(AdrCommand):
             f"Graded {count_of(result.graded, 'episode')}; {count_of(result.changed, 'reward')} "
             f"changed. Tokens: {result.input_tokens:,} in, {result.output_tokens:,} out."
         )
+        if result.overtaken:
+            self.stdout.write(
+                f"Left {result.overtaken:,} whose answer or grade was replaced meanwhile."
+            )
         if result.failed:
             raise UnavailableError(
                 f"The judge failed on {count_of(result.failed, 'episode')}, which got no new "

@@ -9,7 +9,8 @@ from django.db import connection
 from django.utils import timezone
 
 from adr_site.errors import ConflictError
-from environments.agent.attempts import Rollout
+from environments.agent import attempts
+from environments.agent.attempts import Rollout, ungraded_episodes
 from environments.agent.jobs import cancel_run, create_run
 from environments.agent.leases import take_lease
 from environments.agent.models import Control
@@ -18,6 +19,7 @@ from environments.agent.runner import OUTAGES_IN_A_ROW
 from environments.agent.status import status_of
 from environments.models import Session
 from runs.models import Episode, Run
+from tasks_app import changes
 from tests.environments.agent.helpers import (
     MODEL,
     failing_run,
@@ -31,7 +33,9 @@ from tests.support.accounts import account
 from tests.support.fake_agent import ANSWER, say
 from tests.support.fake_backsearch import service_error
 from tests.support.fake_openai import error_reply
+from tests.support.reviews import change_elsewhere
 from tests.support.servers import ADR, database_of_the_tests, wait_until
+from tests.support.tasks import command
 
 NO_QUOTA = error_reply(429, "insufficient_quota", "You have run out.")
 RESUMED = [("bridge", "graded"), ("tunnel", "abandoned"), ("tunnel", "graded")]
@@ -172,6 +176,26 @@ def test_the_judges_spent_quota_stops_the_run_and_keeps_the_answer(agent, fake_o
     run_agent("--resume", "broke")
     assert outcomes() == [("bridge", "graded"), ("tunnel", "graded")]
     assert times_asked(agent, "bridge") == 1
+
+
+def test_a_resume_leaves_the_grade_that_a_regrade_has_given_meanwhile(
+    agent, fake_openai, monkeypatch
+):
+    agent.script = [say(ANSWER)]
+    fake_openai.intercept = lambda request: agent.respond(request) or NO_QUOTA
+    failing_run("--run", "broke")
+    fake_openai.intercept = agent.respond
+    newer = change_elsewhere(c1={"points": 15})
+    changes.include(newer.task, newer, by=None)
+
+    def listed_and_then_regraded(run):
+        listed = ungraded_episodes(run)
+        command("regrade", "broke")
+        return listed
+
+    monkeypatch.setattr(attempts, "ungraded_episodes", listed_and_then_regraded)
+    run_agent("--resume", "broke")
+    assert Episode.objects.get().grade.version == newer
 
 
 def test_the_archives_spent_quota_stops_the_run(agent, fake_backsearch):

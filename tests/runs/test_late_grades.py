@@ -1,0 +1,90 @@
+"""What happens to an episode while its judge is at work."""
+
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+from django.db import connections
+
+from grading.models import Answer, Grade, Verdict
+from runs.models import Episode
+from tasks_app import changes
+from tasks_app.redaction import redact_task
+from tasks_app.signals import task_redacted
+from tests.support.episodes import make_episode
+from tests.support.reviews import change_elsewhere
+from tests.support.servers import wait_until
+from tests.support.tasks import RUBRIC, command, make_task
+
+pytestmark = pytest.mark.django_db(transaction=True)
+
+BUILDER = RUBRIC[1]["criterion"]
+
+
+def accept(**changed):
+    version = change_elsewhere(**changed)
+    changes.include(version.task, version, by=None)
+
+
+@pytest.fixture
+def episodes():
+    task = make_task(included=True)
+    made = [make_episode(task, [1, 0, 0, 0], answer=text) for text in ("One.", "Two.")]
+    accept(c2={"criterion": "Names the firm"})
+    return made
+
+
+@pytest.fixture
+def regrade_while(episodes, fake_openai, held):
+    def regrade():
+        try:
+            return command("regrade", episodes[0].run.name)
+        finally:
+            connections.close_all()
+
+    def run(change):
+        fake_openai.intercept = held
+        with ThreadPoolExecutor() as pool:
+            regrading = pool.submit(regrade)
+            try:
+                wait_until(lambda: len(fake_openai.requests) == len(episodes))
+                change()
+            finally:
+                held.release()
+        return regrading.result()
+
+    return run
+
+
+def test_a_regrade_goes_on_past_an_answer_that_was_replaced(episodes, regrade_while):
+    def replace_the_answer():
+        newer = Answer.objects.create(text="A later message.")
+        Episode.objects.filter(pk=episodes[0].pk).update(answer=newer, grade=None, reward=None)
+
+    printed = regrade_while(replace_the_answer)
+    assert "Graded 1 episode" in printed
+    assert "Left 1 whose answer or grade was replaced" in printed
+    assert Episode.objects.get(pk=episodes[0].pk).reward is None
+
+
+def test_a_regrade_goes_on_past_an_episode_that_was_deleted(episodes, regrade_while):
+    assert "Graded 1 episode" in regrade_while(episodes[0].delete)
+
+
+def test_a_slow_regrade_does_not_put_an_older_rubric_back(episodes, regrade_while):
+    def regrade_on_a_newer_version():
+        accept(c1={"points": 15}, c2={"criterion": BUILDER})
+        command("regrade", episodes[0].run.name)
+
+    assert "Left 2" in regrade_while(regrade_on_a_newer_version)
+    assert set(Episode.objects.values_list("grade__version__number", "reward")) == {(3, 0.75)}
+    assert not Grade.objects.filter(version__number=2).exists()
+
+
+def test_a_verdict_stored_before_a_redaction_commits_is_redacted_too(episodes):
+    def store_behind_its_back(**_):
+        task_redacted.disconnect(store_behind_its_back)
+        Verdict.objects.update(reasoning="It names Ostrava Steel.")
+
+    task_redacted.connect(store_behind_its_back)
+    redact_task(changes.get_task("bridge"), by=None, extra=["Ostrava Steel"])
+    assert set(Verdict.objects.values_list("reasoning", flat=True)) == {"It names [redacted]."}
