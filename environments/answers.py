@@ -45,6 +45,9 @@ async def grade_live(session: Session, step: Step) -> Outcome:
         await asyncio.sleep(_POLL_SECONDS)
         if outcome := await in_db_patiently(stored_outcome, step):
             return outcome
+    # A claim also lapses once its work is done.
+    if outcome := await in_db_patiently(stored_outcome, step):
+        return outcome
     answer, version, claim = taken
     with renewing(answer.pk, claim):
         judgement = await _judge(session, answer, version)

@@ -7,7 +7,10 @@ that plays its type. Plain methods run on a database thread, and async ones on t
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from datetime import datetime
 from typing import Any
+
+from django.utils import timezone
 
 from adr_site.errors import InputError
 from environments.callers import Caller
@@ -75,6 +78,8 @@ class Call:
     input: Json
     # Set on a retry, to the id that the first try was given.
     id: str = ""
+    # Before any wait for the database, which would hide that two calls came together.
+    arrived_at: datetime = field(default_factory=timezone.now, compare=False)
 
 
 class Environment(ABC):

@@ -5,7 +5,6 @@ import uuid
 from dataclasses import dataclass
 
 from django.db import transaction
-from django.utils import timezone
 
 from adr_site import loops
 from adr_site.database import in_db, in_db_patiently
@@ -58,7 +57,7 @@ def new_step(session: Session, call: Call) -> Step:
         call_id=call.id or uuid.uuid4().hex,
         name=call.name[:MAX_NAME_LENGTH],
         input=call.input,
-        started_at=timezone.now(),
+        started_at=call.arrived_at,
     )
 
 
@@ -76,7 +75,8 @@ async def _run(session: Session, step: Step, call: Call) -> Outcome:
     begin_work(session.episode.uid)
     try:
         # The first try may have finished, and left `_running`, since this retry read its step.
-        if call.id and (outcome := await in_db_patiently(_find_again, session.sid, call)):
+        may_be_retry = call.id == step.call_id
+        if may_be_retry and (outcome := await in_db_patiently(_find_again, session.sid, call)):
             return outcome
         return await environment_playing(session.episode).run_call(session, step)
     finally:

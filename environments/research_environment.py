@@ -28,9 +28,19 @@ from environments.outcomes import (
 from environments.research import TOOLS
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
-from runs.models import MAX_NAME_LENGTH, UNDER_WAY, EpisodeStatus, Step, StepKind, StepState
+from runs.imports.scrubbing import scrub_json
+from runs.models import (
+    MAX_NAME_LENGTH,
+    UNDER_WAY,
+    Episode,
+    EpisodeStatus,
+    Step,
+    StepKind,
+    StepState,
+)
 from tasks_app.content import TASK_TYPES
 from tasks_app.models import Release
+from tasks_app.redaction import scrubber_for
 
 
 class Research(Environment):
@@ -95,7 +105,14 @@ def _first_try(session: Session, call: Call) -> Step | None:
 def _is_same_call(session: Session, step: Step, call: Call) -> bool:
     answer = session.episode.answer if step.kind == StepKind.ANSWER else None
     given = {"answer": answer.text} if answer else step.input
-    return (step.name, given) == (call.name[:MAX_NAME_LENGTH], call.input)
+    if step.name != call.name[:MAX_NAME_LENGTH]:
+        return False
+    # The first try may have been redacted since.
+    return given == call.input or given == _redacted(session.episode, call.input)
+
+
+def _redacted(episode: Episode, given: Json) -> object:
+    return scrub_json(given, scrubber_for(episode.task)) if episode.task else given
 
 
 def _outcome_so_far(session: Session, step: Step) -> Outcome | None:

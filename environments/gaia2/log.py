@@ -5,7 +5,6 @@ from dataclasses import dataclass
 from datetime import timedelta
 
 from django.db import transaction
-from django.utils import timezone
 
 from adr_site.errors import InputError
 from adr_site.text import count_of, storable, storable_json
@@ -138,7 +137,7 @@ def _first_try(session: Session, call: Call) -> Step | None:
     if call.id:
         return None
     # A client whose stream broke before the id arrived repeats its call without one.
-    left = steps.filter(state=StepState.PENDING, started_at__lt=timezone.now() - _SOONEST_RETRY)
+    left = steps.filter(state=StepState.PENDING, started_at__lt=call.arrived_at - _SOONEST_RETRY)
     return next((step for step in left if _is_same(step, call)), None)
 
 

@@ -1,6 +1,7 @@
 """Retries, races and crashes: an episode has one answer and one reward."""
 
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime
 
 import pytest
 
@@ -11,7 +12,7 @@ from environments import calls
 from environments.base import Call
 from environments.callers import Caller
 from environments.models import Session
-from grading.models import Grade, Verdict
+from grading.models import Answer, Grade, Verdict
 from runs.models import Episode, Step
 from tasks_app.changes import get_task
 from tasks_app.redaction import redact_task
@@ -21,6 +22,7 @@ from tests.support.servers import wait_until
 from tests.support.tasks import RUBRIC
 
 OPENED, BUILDER = (item["criterion"] for item in RUBRIC[:2])
+LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 @pytest.fixture
@@ -88,16 +90,18 @@ def test_a_retried_search_joins_the_first_and_later_gets_its_result(session, fak
     [
         Call("web_search", {"query": "bridge"}, "id-1"),
         Call("web_fetch", {"url": "https://news.example/kessel", "prompt": "When?"}, "id-1"),
+        Call("submit_answer", {"answer": OPENED}),
     ],
     ids=lambda call: call.name,
 )
 def test_a_retry_that_read_its_call_just_before_it_finished_does_not_run_it_again(
-    call, session, fake_backsearch, held, settings, monkeypatch
+    call, session, fake_backsearch, fake_openai, held, settings, monkeypatch
 ):
     settings.OPENREWARD_API_KEY = "server-archive-key"
     token = Token.objects.get()
     caller = Caller(token.user, token, may_use_server_keys=True)
-    fake_backsearch.intercept = held
+    fake_backsearch.intercept = fake_openai.intercept = held
+    paid = []
 
     async def first_and_retry():
         first = await calls.accept_call(caller, session.sid, call)
@@ -106,6 +110,8 @@ def test_a_retry_that_read_its_call_just_before_it_finished_does_not_run_it_agai
             found = await in_db(*arguments)
             held.release()
             await first.result()
+            paid.extend(fake_backsearch.requests + fake_openai.requests)
+            await in_db(Answer.objects.update, claim_expires_at=LONG_AGO)
             return found
 
         monkeypatch.setattr(calls, "in_db", let_the_first_finish_after_reading)
@@ -113,7 +119,15 @@ def test_a_retry_that_read_its_call_just_before_it_finished_does_not_run_it_agai
 
     again, first = run_async(first_and_retry())
     assert again == first
-    assert len(fake_backsearch.bodies(call.name.replace("web_", "/"))) == 1
+    assert first.state == "ok"
+    assert len(fake_backsearch.requests + fake_openai.requests) == len(paid)
+
+
+@pytest.mark.parametrize("with_id", [True, False])
+def test_an_answer_that_was_redacted_is_still_known_when_it_is_retried(session, with_id):
+    call_id, paid = session.call("submit_answer", answer=BUILDER)
+    redact_task(get_task("bridge"), by=None, extra=["Ostrava Steel"])
+    assert session.call("submit_answer", call_id if with_id else None, answer=BUILDER)[1] == paid
 
 
 def test_create_can_be_retried_but_not_turned_to_another_task(session):

@@ -15,8 +15,9 @@ from django.db import OperationalError
 from django.utils import timezone
 
 from benchmarks.gaia2_scenarios import deleting, ordered, timed, timed_script
-from environments.base import SessionRequest
+from environments.base import Call, SessionRequest
 from environments.callers import Caller
+from environments.gaia2.log import store_call
 from environments.gaia2.models import LogEntry, ModelCall
 from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
@@ -143,7 +144,7 @@ def test_a_call_repeated_without_its_id_joins_the_try_that_is_still_running(serv
 
     def id_of_a_stream_that_breaks():
         request = {"json": deletion, "headers": session.headers}
-        with httpx.stream("POST", f"{server.url}/call", **request) as response:
+        with httpx.stream("POST", f"{server.url}/call", **request, timeout=60) as response:
             return next(line for line in response.iter_lines() if line.startswith("data"))
 
     worker.suspend()
@@ -156,6 +157,16 @@ def test_a_call_repeated_without_its_id_joins_the_try_that_is_still_running(serv
     results = [session.call(name, **given)[1] for name, given in calls_of(deleting("lena"))]
     assert results[-1]["output"]["reward"] == 1
     assert Step.objects.filter(input=KIT).count() == 1
+
+
+def test_like_calls_that_came_together_both_count_however_long_the_second_waited(serve):
+    serve(ordered())
+    session = open_session(Caller(), "s", SessionRequest("ordered", environment="gaia2"))
+    first, second = Call("Files__tree", {}), Call("Files__tree", {})
+    store_call(session, first)
+    time.sleep(0.5)
+    store_call(session, second)
+    assert Step.objects.count() == 2
 
 
 def test_what_a_model_was_paid_for_outlasts_a_busy_database(
