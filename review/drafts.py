@@ -53,6 +53,9 @@ def save_draft(
     """A draft of an older version is kept too, to be merged when its author comes back."""
     # A page that was open during a redaction still has the words that were removed.
     scrub = scrubber_for(lock_task(task))
+    # A request that the page gave up on may come in after its successor.
+    if tab and own_drafts(task, user).filter(tab=tab.name, written_at__gt=written_at).exists():
+        return
     delete_drafts(task, user, tab)
     Draft.objects.create(
         task=task,

@@ -46,6 +46,11 @@ def test_discarding_spares_a_draft_that_the_tab_has_not_seen(first, two_drafts, 
     assert tabs_with_drafts() == left
 
 
+def test_a_draft_that_arrives_late_does_not_replace_its_successor(first, two_drafts):
+    first.save_draft("bridge", edits_to(c2={"points": 1}), tab="right", written_at=EARLIER)
+    assert first.look("bridge")["draft"]["edits"] == edits_to(c2={"points": 7})
+
+
 def test_a_decision_waits_until_its_tab_has_seen_every_draft(first, two_drafts):
     assert "another tab" in first.decide("bridge", tab="right", expect=409)["detail"]
     assert (status_of(), tabs_with_drafts()) == ("candidate", ["left", "right"])

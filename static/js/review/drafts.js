@@ -13,6 +13,7 @@ const seen = new Map();
 const unsent = new Map();
 let sending = Promise.resolve();
 let timer;
+let lastWritten = 0;
 
 const localStore = (id) => stored("localStorage", `draft:${id}`);
 const localCopies = (id) => [localStore(id).get() ?? []].flat();
@@ -42,7 +43,9 @@ export function takeIn(task, times) {
 
 /** `typed` is {edits, reason, trial_answer}, or null if there is nothing to keep. */
 export function keep(task, typed) {
-  const draft = { ...typed, ...originOf(task), version: task.version, written_at: new Date().toISOString() };
+  // The server orders a tab's drafts by this, so it must rise even if the clock is set back.
+  lastWritten = Math.max(Date.now(), lastWritten + 1);
+  const draft = { ...typed, ...originOf(task), version: task.version, written_at: new Date(lastWritten).toISOString() };
   unsent.set(task.id, draft);
   storeLocally(task.id, draft, [draft]);
   showSaved(typed ? "Saving…" : "");
