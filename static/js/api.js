@@ -17,11 +17,12 @@ export function csrfToken() {
 
 /** Resolves to the reply's JSON, or to null if it has none. */
 export async function api(method, url, body, options = {}) {
+  const token = csrfToken();
   let response, text;
   try {
     response = await fetch(url, {
       method,
-      headers: { "Content-Type": "application/json", "X-CSRFToken": csrfToken() },
+      headers: { "Content-Type": "application/json", "X-CSRFToken": token },
       body: body === undefined ? undefined : JSON.stringify(body),
       ...options,
     });
@@ -29,6 +30,8 @@ export async function api(method, url, body, options = {}) {
   } catch {
     throw new ApiError(0);
   }
+  // A sign-in in another tab replaced the token while this was on its way.
+  if (response.status === 403 && token !== csrfToken()) return api(method, url, body, options);
   const isJson = text && response.headers.get("Content-Type")?.includes("json");
   const reply = isJson ? JSON.parse(text) : null;
   if (!response.ok) throw new ApiError(response.status, reply);

@@ -78,6 +78,26 @@ def test_a_submit_waits_out_an_expired_sign_in(server, screen_at):
     assert_edits_were_saved_once()
 
 
+def test_a_submit_that_crosses_with_a_new_sign_in_goes_through(server, screen_at):
+    screen = screen_at(server, "bridge")
+
+    def sign_in_on_the_way(route):
+        Session.objects.all().delete()
+        link = create_sign_in_link(account("reviewer", "test-reviewer-1"), server.url)
+        screen.page.context.request.get(link)
+        headers = {"X-CSRFToken": route.request.headers["x-csrftoken"]}
+        refusal = screen.page.context.request.post(route.request.url, headers=headers)
+        assert refusal.status == 403
+        route.fulfill(response=refusal)
+
+    screen.page.route("**/decision?*", sign_in_on_the_way, times=1)
+    start_editing(screen)
+    screen.sees("Draft saved")
+    screen.press("Enter", "i")
+    screen.sees("Every task is decided")
+    assert_edits_were_saved_once()
+
+
 def test_a_submit_stays_on_screen_while_the_server_is_down(start_server, screen_at):
     server = start_server()
     screen = screen_at(server, "bridge")
