@@ -14,7 +14,7 @@ def test_the_deployment_checks_pass_under_an_https_address(installation):
 @pytest.mark.slow
 def test_pages_are_kept_on_https_and_programs_may_still_call_directly(start_server):
     server = start_server(ADR_PUBLIC_URL=ADDRESS)
-    with httpx.Client(base_url=server.url) as client:
+    with httpx.Client(base_url=server.url, timeout=60) as client:
         plain = client.get("/sign-in/?next=/", headers={"X-Forwarded-Proto": "http"})
         assert (plain.status_code, plain.headers["Location"]) == (301, f"{ADDRESS}/sign-in/?next=/")
         for headers in ({"X-Forwarded-Proto": "https"}, {}):

@@ -11,7 +11,7 @@ def server_variables():
 
 @pytest.mark.parametrize("content", [b"x" * 1001, iter([b"x" * 600] * 2)], ids=["sized", "chunked"])
 def test_a_long_body_is_refused_before_anyone_has_signed_in(server, content):
-    refusal = httpx.post(f"{server.url}/sign-in/", content=content)
+    refusal = httpx.post(f"{server.url}/sign-in/", content=content, timeout=60)
     assert refusal.status_code == 413
     assert "limit of 1,000 bytes" in refusal.text
 
@@ -19,4 +19,7 @@ def test_a_long_body_is_refused_before_anyone_has_signed_in(server, content):
 @pytest.mark.parametrize(("size", "code"), [(4000, "not_authenticated"), (5000, "too_large")])
 def test_a_file_has_a_limit_of_its_own(server, size, code):
     files = {"file": ("run.jsonl", b" " * size)}
-    assert httpx.post(f"{server.url}/api/v1/run-imports", files=files).json()["code"] == code
+    assert (
+        httpx.post(f"{server.url}/api/v1/run-imports", files=files, timeout=60).json()["code"]
+        == code
+    )

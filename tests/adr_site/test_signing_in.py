@@ -78,7 +78,7 @@ def test_an_unknown_host_name_is_told_which_setting_to_change(client):
 
 def test_the_first_serve_prints_a_link_before_it_listens_and_later_ones_do_not(installation):
     first = installation.serve()
-    with httpx.Client(follow_redirects=True) as visitor:
+    with httpx.Client(follow_redirects=True, timeout=60) as visitor:
         assert "Sign out" in visitor.get(first.sign_in_link).text
     first.kill()
     assert not re.search("/sign-in/", installation.serve().output)

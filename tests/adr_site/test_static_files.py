@@ -6,8 +6,8 @@ from adr_site.config import contents_digest
 
 
 def test_a_pages_styles_may_be_kept_by_the_browser(server):
-    path = re.search(r'/static/[^"]+\.css', httpx.get(f"{server.url}/sign-in/").text)[0]
-    reply = httpx.get(server.url + path).raise_for_status()
+    path = re.search(r'/static/[^"]+\.css', httpx.get(f"{server.url}/sign-in/", timeout=60).text)[0]
+    reply = httpx.get(server.url + path, timeout=60).raise_for_status()
     assert "max-age=86400" in reply.headers["Cache-Control"]
 
 

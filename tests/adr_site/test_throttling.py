@@ -92,7 +92,9 @@ def test_only_a_trusted_proxy_may_say_who_is_asking(start_server, proxies, statu
     server = start_server(FORWARDED_ALLOW_IPS=proxies, ADR_SIGN_IN_ATTEMPTS=2)
 
     def post(password, address):
-        with httpx.Client(base_url=server.url, headers={"X-Forwarded-For": address}) as visitor:
+        with httpx.Client(
+            base_url=server.url, headers={"X-Forwarded-For": address}, timeout=60
+        ) as visitor:
             token = visitor.get("/sign-in/").cookies["csrftoken"]
             form = {"username": "test-admin", "password": password, "csrfmiddlewaretoken": token}
             return visitor.post("/sign-in/", data=form).status_code

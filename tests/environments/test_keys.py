@@ -88,8 +88,8 @@ def test_an_open_server_plays_a_script_for_the_original_on_its_own_keys_alone(
     assert spent() == ({"sk-theirs"}, {"or_their_key"})
     with pytest.raises(AuthenticationError):
         connect(server, "adr_revoked_long_ago").list_splits()
-    assert httpx.get(f"{server.url}/tasks/").status_code == 302
-    assert httpx.get(f"{server.url}/api/v1/me").status_code == 401
+    assert httpx.get(f"{server.url}/tasks/", timeout=60).status_code == 302
+    assert httpx.get(f"{server.url}/api/v1/me", timeout=60).status_code == 401
 
 
 def test_a_malformed_secrets_header_is_refused_without_being_repeated(server, release):

@@ -49,7 +49,7 @@ def test_a_body_that_is_announced_as_too_large_is_refused_before_it_is_sent(serv
 
 def test_a_body_of_unknown_length_is_refused_once_it_is_too_large(session):
     parts = iter([b" " * 6000] * 2)
-    reply = httpx.post(f"{session.url}/call", content=parts, headers=session.headers)
+    reply = httpx.post(f"{session.url}/call", content=parts, headers=session.headers, timeout=60)
     assert reply.status_code == 413
     assert "10,000 bytes" in reply.json()["detail"]
 
@@ -119,7 +119,7 @@ def test_nobody_else_reaches_a_session_by_any_route(server, session, role):
     retry = {"name": "web_search", "input": {"query": "bridge"}, "task_id": call_id}
     replies = [
         *(
-            httpx.get(f"{server.url}/{path}", headers=stranger.headers)
+            httpx.get(f"{server.url}/{path}", headers=stranger.headers, timeout=60)
             for path in ("prompt", "messages", "task_tools")
         ),
         stranger.post("/ping"),

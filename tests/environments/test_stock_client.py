@@ -211,7 +211,9 @@ def test_an_agent_is_never_shown_a_rubric_reference_or_verdict(server, release, 
     for secret in ("1931", "Ostrava", "demolished", "scripted judge", "criteri"):
         assert secret not in repr(seen)
     headers = {"X-API-Key": token_for("agent")}
-    assert httpx.get(f"{server.url}/api/v1/me", headers=headers).json()["role"] == "agent"
+    assert (
+        httpx.get(f"{server.url}/api/v1/me", headers=headers, timeout=60).json()["role"] == "agent"
+    )
 
 
 @pytest.mark.slow

@@ -72,6 +72,7 @@ def test_a_process_may_use_the_whole_limit_until_another_wants_its_half(callers)
         first.let_go += 1
         assert first.let_go < 40
         time.sleep(0.3)
+    wait_until(lambda: (first.inside, second.inside) == (2, 2))
     stays(lambda: (first.inside, second.inside) == (2, 2))
     first.finish()
     wait_until(lambda: second.inside == LIMIT)

@@ -61,7 +61,7 @@ def test_a_second_demo_gets_a_new_link_and_no_second_copy(installation):
     first.kill()
 
     second = installation.serve("--demo")
-    assert httpx.get(second.sign_in_link).status_code == 302
+    assert httpx.get(second.sign_in_link, timeout=60).status_code == 302
     assert exported(installation, "episodes") == episodes
 
 

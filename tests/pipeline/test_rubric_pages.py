@@ -129,6 +129,7 @@ def test_a_reviewer_writes_and_checks_rubrics_and_is_led_on_to_review(server, pa
     bare_tasks("abc")
     page = page_as(server, "reviewer")
     page.get_by_role("link", name="Rubrics", exact=True).click()
+    page.wait_for_load_state()
     writing = page.get_by_role("form", name="Write rubrics")
     writing.get_by_label("Model", exact=True).fill("local")
     expect(writing).to_contain_text("The price of local is not known")

@@ -35,6 +35,9 @@ def test_eight_reviewers_give_each_task_exactly_its_reviews(start_server, size, 
 
     with ThreadPoolExecutor(8) as pool:
         shares = list(pool.map(lambda token: work_through_the_queue(server.url, token), tokens))
+    # The others may have found the last task held, and left before it wanted a second opinion.
+    for share, token in zip(shares, tokens, strict=True):
+        share += work_through_the_queue(server.url, token) if needed > 1 else []
 
     assert Counter(key for share in shares for key in share) == dict.fromkeys(keys, needed)
     assert all(len(share) == len(set(share)) for share in shares)

@@ -45,6 +45,7 @@ def test_a_wrong_verdict_is_carried_back_into_the_dataset(
     expect(researcher.locator("#rewards")).to_contain_text("corrected 0.80")
 
     researcher.keyboard.press("r")
+    researcher.wait_for_url("**/fix*/**")
     researcher.get_by_label("Wording").fill(NEW)
     expect(researcher.get_by_text("1 verdict would be stale")).to_be_visible()
     researcher.get_by_role("button", name="Propose for review").click()

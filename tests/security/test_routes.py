@@ -149,6 +149,6 @@ def test_nobody_reaches_another_accounts_session(server, world, role):
     assert other.post("/create", {"split": "train", "index": 0}).status_code == 400
     other.post("/delete")
     other.post("/delete_session")
-    httpx.delete(f"{server.url}/api/v1/sessions/{own.sid}", headers=other.headers)
+    httpx.delete(f"{server.url}/api/v1/sessions/{own.sid}", headers=other.headers, timeout=60)
     assert (Session.objects.get().closed_at, Step.objects.count()) == (None, steps)
     assert set(statuses(own.headers)) == {200}

@@ -30,6 +30,18 @@ def browser():
         connections.close_all()
 
 
+def _with_patient_keys(page):
+    """A page can be read before its scripts have run, and a key pressed then would be lost."""
+    press = page.keyboard.press
+
+    def press_once_loaded(key):
+        page.wait_for_load_state("domcontentloaded")
+        press(key)
+
+    page.keyboard.press = press_once_loaded
+    return page
+
+
 @pytest.fixture
 def new_page(browser):
     """Open pages with cookies of their own. A script error or a policy violation fails the test."""
@@ -44,7 +56,7 @@ def new_page(browser):
         contexts.append(context)
         context.on("weberror", lambda failure: problems.append(str(failure.error)))
         context.on("console", note_violation)
-        return context.new_page()
+        return _with_patient_keys(context.new_page())
 
     yield open_page
     for context in contexts:

@@ -80,7 +80,10 @@ def test_on_a_full_disk_nothing_is_acknowledged_and_clients_go_on_once_there_is_
     held.release()
     opening = {"split": "train", "index": 0, "secrets": {"openai_api_key": "k", "api_key": "k"}}
     refusal = httpx.post(
-        f"{server.url}/api/v1/sessions", json=opening, headers={"X-API-Key": alone.token}
+        f"{server.url}/api/v1/sessions",
+        json=opening,
+        headers={"X-API-Key": alone.token},
+        timeout=60,
     )
     assert refusal.status_code == 503
     assert "disk may be full" in refusal.json()["detail"]

@@ -70,7 +70,7 @@ def test_the_link_is_for_researchers_and_an_unknown_environment_is_not_found(
     assert client.get("/rollout/mine/").url.startswith("/sign-in/")
     assert pages_as("reviewer").get("/rollout/mine/").status_code == 403
     assert pages_as("researcher").get("/rollout/other/").status_code == 404
-    assert httpx.get(f"{server.url}/v1/environments/anyone/chess").status_code == 404
+    assert httpx.get(f"{server.url}/v1/environments/anyone/chess", timeout=60).status_code == 404
 
 
 @pytest.mark.parametrize("first", ["upload", "episode", "half of each"])

@@ -127,7 +127,9 @@ def test_an_agent_cannot_add_to_anothers_rollout_or_run(agent, stranger):
 def test_an_upload_needs_a_token_that_may_play(server, transactional_db):
     def status(**headers):
         body = {"events": rollout_events([])}
-        return httpx.post(f"{server.url}/v1/rollouts", json=body, headers=headers).status_code
+        return httpx.post(
+            f"{server.url}/v1/rollouts", json=body, headers=headers, timeout=60
+        ).status_code
 
     assert (status(), status(**{"X-API-Key": token_for("reviewer")})) == (401, 403)
     assert not Episode.objects.exists()

@@ -63,6 +63,7 @@ def test_an_uploaded_export_becomes_candidates_with_rubrics_and_flags(
     assert list(uploads_folder().iterdir()) == []
 
     page.get_by_role("link", name="Screen the candidates").click()
+    page.wait_for_load_state()
     page.get_by_role("link", name="Is my rash serious?").click()
     expect(shown(page)).to_contain_text("Is my rash serious?")
     page.keyboard.press("x")
