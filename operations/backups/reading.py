@@ -12,6 +12,7 @@ from zipfile import BadZipFile, ZipFile
 from pydantic import ValidationError
 
 from adr_site.errors import InputError
+from adr_site.files.rows import reading_from
 from operations.backups import layout
 from operations.backups.layout import Manifest
 
@@ -24,10 +25,8 @@ _DAMAGE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError, zl
 def open_backup(path: Path) -> Iterator["Backup"]:
     if path.is_dir():
         raise InputError(f"{path} is a folder. Name the file that `adr backup` wrote.")
-    try:
+    with reading_from(path):
         file = path.open("rb")
-    except OSError as error:
-        raise InputError(f"Cannot read {path}: {error.strerror}.") from error
     with file:
         try:
             archive = ZipFile(file)

@@ -15,6 +15,7 @@ from django.utils import timezone
 
 from adr_site import __version__, config
 from adr_site.errors import ConflictError, InputError
+from adr_site.files.rows import reading_from
 from adr_site.files.writing import replacing
 from adr_site.migrating import migration_lock, prepare_database
 from adr_site.progress import Progress, no_progress
@@ -91,12 +92,11 @@ def _write_uploads(archive: ZipFile) -> None:
         if folder == str(uploads):
             inner[:] = set(inner) - layout.UPLOADS_LEFT_OUT
         for path in (Path(folder, name) for name in sorted(names)):
-            try:
-                upload = path.open("rb")
-            except FileNotFoundError:
-                continue  # Its job has just ended.
-            except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
+            with reading_from(path):
+                try:
+                    upload = path.open("rb")
+                except FileNotFoundError:
+                    continue  # Its job has just ended.
             name = path.relative_to(settings.ADR_DATA_DIR).as_posix()
             with upload, archive.open(name, "w", force_zip64=True) as member:
                 copyfileobj(upload, member)

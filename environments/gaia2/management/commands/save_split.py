@@ -4,6 +4,7 @@ from typing import Any
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
+from adr_site.files.rows import reading_from
 from adr_site.text import parse_json
 from are_gaia2.settings import Settings
 from environments.base import Json
@@ -33,10 +34,8 @@ class Command(AdrCommand):
     def run(self, **options: Any) -> None:
         given = {name: options[name] for name in splits.ARGUMENTS if options[name] is not None}
         if path := given.get("split_lists"):
-            try:
+            with reading_from(path):
                 given["split_lists"] = _object(path.read_bytes(), str(path))
-            except OSError as error:
-                raise InputError(f"Cannot read {path}: {error.strerror}.") from error
         if options["json"] is not None:
             given = _object(options["json"].encode(errors="replace"), "--args") | given
         split = splits.save_split(options["name"], given, type_=options["type"])
