@@ -50,7 +50,7 @@ export async function open(task, kept = task ? drafts.keptFor(task) : { drafts: 
   // A review that has been sent is shown in place of any draft, which stays as it is.
   if (task) drafts.takeIn(task, task.my_review ? [] : kept.times);
   if (needsMerge && !task.my_review) editor.changed();
-  if (another && !task.my_review) say("Your edits from another tab are included.");
+  if (another && !task.my_review) say("Your edits from another tab have been added.");
   byId("finished").hidden = !!task;
   if (queue.isQueue) {
     const query = new URLSearchParams({ ...options.filters, ...(task && { at: task.id }) });
