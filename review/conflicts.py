@@ -30,7 +30,7 @@ def merge_edits(task: Task, number: int, edits: Edits, picks: Mapping[str, int])
         "Yours": scrubbed(edits, scrubber_for(task)),
         f"Version {task.latest.number}": edits_of(new),
     }
-    return _merge(old, new, sides, picks)
+    return _merge(old, new, sides, picks, ask_about_all=False)
 
 
 def merge_drafts(
@@ -39,15 +39,23 @@ def merge_drafts(
     """Both were made to version `number`, and so is the result."""
     content, scrub = version_of(task, number).content, scrubber_for(task)
     sides = {"This draft": scrubbed(edits, scrub), "The other draft": scrubbed(other, scrub)}
-    return _merge(content, content, sides, picks)
+    # One may have grown out of the other, so combining them unasked could bring back what was
+    # half typed or taken back.
+    return _merge(content, content, sides, picks, ask_about_all=True)
 
 
 def _merge(
-    old: Content, new: Content, named: Mapping[str, Edits], picks: Mapping[str, int]
+    old: Content,
+    new: Content,
+    named: Mapping[str, Edits],
+    picks: Mapping[str, int],
+    *,
+    ask_about_all: bool,
 ) -> Merge:
     base, sides = edits_of(old), list(named.values())
     found = differences(base, sides)
-    clashes = [choice_for(one, base, list(named)) for one in found if one.combined is CLASH]
+    asked = [one for one in found if ask_about_all or one.combined is CLASH]
+    clashes = [choice_for(one, base, list(named)) for one in asked]
     if clashes and not picks:
         return Merge(diff_contents(old, new), clashes, None)
     chosen = {one.part: one.combined for one in found}

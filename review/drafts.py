@@ -32,10 +32,19 @@ def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
     return Draft.objects.filter(task=task, reviewer=user).order_by("-written_at", "-pk")
 
 
+@transaction.atomic(savepoint=False)
 def delete_drafts(task: Task, user: User, tab: Tab | None) -> None:
-    """With no tab, all of them."""
-    known = Q(tab=tab.name) | Q(written_at__in=tab.seen) if tab else Q()
-    own_drafts(task, user).filter(known).delete()
+    """With no tab, all of them. An overtaken review's edits count as one."""
+    overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
+    drafts, reviews = (
+        own_drafts(task, user),
+        Review.objects.filter(round__in=overtaken, reviewer=user),
+    )
+    if tab:
+        drafts = drafts.filter(Q(tab=tab.name) | Q(written_at__in=tab.seen))
+        reviews = reviews.filter(created_at__in=tab.seen)
+    drafts.delete()
+    reviews.update(is_discarded=True)
 
 
 @transaction.atomic
@@ -76,24 +85,28 @@ def version_of(task: Task, number: int) -> Version:
     return version
 
 
-def discard_draft(task: Task, user: User, tab: Tab | None = None) -> None:
-    delete_drafts(task, user, tab)
-    overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
-    Review.objects.filter(round__in=overtaken, reviewer=user).update(is_discarded=True)
-
-
 def drafts_of(standing: Standing, user: User) -> list[Draft]:
-    """Newest first. With none, their edits in a round that a change from elsewhere ended."""
-    task = standing.task
-    if drafts := list(own_drafts(task, user).select_related("version")):
-        return drafts
+    """Newest first."""
+    drafts = list(own_drafts(standing.task, user).select_related("version"))
+    if overtaken := _overtaken_edits(standing, user):
+        drafts.append(overtaken)
+    return sorted(drafts, key=lambda draft: draft.written_at, reverse=True)
+
+
+def _overtaken_edits(standing: Standing, user: User) -> Draft | None:
+    """Those of their review in a round that a change from elsewhere ended."""
     if standing.last_round is None or standing.review_by(user):
-        return []
-    review = Review.objects.filter(round__task=task, reviewer=user).order_by("pk").last()
+        return None
+    review = Review.objects.filter(round__task=standing.task, reviewer=user).order_by("pk").last()
     if review is None or review.edits is None or review.is_discarded or review.round.settled_at:
-        return []
-    version, edits = review.round.version, review.edits
-    return [Draft(version=version, edits=edits, reason=review.reason, written_at=review.created_at)]
+        return None
+    return Draft(
+        tab=f"review-{review.pk}",
+        version=review.round.version,
+        edits=review.edits,
+        reason=review.reason,
+        written_at=review.created_at,
+    )
 
 
 def scrub_copies(task: Task, scrub: Callable[[str], str], **_: Any) -> None:

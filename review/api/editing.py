@@ -11,7 +11,7 @@ from grading.judges import Finding
 from review.api import inputs, outputs
 from review.api.base import ReviewView
 from review.conflicts import merge_drafts, merge_edits
-from review.drafts import discard_draft, save_draft
+from review.drafts import delete_drafts, save_draft
 from review.standing import Standing
 from review.trials import try_rubric
 from tasks_app.changes import get_task
@@ -32,7 +32,7 @@ class DraftView(ReviewView):
     def delete(self, request: Request, key: str) -> Response:
         query = inputs.TabSerializer(data=request.query_params)
         query.is_valid(raise_exception=True)
-        discard_draft(get_task(key), user_of(request), query.validated_data["tab"])
+        delete_drafts(get_task(key), user_of(request), query.validated_data["tab"])
         return Response(status=204)
 
 

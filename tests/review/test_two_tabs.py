@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from review.models import Draft, Review
-from tests.support.reviews import Screen, edits_to, rubric_of, status_of
+from tests.support.reviews import Screen, change_elsewhere, edits_to, rubric_of, status_of
 from tests.support.servers import wait_until
 from tests.support.tasks import RUBRIC, make_task
 
@@ -74,13 +74,30 @@ def test_a_tab_cannot_write_over_the_edits_that_an_undo_gave_back(first):
     assert 9 in [draft.edits["rubric"][0]["points"] for draft in Draft.objects.all()]
 
 
+def test_a_draft_does_not_hide_the_edits_of_an_overtaken_review(first, settings):
+    settings.ADR_REVIEWS_PER_TASK = 2
+    reviewed, typed = edits_to(c1={"points": 9}), edits_to(c2={"points": 7})
+    first.decide("bridge", edits=reviewed, tab="left")
+    change_elsewhere(c4={"points": -9})
+    first.save_draft("bridge", typed, tab="right")
+    shown = first.look("bridge")
+    both = [shown["draft"], *shown["older_drafts"]]
+    assert [draft["edits"] for draft in both] == [reviewed, typed]
+    first.save_draft("bridge", typed, tab="right", seen=[draft["written_at"] for draft in both])
+    assert first.look("bridge")["older_drafts"] == []
+
+
+def another_tab(screen, address=None, key="bridge"):
+    other = Screen(screen.page.context.new_page())
+    other.page.goto(address or screen.page.url)
+    other.is_on(key)
+    return other
+
+
 @pytest.fixture
 def tabs(server, screen_at):
     left = screen_at(server, "bridge")
-    right = Screen(left.page.context.new_page())
-    right.page.goto(left.page.url)
-    right.is_on("bridge")
-    return left, right
+    return left, another_tab(left)
 
 
 def reword(screen, number, wording):
@@ -95,6 +112,8 @@ def test_deciding_in_one_tab_brings_in_the_edits_of_the_other(tabs):
     left.page.close()
     reword(right, 2, "Names the firm")
     right.press("i")
+    right.sees("The drafts differ in 2 things")
+    right.press("2", "1", "Enter")
     expect(right.problem).to_contain_text("also edited this task in another tab")
     expect(right.wording(1)).to_have_value("Gives 1931")
     right.is_on("bridge")
@@ -110,7 +129,7 @@ def test_where_two_tabs_changed_the_same_thing_the_reviewer_chooses(tabs):
         reword(screen, 1, wording)
         screen.sees("Draft saved")
     right.page.reload()
-    right.sees("Both drafts changed 1 thing")
+    right.sees("The drafts differ in 1 thing")
     right.press("2", "Enter")
     expect(right.wording(1)).to_have_value("Gives 1931")
     expect(right.wording(2)).to_have_value(SECOND)
@@ -130,5 +149,54 @@ def test_two_tabs_closed_while_the_server_is_away_both_keep_their_edits(tabs):
     Draft.objects.all().delete()
     again = Screen(context.new_page())
     again.page.goto(address)
+    again.sees("The drafts differ in 2 things")
+    again.press("2", "1", "Enter")
     expect(again.wording(1)).to_have_value("From tab 1")
     expect(again.wording(2)).to_have_value("From tab 2")
+
+
+def test_a_tab_that_only_looked_does_not_bring_back_what_was_half_typed(server, screen_at):
+    left = screen_at(server, "bridge")
+    left.press("a")
+    left.type("Names the arch")
+    wait_until(lambda: "Names the arch" in str(list(Draft.objects.values("edits"))))
+    right = another_tab(left)
+    left.type("itect")
+    wait_until(lambda: "Names the architect" in str(list(Draft.objects.values("edits"))))
+    right.press("i")
+    expect(right.problem).to_contain_text("another tab")
+    right.is_on("bridge")
+    right.press("i")
+    right.sees("Every task is decided")
+    assert [text for text, _ in rubric_of() if "arch" in text] == ["Names the architect"]
+
+
+def test_the_next_task_does_not_come_with_a_draft_discarded_meanwhile(server, screen_at, first):
+    make_task("tower")
+    first.save_draft("tower", edits_to("tower", c2={"criterion": "A bad idea"}), tab="old")
+    screen = screen_at(server, "bridge", "/review/?at=bridge")
+    screen.page.wait_for_load_state("networkidle")
+    first.call("delete", "tower", "draft")
+    screen.press("i")
+    screen.is_on("tower")
+    expect(screen.wording(2)).to_have_value(SECOND)
+
+
+def test_a_review_and_a_later_draft_both_outlast_a_new_version(start_server, screen_at):
+    server = start_server(ADR_REVIEWS_PER_TASK=2, ADR_REVIEW_LEASE_SECONDS=30)
+    left = screen_at(server, "bridge")
+    right = another_tab(left)
+    reword(left, 1, "From the review")
+    left.press("i")
+    left.sees("It waits for a second opinion")
+    reword(right, 2, "From the draft")
+    right.press("i")
+    expect(right.problem).to_contain_text("already reviewed")
+    change_elsewhere(c4={"points": -9})
+    right.page.get_by_role("button", name="Show me").click()
+    right.sees("You were working on")
+    right.press("Enter")
+    right.sees("The drafts differ in 2 things")
+    right.press("2", "1", "Enter")
+    expect(right.wording(1)).to_have_value("From the review")
+    expect(right.wording(2)).to_have_value("From the draft")

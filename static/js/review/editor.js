@@ -120,7 +120,7 @@ export function discard() {
 
 export function changed({ isWhole = false } = {}) {
   if (isWhole) noteStep();
-  keep(task, typed());
+  if (!task.my_review) keep(task, typed());
   summarise();
 }
 

@@ -39,7 +39,8 @@ export const fetchTask = (task) => persistently("The task has not come.", () => 
 
 /** `kept` is what to carry over, if not the drafts as they are stored. */
 export async function open(task, kept = task ? drafts.keptFor(task) : { drafts: [] }) {
-  const [newest, another] = kept.drafts;
+  // A review that has been sent is shown in place of any draft, which stays as it is.
+  const [newest, another] = task?.my_review ? [] : kept.drafts;
   const needsMerge = newest && (another || newest.isLocal || newest.version !== task.version);
   try {
     editor.show(task, needsMerge ? await carryOver(task, kept.drafts) : newest);
@@ -47,10 +48,8 @@ export async function open(task, kept = task ? drafts.keptFor(task) : { drafts: 
     if (!isStale(error)) throw error;
     return open(await fetchTask(task), kept);
   }
-  // A review that has been sent is shown in place of any draft, which stays as it is.
   if (task) drafts.takeIn(task, task.my_review ? [] : kept.times);
-  if (needsMerge && !task.my_review) editor.changed();
-  if (another && !task.my_review) say("Your edits from another tab have been added.");
+  if (needsMerge) editor.changed();
   byId("finished").hidden = !!task;
   if (queue.isQueue) {
     const query = new URLSearchParams({ ...options.filters, ...(task && { at: task.id }) });
@@ -64,7 +63,9 @@ export async function open(task, kept = task ? drafts.keptFor(task) : { drafts: 
 }
 
 export async function advance() {
-  await open(await queue.nextTask());
+  const task = await queue.nextTask();
+  // Its draft may have changed in another tab since it was set aside.
+  await open(task?.draft ? await fetchTask(task) : task);
 }
 
 /** Fetches the task on screen again, and carries what has been typed over to it. */
@@ -75,8 +76,11 @@ export async function reload() {
   const newer = await fetchTask(task);
   const kept = drafts.keptFor(newer);
   const others = kept.drafts.filter((draft) => !drafts.isTakenIn(task, draft));
+  const stored = kept.drafts.find((draft) => !others.includes(draft));
+  // What is on screen is not a draft, or is one that another tab has gone on from.
+  if (task.my_review || (others.length && !stored)) return open(newer);
   // The server's copy has been through any redaction.
-  const { reason, trial_answer } = kept.drafts.find((draft) => !others.includes(draft)) ?? typed;
+  const { reason, trial_answer } = stored ?? typed;
   const own = { edits: typed.edits, reason, trial_answer, version: task.version, isLocal: true };
   await open(newer, { ...kept, drafts: [own, ...others] });
 }
