@@ -29,6 +29,14 @@ class BulkResult:
     skipped: dict[str, int]
 
 
+@dataclass(frozen=True)
+class Seen:
+    """What was on screen of a task, as far as that is known."""
+
+    version: int | None = None
+    status: str = ""
+
+
 def may_act_in_bulk(user: User) -> bool:
     """Where a task needs several opinions, one reviewer cannot settle it alone."""
     return settings.ADR_REVIEWS_PER_TASK == 1 or user.can_use(Area.ADMIN)
@@ -36,9 +44,9 @@ def may_act_in_bulk(user: User) -> bool:
 
 @transaction.atomic
 def act_on_selected(
-    seen: Mapping[str, int | None], action: str, *, by: User, reason: str = ""
+    seen: Mapping[str, Seen], action: str, *, by: User, reason: str = ""
 ) -> BulkResult:
-    """`seen` has each task's id, with the number of the version that was on screen if known."""
+    """`seen` is by task id."""
     if not seen:
         raise InputError("No task is selected.")
     pks: dict[str, int] = {}
@@ -46,7 +54,7 @@ def act_on_selected(
         pks |= dict(Task.objects.shared().filter(key__in=keys).values_list("key", "pk"))
     if unknown := seen.keys() - pks.keys():
         raise NotFoundError(f"There is no task with the id {min(unknown)!r}.")
-    return _act({pks[key]: number for key, number in seen.items()}, action, by, reason)
+    return _act({pks[key]: shown for key, shown in seen.items()}, action, by, reason)
 
 
 @transaction.atomic
@@ -60,10 +68,10 @@ def act_on_matching(
             f"The filters now match {count_of(len(pks), 'task')}, not {expected:,}, "
             "so nothing was changed."
         )
-    return _act(dict.fromkeys(pks), action, by, reason)
+    return _act(dict.fromkeys(pks, Seen()), action, by, reason)
 
 
-def _act(seen: Mapping[int, int | None], action: str, by: User, reason: str) -> BulkResult:
+def _act(seen: Mapping[int, Seen], action: str, by: User, reason: str) -> BulkResult:
     if not may_act_in_bulk(by):
         raise ForbiddenError("Tasks need several reviews here, so only an admin can act in bulk.")
     status, skipped = STATUS_OF_ACTION[action], Counter[str]()
@@ -88,13 +96,15 @@ def _locked(pks: list[int]) -> Iterator[Task]:
         yield from tasks.select_related("current").only(*fields)
 
 
-def _obstacle(task: Task, status: Status, seen: int | None) -> str:
+def _obstacle(task: Task, status: Status, seen: Seen) -> str:
     if task.status == status == Status.INCLUDED and task.has_proposal:
         return "with a proposed change, which needs a review"
     if task.status == status:
         return "already open" if status == Status.CANDIDATE else f"already {status}"
-    if seen is not None and seen != task.latest.number:
+    if seen.version not in (None, task.latest.number):
         return "edited in the meantime"
+    if seen.status not in ("", task.status):
+        return "decided in the meantime"
     if status == Status.INCLUDED and not task.latest.criteria:
         return "with no rubric"
     return ""

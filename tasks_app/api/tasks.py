@@ -27,7 +27,7 @@ from tasks_app.changes import get_task
 from tasks_app.exporting import EXTENSIONS, write_tasks
 from tasks_app.history import get_version, history_of, restore_version
 from tasks_app.listing import TaskFilter, for_display, task_filter
-from tasks_app.models import Task
+from tasks_app.models import Status, Task
 
 
 class RestorationSerializer(Serializer):
@@ -40,6 +40,9 @@ class SelectedTaskSerializer(Serializer):
     id = serializers.CharField()
     version = serializers.IntegerField(
         default=None, allow_null=True, help_text="If it has a newer version, the task is skipped."
+    )
+    status = serializers.ChoiceField(
+        Status.choices, default="", help_text="If it has another by now, the task is skipped."
     )
 
 
@@ -133,7 +136,7 @@ class BulkActionView(APIView):
         data, user = validated(BulkActionSerializer, request), user_of(request)
         action, reason = data.pop("action"), data.pop("reason")
         if data.keys() == {"tasks"}:
-            seen = {task["id"]: task["version"] for task in data["tasks"]}
+            seen = {task.pop("id"): bulk_actions.Seen(**task) for task in data["tasks"]}
             result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
         elif data.keys() == {"filters", "expected"}:
             if unknown := data["filters"].keys() - TaskFilter.base_filters.keys():

@@ -50,8 +50,7 @@ def _act(request: HttpRequest, matching: TaskQuerySet) -> None:
     data, user = cleaned(BulkForm(request.POST)), user_of(request)
     action, reason = data["action"], data["reason"]
     if data["everything"] is None:
-        boxes = (box.partition(":") for box in request.POST.getlist("task"))
-        seen = {key: int(number) if number.isdecimal() else None for number, _, key in boxes}
+        seen = dict(map(_read_box, request.POST.getlist("task")))
         result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
     else:
         result = bulk_actions.act_on_matching(
@@ -62,3 +61,9 @@ def _act(request: HttpRequest, matching: TaskQuerySet) -> None:
     if result.skipped:
         reasons = "; ".join(f"{count:,} {why}" for why, count in result.skipped.items())
         messages.warning(request, f"Left alone: {reasons}.")
+
+
+def _read_box(value: str) -> tuple[str, bulk_actions.Seen]:
+    shown, _, key = value.partition(":")
+    number, _, status = shown.partition(" ")
+    return key, bulk_actions.Seen(int(number) if number.isdecimal() else None, status)

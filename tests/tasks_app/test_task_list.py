@@ -1,3 +1,5 @@
+import re
+
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
@@ -115,6 +117,16 @@ def test_a_bulk_action_says_what_it_left_alone(act):
     }
     assert StatusChange.objects.get(task__key="ok").created_by.username == "test-reviewer"
     assert changes.get_task("proposed").has_proposal
+
+
+def test_a_bulk_action_does_not_undo_a_decision_made_since_the_list_was_shown(act, pages_as):
+    task, pages = make_task(), pages_as("reviewer")
+    [box] = re.findall(r'name="task" value="([^"]+)"', pages.get("/tasks/").text)
+    changes.exclude(task, task.latest, by=None)
+    shown = pages.post("/tasks/", {"action": "include", "task": box}, follow=True)
+    assert "1 decided in the meantime" in shown.text
+    result = act(action="include", tasks=[{"id": "bridge", "status": "candidate"}]).json()
+    assert (result["changed"], statuses()) == (0, {"bridge": "excluded"})
 
 
 def test_acting_on_all_matches_needs_the_count_that_was_seen(act):
