@@ -50,20 +50,20 @@ def cut_release(
 
     `expected` is the `contents` of the plan that a person looked at, which must still hold.
     """
-    plan = _checked_plan(pin_cutoffs)
+    served, plan = served_release(), _checked_plan(pin_cutoffs)
     if expected and expected != plan.contents:
         raise ConflictError("The included tasks have changed since you looked. Look again.")
-    return _publish(plan, by)
+    return _publish(plan, served, by)
 
 
 def build_dataset(path: Path, *, pin_cutoffs: bool = False) -> Release:
     """Cut a release and write its file. If the file cannot be written, nothing is released."""
     extension = check_extension(path, EXTENSIONS)
     with replacing(path) as file:
-        plan = _checked_plan(pin_cutoffs)
+        served, plan = served_release(), _checked_plan(pin_cutoffs)
         write_entries(plan.entries, plan.name, file, extension)
         file.flush()
-        return _publish(plan, None)
+        return _publish(plan, served, None)
 
 
 def _checked_plan(pin_cutoffs: bool) -> Plan:
@@ -82,12 +82,17 @@ def _checked_plan(pin_cutoffs: bool) -> Plan:
     )
 
 
-def _publish(plan: Plan, by: User | None) -> Release:
+def _publish(plan: Plan, served_before: Release | None, by: User | None) -> Release:
     """The only part that holds a lock."""
     with one_at_a_time(RELEASE_LOCK):
         if Redaction.objects.count() != plan.redactions:
             raise ConflictError(
                 "A task was redacted meanwhile, so nothing was released. Try again."
+            )
+        served = served_release()
+        if served and served != served_before and served.digest != plan.digest:
+            raise ConflictError(
+                f"Release {served.number} was served meanwhile, so nothing was released. Try again."
             )
         release = Release.objects.filter(digest=plan.digest).first() or _create(plan, by)
         release.held_back.all().delete()

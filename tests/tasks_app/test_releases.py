@@ -100,6 +100,20 @@ def test_nothing_is_released_if_a_file_cannot_be_written(tmp_path, monkeypatch, 
     assert (Release.objects.count(), list(tmp_path.iterdir())) == (0, [])
 
 
+def test_a_slow_cut_is_not_served_over_a_later_one(tmp_path, monkeypatch):
+    make_task(included=True)
+    bad = make_task("bad", included=True)
+
+    def exclude_and_cut(*_):
+        changes.exclude(bad, bad.latest, by=None)
+        cut_release()
+
+    monkeypatch.setattr(releases, "write_entries", exclude_and_cut)
+    with pytest.raises(ConflictError, match="Release 1 was served meanwhile"):
+        build_dataset(tmp_path / "set.parquet")
+    assert (served_release().size, list(tmp_path.iterdir())) == (1, [])
+
+
 @pytest.mark.django_db(transaction=True)
 def test_the_file_is_written_outside_any_transaction_and_never_with_redacted_text(
     tmp_path, monkeypatch
