@@ -78,6 +78,7 @@ class Generation(Step):
     @transaction.atomic
     def _store(self, version: Version, draft: Draft, by: User | None) -> None:
         self.hold(version)
+        self.due_version(version.task_id)  # It may have been included as it was.
         content = replace(version.content, rubric=draft.rubric)
         origin, number = Origin.GENERATED, version.number
         add_version(version.task, content, origin=origin, by=by, based_on=number, note=self._note)

@@ -219,6 +219,15 @@ def test_an_edit_made_during_the_call_wins(model):
     assert [one.wording for one in rubric_of()] == ["A person's criterion"]
 
 
+def test_replace_leaves_a_rubric_that_was_included_during_the_call(model):
+    task = bare_task()
+    command("generate_rubrics", "--model", "old")
+    model.requests.clear()
+    meanwhile(model, lambda: changes.include(task, changes.get_task("bridge").latest, by=None))
+    assert "Skipped 1 changed by someone else" in command("generate_rubrics", "--replace")
+    assert with_rubrics() == 1
+
+
 def test_a_redaction_during_the_call_keeps_the_reply_out(model):
     task = bare_task()
     meanwhile(model, lambda: redact_task(task, by=None, extra=["Ostrava Steel"]))
