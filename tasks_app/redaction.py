@@ -36,9 +36,23 @@ def redact_again(task_id: int, since: datetime) -> None:
         transaction.on_commit(lambda: _announce_again(task_id), robust=True)
 
 
+def redact_all_again(since: datetime) -> None:
+    """Like `redact_again`, for work on any number of tasks."""
+    for task_id in set(
+        Redaction.objects.filter(created_at__gte=since).values_list("task", flat=True)
+    ):
+        redact_again(task_id, since)
+
+
+def _take_effect(redaction: Redaction) -> None:
+    """Until it committed, other work could read the old words, and store them unseen."""
+    Redaction.objects.filter(pk=redaction.pk).update(created_at=timezone.now())
+    _announce_again(redaction.task_id)
+
+
 @one_at_a_time(RELEASE_LOCK)
 def _announce_again(task_id: int) -> None:
-    task = Task.objects.get(pk=task_id)
+    task = Task.objects.select_for_update(no_key=True).get(pk=task_id)
     task_redacted.send(Task, task=task, scrub=scrubber_for(task))
 
 
@@ -87,8 +101,7 @@ def redact_task(
     Release.objects.filter(items__version__in=rewritten).update(redacted_at=timezone.now())
     redaction = task.redactions.create(traces=sorted(traces), created_by=by)
     task_redacted.send(Task, task=task, scrub=scrub)
-    # What is stored before this commits does not know of the redaction, and is not seen by it.
-    transaction.on_commit(lambda: _announce_again(task.pk), robust=True)
+    transaction.on_commit(lambda: _take_effect(redaction), robust=True)
     return redaction
 
 

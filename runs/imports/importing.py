@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from django.utils import timezone
+
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
 from adr_site.files.columns import listed
@@ -21,6 +23,7 @@ from runs.imports.staging import check_open_to_imports, publish, staging_run
 from runs.imports.storing import as_uuid, store_drafts
 from runs.models import Episode, Run
 from runs.naming import clean_run_name
+from tasks_app.redaction import redact_all_again
 
 _PROBLEMS_SHOWN = 20
 _VERDICTS_UNREAD = "The run had it already, so --verdicts changed nothing. Import under a new name"
@@ -61,6 +64,7 @@ def import_run(
     total, model = _check(path, options, report, progress)
     # The file is read twice, so that a bad row is found before anything has been written.
     problems: list[str] = []
+    began = timezone.now()
     with staging_run(report.run, by) as staged:
         writer = _Writer(staged, report)
         for batch in _batches(_read(path, options, problems)):
@@ -70,6 +74,7 @@ def import_run(
             raise ConflictError(f"{path.name} changed while it was read. Nothing was imported.")
         if report.imported:
             publish(staged, report.run, model, writer.replaced)
+    redact_all_again(since=began)
     report.run_id = Run.objects.get(name=report.run).pk
     report.notes += [f"{note} ({some_of(where)})." for note, where in writer.places_of_note.items()]
     return report

@@ -1,19 +1,22 @@
-"""What happens to an episode while its judge is at work."""
+"""What happens to an episode while it is being judged or stored."""
 
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 from django.db import connections
+from django.utils import timezone
 
 from grading.models import Answer, Grade, Verdict
+from runs.imports.importing import import_run
 from runs.models import Episode
 from tasks_app import changes
-from tasks_app.redaction import redact_task
+from tasks_app.redaction import redact_again, redact_task
 from tasks_app.signals import task_redacted
 from tests.support.episodes import make_episode
 from tests.support.reviews import change_elsewhere
 from tests.support.servers import wait_until
-from tests.support.tasks import RUBRIC, command, make_task
+from tests.support.tasks import RUBRIC, command, make_task, write_jsonl
+from tests.support.transcripts import episode_record
 
 pytestmark = pytest.mark.django_db(transaction=True)
 
@@ -88,3 +91,29 @@ def test_a_verdict_stored_before_a_redaction_commits_is_redacted_too(episodes):
     task_redacted.connect(store_behind_its_back)
     redact_task(changes.get_task("bridge"), by=None, extra=["Ostrava Steel"])
     assert set(Verdict.objects.values_list("reasoning", flat=True)) == {"It names [redacted]."}
+
+
+def test_work_that_began_before_a_redaction_committed_is_redacted_too(episodes):
+    began = []
+
+    def begin_work(**_):
+        task_redacted.disconnect(begin_work)
+        began.append(timezone.now())
+
+    task_redacted.connect(begin_work)
+    redact_task(changes.get_task("bridge"), by=None, extra=["Ostrava Steel"])
+    Verdict.objects.update(reasoning="It names Ostrava Steel.")
+    redact_again(episodes[0].task_id, since=began[0])
+    assert set(Verdict.objects.values_list("reasoning", flat=True)) == {"It names [redacted]."}
+
+
+def test_a_redaction_during_an_import_reaches_its_later_episodes(tmp_path):
+    task = make_task(included=True)
+    records = [episode_record(id=f"e{n}", answer=f"Ostrava Steel {n}") for n in range(400)]
+
+    def redact_part_way(done, total):
+        if total and done < total and not task.redactions.exists():
+            redact_task(task, by=None, extra=["Ostrava Steel"])
+
+    import_run(write_jsonl(tmp_path / "run.jsonl", records), "run", progress=redact_part_way)
+    assert Answer.objects.filter(text__startswith="[redacted]").count() == 400

@@ -5,6 +5,8 @@ from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 
+from django.utils import timezone
+
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.errors import InputError
@@ -18,7 +20,7 @@ from runs.audit.labels.sets import SETS_LOCK
 from runs.audit.models import Choice, Item, Label, LabelSet
 from runs.naming import clean_name
 from tasks_app.models import Task, Version
-from tasks_app.redaction import finder_by_old_question, scrubber_for
+from tasks_app.redaction import finder_by_old_question, redact_all_again, scrubber_for
 
 _BATCH = 500
 
@@ -55,6 +57,7 @@ def import_labels(
     """Make a set, named after the file unless `name` says otherwise, or add to one of that name."""
     name = clean_name(name or path.stem, "a label set")
     options = options or ReadOptions()
+    began = timezone.now()
     entries = _gather(path, tracked(read_label_rows(path, options, labellers), progress))
     if not any(entry.labels for entry in entries):
         raise InputError(f"{path.name} holds no labels.")
@@ -65,6 +68,7 @@ def import_labels(
         label_set, _ = LabelSet.objects.get_or_create(name=name, defaults={"created_by": by})
         _add_credits(label_set, [storable(credit), *(entry.row.credit for entry in entries)])
         added, changed = _store_labels(path, label_set, entries, _items(path, label_set, entries))
+    redact_all_again(since=began)
     count = sum(len(entry.labels) for entry in entries)
     people = len({labeller for entry in entries for labeller in entry.labels})
     return Imported(
