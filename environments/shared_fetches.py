@@ -72,7 +72,8 @@ async def earlier_result(step: Step, key: str) -> Outcome | None:
 
 def release_unless_final(step: Step, outcome: Outcome) -> None:
     """A block may be lifted, and a fault may be this session's alone."""
-    if step.fetch_key and outcome.state != StepState.OK and outcome.error_code != "not-found":
+    # Not by `step.fetch_key`: a retry on another process may have taken the key for this step.
+    if step.name == FETCH and outcome.state != StepState.OK and outcome.error_code != "not-found":
         _RELEASE.run(step.pk)
 
 

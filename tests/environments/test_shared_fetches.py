@@ -7,6 +7,8 @@ from datetime import date
 import pytest
 from django.utils import timezone
 
+from environments.outcomes import Outcome
+from environments.shared_fetches import fetch_key, release_unless_final
 from runs.models import Body, Episode, Step
 from runs.redaction import scrub_episodes
 from tasks_app.models import Task
@@ -72,6 +74,15 @@ def test_a_refusal_is_not_shared(open_session, fake_backsearch):
     assert "web-service-error" in fetch(open_session())
     fake_backsearch.intercept = lambda request: None
     assert PAGE in fetch(open_session())
+
+
+def test_a_refusal_is_not_shared_even_if_a_retry_took_the_key_for_it(open_session, fake_backsearch):
+    fake_backsearch.intercept = lambda request: request.path == "/fetch" and service_error(400)
+    fetch(open_session())
+    step = Step.objects.get()
+    Step.objects.update(state="pending", fetch_key=fetch_key(step.episode, step))
+    release_unless_final(step, Outcome("error", "No.", "web-service-error"))
+    assert Step.objects.get().fetch_key is None
 
 
 def test_one_sessions_bad_key_does_not_fail_those_that_wait_on_it(
