@@ -36,10 +36,8 @@ def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
 def delete_drafts(task: Task, user: User, tab: Tab | None) -> None:
     """With no tab, all of them. An overtaken review's edits count as one."""
     overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
-    drafts, reviews = (
-        own_drafts(task, user),
-        Review.objects.filter(round__in=overtaken, reviewer=user),
-    )
+    reviews = Review.objects.filter(round__in=overtaken, reviewer=user)
+    drafts = own_drafts(task, user)
     if tab:
         drafts = drafts.filter(Q(tab=tab.name) | Q(written_at__in=tab.seen))
         reviews = reviews.filter(created_at__in=tab.seen)
