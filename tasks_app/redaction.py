@@ -38,9 +38,8 @@ def redact_again(task_id: int, since: datetime) -> None:
 
 def redact_all_again(since: datetime) -> None:
     """Like `redact_again`, for work on any number of tasks."""
-    for task_id in set(
-        Redaction.objects.filter(created_at__gte=since).values_list("task", flat=True)
-    ):
+    recent = Redaction.objects.filter(created_at__gte=since)
+    for task_id in set(recent.values_list("task", flat=True)):
         redact_again(task_id, since)
 
 
