@@ -41,13 +41,13 @@ def keep_answer(episode: Episode, text: str) -> None:
 
 async def grade_live(session: Session, step: Step) -> Outcome:
     """Grade the answer, or wait for the process that is doing so and take over if it dies."""
-    while not (taken := await in_db_patiently(_take, session.episode)):
+    taken = await in_db_patiently(_take, session.episode, take_over=False)
+    while not taken:
         await asyncio.sleep(_POLL_SECONDS)
+        taken = await in_db_patiently(_take, session.episode, take_over=True)
+        # After the claim, since one also lapses once its work is done.
         if outcome := await in_db_patiently(stored_outcome, step):
             return outcome
-    # A claim also lapses once its work is done.
-    if outcome := await in_db_patiently(stored_outcome, step):
-        return outcome
     answer, version, claim = taken
     with renewing(answer.pk, claim):
         judgement = await _judge(session, answer, version)
@@ -58,10 +58,10 @@ def judge_named(judge: str) -> str:
     return "the offline judge, which only matches words" if judge == OFFLINE else judge
 
 
-def _take(episode: Episode) -> tuple[Answer, Version, UUID] | None:
+def _take(episode: Episode, *, take_over: bool) -> tuple[Answer, Version, UUID] | None:
     assert episode.answer is not None
     assert episode.version_id is not None
-    claim = take_claim(episode.answer.pk)
+    claim = take_claim(episode.answer.pk, take_over=take_over)
     return (episode.answer, _VERSION.one(episode.version_id), claim) if claim else None
 
 

@@ -13,7 +13,6 @@ from contextvars import Context
 from datetime import timedelta
 
 from django.db import DatabaseError, InterfaceError
-from django.db.models import Q
 from django.db.models.functions import Now
 
 from adr_site.database import in_db
@@ -27,16 +26,19 @@ logger = logging.getLogger(__name__)
 _LIFETIME = timedelta(seconds=6)
 _RENEW_SECONDS = 2
 
-_TAKE = Update(
-    lambda pk: Answer.objects.filter(Q(claim=None) | Q(claim_expires_at__lt=Now()), pk=pk),
+_TAKE_FIRST = Update(
+    lambda pk: Answer.objects.filter(pk=pk, claim=None), claim_expires_at=Now() + _LIFETIME
+)
+_TAKE_OVER = Update(
+    lambda pk: Answer.objects.filter(pk=pk, claim_expires_at__lt=Now()),
     claim_expires_at=Now() + _LIFETIME,
 )
 
 
-def take_claim(answer_id: int) -> uuid.UUID | None:
-    """None while someone else holds it."""
+def take_claim(answer_id: int, *, take_over: bool) -> uuid.UUID | None:
+    """The answer's first claim, or with `take_over` one that has lapsed. None if there is none."""
     claim = uuid.uuid4()
-    return claim if _TAKE.run(answer_id, claim=claim) else None
+    return claim if (_TAKE_OVER if take_over else _TAKE_FIRST).run(answer_id, claim=claim) else None
 
 
 @contextmanager

@@ -122,7 +122,7 @@ def test_idle_sessions_expire_and_lose_their_keys(release):
     episodes = {sid: open_session(Caller(), sid, request).episode for sid in sids}
     keep_answer(episodes["stranded"], "Its grader died.")
     keep_answer(episodes["still grading"], "Its grader is alive.")
-    take_claim(episodes["still grading"].answer_id)
+    take_claim(episodes["still grading"].answer_id, take_over=False)
     Session.objects.exclude(sid="active").update(last_seen_at=timezone.now() - timedelta(hours=1))
 
     expire_sessions()
