@@ -12,7 +12,7 @@ from adr_site.accounts.roles import Area
 from adr_site.errors import ConflictError, ForbiddenError, InputError, NotFoundError
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import in_chunks
-from tasks_app.changes import Decision, decide
+from tasks_app.changes import Decision, decide, lock_tasks
 from tasks_app.models import Status, Task, TaskQuerySet
 
 STATUS_OF_ACTION = {
@@ -90,9 +90,9 @@ def _act(seen: Mapping[int, Seen], action: str, by: User, reason: str) -> BulkRe
 def _locked(pks: list[int]) -> Iterator[Task]:
     fields = ("status", "accepted", "current__number", "current__criteria")
     for chunk in in_chunks(pks):
-        tasks = Task.objects.filter(pk__in=chunk).order_by("pk")
         # On its own, since a join made before waiting for the lock would be out of date.
-        list(tasks.select_for_update().values("pk"))
+        lock_tasks(chunk)
+        tasks = Task.objects.filter(pk__in=chunk).order_by("pk")
         yield from tasks.select_related("current").only(*fields)
 
 

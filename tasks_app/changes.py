@@ -38,6 +38,12 @@ def lock_task(task: Task) -> Task:
     return Task.objects.select_for_update().get(pk=task.pk)
 
 
+def lock_tasks(pks: Iterable[int]) -> None:
+    """Hold them until the transaction ends. Always in one order, so that none can deadlock."""
+    for chunk in in_chunks(sorted(pks)):
+        list(Task.objects.filter(pk__in=chunk).order_by("pk").select_for_update().values("pk"))
+
+
 def require_current(task: Task, number: int) -> None:
     """Refuse a change that was made while looking at an older version."""
     latest = task.latest

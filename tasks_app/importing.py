@@ -59,9 +59,7 @@ def import_tasks(
     outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending)})
     with one_at_a_time(changes.IMPORT_LOCK):
         existing = {task.key: task for task in _tasks(pending)}
-        # In the order in which a bulk action locks them, or the two could deadlock.
-        for chunk in in_chunks(sorted(task.pk for task in existing.values())):
-            list(Task.objects.filter(pk__in=chunk).order_by("pk").select_for_update().values("pk"))
+        changes.lock_tasks(task.pk for task in existing.values())
         new = [row for row in pending if row.key not in existing]
         _create(path, new, prepared, include, by)
         outcomes[Outcome.NEW] = len(new)

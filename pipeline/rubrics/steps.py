@@ -15,6 +15,7 @@ from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.options import RUBRIC_TYPES, Options
 from pipeline.rubrics.reports import Plan
 from tasks_app.bulk_rows import in_chunks
+from tasks_app.changes import lock_tasks
 from tasks_app.models import Status, Task, TaskQuerySet, Version
 
 HELD = "held back by a personal-data flag"
@@ -71,7 +72,7 @@ class Step(ABC):
 
     def hold(self, version: Version) -> None:
         """Like `allow`, and keep the task as it is until the transaction ends."""
-        list(Task.objects.select_for_update().filter(pk=version.task_id).values("pk"))
+        lock_tasks([version.task_id])
         self.allow(version)
 
     def _why_not(self, task_id: int) -> str:
