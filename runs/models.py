@@ -67,6 +67,8 @@ class Episode(models.Model):
     training_step = models.BigIntegerField(null=True)
 
     status = models.CharField(max_length=20, choices=EpisodeStatus, default=EpisodeStatus.OPEN)
+    # A person or the harness stopped it, so its lack of an answer is not the agent's doing.
+    is_cancelled = models.BooleanField(default=False)
     # Why there is no reward. For researchers only: it may quote the judge.
     error = models.TextField(blank=True)
     answer = models.OneToOneField(Answer, models.PROTECT, null=True, related_name="episode")
