@@ -1,8 +1,15 @@
 """Failures that a person or an agent can act on.
 
 Operations raise these. Pages, the API and commands each turn them into their own form in one
-place, and show the message as it is, so it must never hold a secret.
+place, and show the message as it is, so it must never hold a secret. A message that names an
+option does so through `option` or `remedy`, as only the command line has flags.
 """
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+
+_on_command_line = ContextVar("on_command_line", default=False)
 
 
 class AppError(Exception):
@@ -51,3 +58,27 @@ class UnavailableError(AppError):
 
     status = 503
     code = "unavailable"
+
+
+@contextmanager
+def on_command_line(is_so: bool = True) -> Iterator[None]:
+    """Messages made inside this are read by the person who typed the command."""
+    token = _on_command_line.set(is_so)
+    try:
+        yield
+    finally:
+        _on_command_line.reset(token)
+
+
+def remedy(*, command: str, elsewhere: str = "") -> str:
+    """The wording for whoever will read it. `elsewhere` is for pages, routes and jobs."""
+    return command if _on_command_line.get() else elsewhere
+
+
+def option(name: str, value: str = "") -> str:
+    """An option whose flag, form label and route field are the same words: `name` is the field."""
+    label = f"the option “{name.replace('_', ' ').capitalize()}”"
+    return remedy(
+        command=f"--{name.replace('_', '-')} {value}".strip(),
+        elsewhere=f"{value} in {label}" if value else label,
+    )

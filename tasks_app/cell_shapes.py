@@ -19,6 +19,8 @@ def read_question(row: Row) -> str:
         r"\s*\[\s*\{\s*['\"](?:role|content)['\"]", str(value)
     ):
         value = read_nested(value, "question")
+    if isinstance(value, int | float):
+        raise InputError(f"question must be text, not {shown(value)}.")
     if not isinstance(value, list) or not all(isinstance(one, dict) for one in value):
         return read_text(row.values, "question")
     turns = [(message.get("role", "user"), _message_text(message)) for message in value]

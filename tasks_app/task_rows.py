@@ -154,13 +154,12 @@ def _require_agreement(task: Row, row: Row) -> None:
 
 
 def _content(row: Row, default_type: str, date_order: str) -> Content:
-    asked_at, reference = row.values.get("asked_at"), row.values.get("reference_answer")
-    is_figure = type(reference) in (int, float)
+    asked_at = row.values.get("asked_at")
     return Content(
         task_type=_choice(row, "task_type", TASK_TYPES) or default_type,
         question=read_question(row),
         rubric=row.values.get("rubric", ()),
-        reference_answer=str(reference) if is_figure else read_text(row.values, "reference_answer"),
+        reference_answer=read_text(row.values, "reference_answer"),
         sources=tuple(read_sources(row.values.get("sources"))),
         asked_at=None if is_missing(asked_at) else read_moment(asked_at, "asked_at", date_order),
     )

@@ -6,6 +6,7 @@ import re
 import unicodedata
 import warnings
 from collections.abc import Mapping
+from decimal import Decimal
 from typing import Any
 
 from adr_site.errors import InputError
@@ -28,17 +29,28 @@ def read_text(record: Mapping[str, Any], field: str, *, required: bool = False) 
     value = record.get(field)
     if value is None and required:
         raise InputError(f"{field} is missing.")
-    if not isinstance(value, str | None):
+    return as_text(value, field)
+
+
+def as_text(value: Any, field: str) -> str:
+    """JSON and parquet hold an answer such as 1912 as a number, where CSV holds it as text."""
+    if isinstance(value, str):
+        return value
+    if is_blank(value):
+        return ""
+    if isinstance(value, bool) or not isinstance(value, int | float | Decimal):
         raise InputError(f"{field} must be text, not {shown(value)}.")
-    return value or ""
+    return str(value)
 
 
 def read_number(value: Any, field: str) -> float:
+    """60% is 0.6, as it is in a spreadsheet."""
     if is_blank(value):
         raise InputError(f"{field} is missing.")
     try:
         if isinstance(value, str):
-            return float(_with_decimal_point(value, field))
+            plain = _with_decimal_point(value, field)
+            return float(f"{plain[:-1].strip()}e-2" if plain.endswith("%") else plain)
         if not isinstance(value, bool):
             return float(value)
     except (TypeError, ValueError, OverflowError):
