@@ -9,6 +9,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
+from adr_site.policy import remember_variable
 from review import leases
 from review.drafts import Tab, delete_drafts, own_drafts
 from review.edits import edited, edits_of, scrubbed
@@ -49,7 +50,7 @@ def record_review(
     """Record one person's decision. The same call made twice counts once.
 
     `revision` is what they saw; without it, only a task that awaits review can be decided.
-    `reviews_needed` overrides ADR_REVIEWS_PER_TASK if this is the task's first review.
+    `reviews_needed` overrides the usual number if this is the task's first review.
     """
     standing = Standing.locked(task)
     task = standing.task
@@ -64,6 +65,7 @@ def record_review(
         raise StaleError("You have also edited this task in another tab or browser.")
     opinion = _checked(standing, opinion)
 
+    remember_variable()
     earlier_reviews = standing.reviews
     round_ = standing.round or Round.objects.create(
         task=task,
@@ -75,7 +77,10 @@ def record_review(
     review = round_.reviews.create(reviewer=reviewer, revision=standing.revision, **vars(opinion))
     reviews = [*earlier_reviews, review]
     round_.review_count = len(reviews)
-    round_.save(update_fields=["review_count"])
+    if len(reviews) >= round_.needed:
+        # Everyone may read them from here on, so raising the number could add no blind one.
+        round_.reviews_needed = len(reviews)
+    round_.save(update_fields=["review_count", "reviews_needed"])
     leases.release(task, reviewer)
 
     if len(reviews) >= round_.needed and _agree(reviews):

@@ -2,6 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Coalesce
 
+from adr_site.policy import reviews_per_task
 from tasks_app.models import StatusChange, Task, Version
 
 
@@ -29,9 +30,7 @@ class RoundQuerySet(models.QuerySet["Round"]):
 
 
 def _needed() -> Coalesce:
-    return Coalesce(
-        "reviews_needed", settings.ADR_REVIEWS_PER_TASK, output_field=models.IntegerField()
-    )
+    return Coalesce("reviews_needed", reviews_per_task(), output_field=models.IntegerField())
 
 
 class Round(models.Model):
@@ -45,7 +44,7 @@ class Round(models.Model):
     # The id of the task's newest status change when the round began, or 0 if it had none.
     last_change = models.BigIntegerField()
     was_vouched = models.BooleanField()
-    # Null follows ADR_REVIEWS_PER_TASK, so that lowering the setting strands no round.
+    # Null follows adr_site.policy, so that lowering the number strands no round.
     reviews_needed = models.PositiveSmallIntegerField(null=True)
     review_count = models.PositiveSmallIntegerField(default=0)
     settled_at = models.DateTimeField(null=True)
@@ -70,7 +69,7 @@ class Round(models.Model):
 
     @property
     def needed(self) -> int:
-        return self.reviews_needed or settings.ADR_REVIEWS_PER_TASK
+        return self.reviews_needed or reviews_per_task()
 
 
 class Review(models.Model):

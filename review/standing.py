@@ -3,12 +3,12 @@
 from dataclasses import dataclass
 from functools import cached_property
 
-from django.conf import settings
 from django.db.models import Max
 from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
+from adr_site.policy import reviews_per_task
 from review.models import Lease, Review, Round
 from tasks_app import changes
 from tasks_app.models import Status, Task
@@ -62,9 +62,9 @@ class Standing:
     def leases(self) -> list[Lease]:
         return list(self.task.leases.select_related("reviewer"))
 
-    @property
+    @cached_property
     def reviews_missing(self) -> int:
-        needed = self.round.needed if self.round else settings.ADR_REVIEWS_PER_TASK
+        needed = self.round.needed if self.round else reviews_per_task()
         return max(0, needed - len(self.reviews))
 
     @property

@@ -11,6 +11,7 @@ from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import ConflictError, InputError
 from adr_site.paging import page_of
+from adr_site.policy import reviews_per_task
 from adr_site.text import shorten
 from review import charts, progress
 from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
@@ -83,7 +84,7 @@ def drafts(request: HttpRequest) -> HttpResponse:
 @requires(Area.TASKS)
 def disputes(request: HttpRequest) -> HttpResponse:
     rounds = disputed_rounds().prefetch_related("reviews__reviewer")
-    context = {"page": page_of(rounds, request), "needed": settings.ADR_REVIEWS_PER_TASK}
+    context = {"page": page_of(rounds, request), "needed": reviews_per_task()}
     return render(request, "review/disputes.html", context)
 
 
@@ -135,10 +136,10 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "disputed": disputed_rounds().count(),
         "pace": pace,
         "days": charts.columns(pace.reviews_by_day),
-        "hours_left": (pace.median_seconds or 0) * waiting * settings.ADR_REVIEWS_PER_TASK / 3600,
+        "hours_left": (pace.median_seconds or 0) * waiting * reviews_per_task() / 3600,
         "reasons": charts.ranked(progress.exclusion_reasons()),
         "agreement": agreement,
         "alpha_at": charts.place_of_alpha(agreement.alpha or 0),
-        "needed": settings.ADR_REVIEWS_PER_TASK,
+        "needed": reviews_per_task(),
     }
     return render(request, "review/progress.html", context)

@@ -1,0 +1,10 @@
+from django.db import models
+
+
+class Policy(models.Model):
+    """Settings that give the data its meaning, and so go wherever it goes. At most one row."""
+
+    reviews_per_task = models.PositiveBigIntegerField(default=1)
+
+    def __str__(self) -> str:
+        return "The team's policy"
