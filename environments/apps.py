@@ -1,7 +1,24 @@
+from collections.abc import Iterable
+from datetime import date
+from typing import Any
+
+from django.conf import settings
+
 from adr_site.apps import AdrAppConfig
+from tasks_app.pinning import cutoffs_pinned
 
 
 class EnvironmentsConfig(AdrAppConfig):
     default = True
     name = "environments"
     housekeeping = ["environments.expiry.expire_sessions"]
+
+    def ready(self) -> None:
+        cutoffs_pinned.connect(_check_pinned)
+
+
+def _check_pinned(cutoffs: Iterable[date | None], **_: Any) -> None:
+    # Imported here, or every command would wait for an HTTP client to load.
+    from environments.archives.coverage import check_cutoffs
+
+    check_cutoffs(settings.ADR_WEB_ARCHIVE, cutoffs)

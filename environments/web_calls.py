@@ -7,14 +7,14 @@ from django.db import InterfaceError, OperationalError, transaction
 from adr_site.database import in_db_patiently
 from adr_site.errors import UnavailableError
 from environments.archives import open_archive
-from environments.archives.base import ArchiveKeyError, ToolError
+from environments.archives.base import Archive, ArchiveKeyError, ToolError
 from environments.archives.urls import checked_url
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.research import TOOLS
 from environments.sessions import end_episode, lock_session, spendable_keys
 from environments.shared_fetches import earlier_result, fetch_key, release_unless_final
-from runs.models import EpisodeStatus, Step, StepState
+from runs.models import Episode, EpisodeStatus, Step, StepState
 
 logger = logging.getLogger(__name__)
 
@@ -24,18 +24,14 @@ async def run_web_call(session: Session, step: Step) -> Outcome:
 
 
 async def _run(session: Session, step: Step) -> Outcome:
-    episode, tool = session.episode, TOOLS[step.name]
+    episode = session.episode
     assert episode.cutoff is not None
     try:
         archive = open_archive(episode.archive, episode.cutoff, spendable_keys(session).archive)
-        key = None if step.fetch_key else fetch_key(episode, step)
-        if key and (copied := await earlier_result(step, key)):
-            await archive.check_policy(checked_url(step.input["url"]))
-            return copied
-        result = await tool.run(archive, tool.input.read(step.input))
-    except ToolError as error:
-        text = f"Error [{error.code}]: {error}"
-        return Outcome(StepState.ERROR, text, error.code, {"error": error.code})
+        outcome = await _ask(archive, episode, step)
+        is_pinned = episode.cutoff < episode.started_at.date()
+        if is_pinned and _found_nothing(outcome) and not await archive.reaches_cutoff():
+            return outage(f"The web archive has nothing as of the cutoff, {episode.cutoff}.")
     except UnavailableError as error:
         logger.warning("%s failed: %s", step.name, error)
         return outage(str(error), account=isinstance(error, ArchiveKeyError))
@@ -44,7 +40,25 @@ async def _run(session: Session, step: Step) -> Outcome:
     except Exception:
         logger.exception("%s failed", step.name)
         return outage("The web archive failed.")
+    return outcome
+
+
+async def _ask(archive: Archive, episode: Episode, step: Step) -> Outcome:
+    tool = TOOLS[step.name]
+    try:
+        key = None if step.fetch_key else fetch_key(episode, step)
+        if key and (copied := await earlier_result(step, key)):
+            await archive.check_policy(checked_url(step.input["url"]))
+            return copied
+        result = await tool.run(archive, tool.input.read(step.input))
+    except ToolError as error:
+        text = f"Error [{error.code}]: {error}"
+        return Outcome(StepState.ERROR, text, error.code, {"error": error.code})
     return Outcome(StepState.OK, result.text, metadata=result.metadata)
+
+
+def _found_nothing(outcome: Outcome) -> bool:
+    return outcome.error_code == "not-found" or outcome.metadata.get("hits") == []
 
 
 @transaction.atomic

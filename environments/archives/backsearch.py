@@ -38,6 +38,8 @@ _ALLOW_SECONDS = 300
 _MAX_ALLOWED_HOSTS = 10_000
 # Only an "allow" is remembered, so that a lifted block takes effect at once.
 _allowed_until: dict[str, float] = {}
+_COMMON_WORDS = ("news", "weather", "government")
+_EMPTY_SECONDS = 300
 
 
 class _RejectedError(Exception):
@@ -46,6 +48,17 @@ class _RejectedError(Exception):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+@dataclass
+class _Coverage:
+    """What has been learnt of where the archive begins, as each probe is paid for."""
+
+    earliest: date = date.max
+    empty_until: dict[date, float] = field(default_factory=dict)
+
+
+_coverage = once_per_loop(_Coverage)
 
 
 @dataclass(frozen=True)
@@ -72,6 +85,23 @@ class Backsearch:
                 return found
             url = checked_url(found.to)
         raise ToolError("too-many-redirects", "The page keeps redirecting.")
+
+    async def reaches_cutoff(self) -> bool:
+        known = _coverage()
+        if known.empty_until.get(self.cutoff, 0) > time.monotonic():
+            return False
+        if known.earliest <= self.cutoff:
+            return True
+        for word in _COMMON_WORDS:
+            try:
+                hits = await self.search(word, [], [])
+            except ToolError as error:
+                raise ArchiveOutageError(f"Backsearch, as of {self.cutoff}: {error}") from None
+            if hits:
+                known.earliest = min(known.earliest, self.cutoff)
+                return True
+        known.empty_until[self.cutoff] = time.monotonic() + _EMPTY_SECONDS
+        return False
 
     async def _fetch_any_spelling(self, url: str) -> Capture | Redirect | None:
         for spelling in spellings(url):

@@ -53,6 +53,10 @@ class Archive(Protocol):
         """None if the archive has no such page, under any spelling of the URL."""
         ...
 
+    async def reaches_cutoff(self) -> bool:
+        """False if the archive begins after the cutoff, so that nothing at all can be found."""
+        ...
+
     async def check_policy(self, url: str) -> None:
         """Raise ToolError if the page may not be fetched. `fetch` does this itself."""
         ...

@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from datetime import date
 from urllib.parse import unquote, urlsplit
 
+from django.db.models import Min
+
 from adr_site.database import in_db
 from adr_site.text import digest
 from environments.archives.base import Capture, Hit
@@ -23,6 +25,9 @@ class LocalArchive:
     async def fetch(self, url: str) -> Capture | None:
         return await in_db(self._latest_capture, url)
 
+    async def reaches_cutoff(self) -> bool:
+        return await in_db(first_day) <= self.cutoff
+
     async def check_policy(self, url: str) -> None:
         """Whatever was imported may be read."""
 
@@ -33,6 +38,11 @@ class LocalArchive:
             if text is not None:
                 return Capture(text)
         return None
+
+
+def first_day() -> date:
+    """An archive with no pages is the same on every day, so no cutoff is too early for it."""
+    return Page.objects.aggregate(first=Min("date"))["first"] or date.min
 
 
 def page_key(url: str) -> str:

@@ -16,6 +16,8 @@ class FakeBacksearch(ScriptedServer):
         self.hits = [{"title": "Kessel", "url": "https://news.example/kessel", "snippet": "1931"}]
         self.pages = {"https://news.example/kessel": {"text": "The bridge opened in 1931."}}
         self.blocked = {"blocked.example"}
+        # As of an earlier day, it has nothing.
+        self.begins = "0001-01-01"
 
     @property
     def variables(self):
@@ -30,7 +32,7 @@ class FakeBacksearch(ScriptedServer):
 
     def respond(self, request):
         if request.path == "/search":
-            return Reply({"hits": self.hits})
+            return Reply({"hits": self.hits if request.json["as_of"] >= self.begins else []})
         if request.path == "/policy/domain_info":
             return Reply({"can_fetch": request.query["domain"] not in self.blocked})
         url = request.json["url"]
