@@ -9,7 +9,7 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
-from adr_site.errors import AppError
+from adr_site.errors import AppError, on_command_line
 from adr_site.migrating import prepare_database
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
@@ -21,6 +21,8 @@ class AdrCommand(BaseCommand):
     requires_system_checks = []
     # False for a command that must see the database as it is.
     prepares_database = True
+    # True for a command that runs pages or jobs, whose messages must name no flag.
+    serves_others = False
     suppressed_base_arguments = {
         "--force-color",
         "--no-color",
@@ -45,7 +47,8 @@ class AdrCommand(BaseCommand):
         try:
             if self.prepares_database:
                 prepare_database()
-            self.run(**options)
+            with on_command_line(not self.serves_others):
+                self.run(**options)
         except AppError as error:
             _let_go(error)
             raise CommandError(str(error)) from error

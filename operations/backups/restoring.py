@@ -19,6 +19,7 @@ from adr_site.accounts.models import SignInLink, User
 from adr_site.errors import ConflictError, InputError, UnavailableError
 from adr_site.jobs.models import Worker
 from adr_site.migrating import migration_lock
+from adr_site.models import Policy
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 from operations.backups import layout, schema
@@ -100,7 +101,7 @@ def _require_ours() -> None:
 
 def _require_unused() -> None:
     """What `adr serve` and `adr worker` write merely by starting does not count."""
-    spare = {model._meta.db_table for model in (SignInLink, Worker)}
+    spare = {model._meta.db_table for model in (Policy, SignInLink, Worker)}
     not_ours = ("django_", *(f"{label}_" for label in layout.APPS_LEFT_OUT))
     with connection.cursor() as cursor:
         for table in schema.existing_tables():

@@ -8,12 +8,14 @@ from adr_site.cli import DEFAULT_PORT, add_serve_flags
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
 from adr_site.jobs.local_worker import local_worker
+from adr_site.policy import remember_variable
 from operations.server import bind, run_server
 from operations.welcome import welcome
 
 
 class Command(AdrCommand):
     help = "Serve the pages, the REST API and the agent API."
+    serves_others = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         add_serve_flags(parser)
@@ -25,6 +27,7 @@ class Command(AdrCommand):
             raise InputError("--workers must be at least 1.")
         # Bound first, so that a busy port is reported before a link is made and printed.
         with bind(options["host"], options["port"]) as listener:
+            remember_variable()
             if options["demo"]:
                 from operations.demo.filling import fill_demo
 

@@ -14,6 +14,7 @@ from adr_site.jobs.worker import run_worker
 
 class Command(AdrCommand):
     help = "Run the jobs that pages start. With REDIS_URL set, `adr serve` leaves them to this."
+    serves_others = True
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("--concurrency", type=int, default=4, help="how many jobs at once")
