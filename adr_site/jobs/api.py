@@ -1,5 +1,6 @@
 from uuid import UUID
 
+import django_filters
 from django.db.models import QuerySet
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
@@ -11,21 +12,30 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
-from adr_site.jobs.models import Job
+from adr_site.jobs.kinds import all_kinds
+from adr_site.jobs.models import Job, State
 from adr_site.jobs.queue import cancel_job, get_job, jobs_for
 
 
 class JobSerializer(serializers.ModelSerializer[Job]):
     owner = serializers.CharField(source="owner.username")
+    subject = serializers.CharField(help_text="What it works on, such as a run or a file.")
     page = serializers.CharField(source="get_absolute_url", help_text="The job's page.")
     result = serializers.DictField(allow_null=True)
 
     class Meta:
         model = Job
         fields = [
-            *("id", "kind", "owner", "parameters", "state", "done", "total", "result", "error"),
-            *("cancel_requested", "created_at", "finished_at", "page"),
+            *("id", "kind", "subject", "owner", "parameters", "state", "done", "total", "result"),
+            *("error", "cancel_requested", "created_at", "finished_at", "page"),
         ]
+
+
+class JobFilter(django_filters.FilterSet):
+    kind = django_filters.ChoiceFilter(
+        choices=lambda: [(kind.name, kind.title) for kind in all_kinds()]
+    )
+    state = django_filters.ChoiceFilter(choices=State.choices)
 
 
 def job_started(job: Job) -> Response:
@@ -40,7 +50,7 @@ class JobListView(ListAPIView[Job]):
     permission_classes = [IsAuthenticated]
     serializer_class = JobSerializer
     queryset = Job.objects.none()
-    filterset_fields = ["kind", "state"]
+    filterset_class = JobFilter
 
     def get_queryset(self) -> QuerySet[Job]:
         return jobs_for(user_of(self.request))

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
+from django.apps import apps
 from django.utils.module_loading import import_string
 
 from adr_site.accounts.roles import Area
@@ -19,6 +20,22 @@ class Cancelled(BaseException):
     """Raised by a job's `Progress` to stop it. `except Exception` does not swallow it."""
 
 
+def file_subject(job: "Job") -> str:
+    """The parameter `file`, and the `name` that it is read into."""
+    file, name = job.parameters.get("file", ""), job.parameters.get("name", "")
+    return f"{name}, from {file}" if file and name else str(file or name)
+
+
+def row_subject(model: str, parameter: str) -> Callable[["Job"], str]:
+    """The name of the row of `model`, such as "runs.Run", whose id is in `parameter`."""
+
+    def subject(job: "Job") -> str:
+        rows = apps.get_model(model)._base_manager.filter(pk=job.parameters[parameter])
+        return rows.values_list("name", flat=True).first() or "(deleted)"
+
+    return subject
+
+
 @dataclass(frozen=True)
 class JobKind:
     name: str
@@ -30,6 +47,8 @@ class JobKind:
     result_template: str
     # More for that template, made when the page is shown.
     result_context: Callable[["Job"], dict[str, Any]] | None = None
+    # What the job works on, shown beside its title.
+    subject: Callable[["Job"], str] = file_subject
     # Called when the job ends, however it ends, and even if it never started.
     clean_up: Callable[["Job"], None] | None = None
     # What progress counts, such as "tasks". Without it the page shows a percentage.

@@ -1,4 +1,5 @@
 import uuid
+from functools import cached_property
 
 from django.conf import settings
 from django.db import models
@@ -58,6 +59,10 @@ class Job(models.Model):
     @property
     def title(self) -> str:
         return kind_named(self.kind).title
+
+    @cached_property
+    def subject(self) -> str:
+        return kind_named(self.kind).subject(self)
 
 
 class Worker(models.Model):
