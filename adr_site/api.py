@@ -11,6 +11,7 @@ from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
+from adr_site.api_requests import check_fields
 from adr_site.errors import AppError, TooLargeError
 from adr_site.text import parse_json
 
@@ -39,6 +40,11 @@ class StorableJSONParser(JSONParser):
 class Pagination(LimitOffsetPagination):
     max_limit = 1000
 
+    def get_schema_operation_parameters(self, view: Any) -> list[dict[str, Any]]:
+        limit, offset = super().get_schema_operation_parameters(view)
+        limit["schema"]["minimum"], offset["schema"]["minimum"] = 1, 0
+        return [limit, offset]
+
 
 def check_body_size(size: int) -> None:
     limit = settings.DATA_UPLOAD_MAX_MEMORY_SIZE
@@ -48,6 +54,7 @@ def check_body_size(size: int) -> None:
 
 def validated(serializer_class: type[Serializer], request: Request) -> dict[str, Any]:
     serializer = serializer_class(data=request.data)
+    check_fields(serializer, request.data)
     serializer.is_valid(raise_exception=True)
     return dict(serializer.validated_data)
 

@@ -39,6 +39,7 @@ ADR_WEB_ARCHIVE = config.choice(
 ADR_ARCHIVE_TIMEOUT_SECONDS = config.whole_number("ADR_ARCHIVE_TIMEOUT_SECONDS", 60)
 _BACKSEARCH = "https://search.openreward.ai"
 OPENREWARD_API_KEY = config.text("OPENREWARD_API_KEY")
+OPENREWARD_WEB_CORPUS = config.text("OPENREWARD_WEB_CORPUS")
 OPENREWARD_WEB_SEARCH_URL = config.url("OPENREWARD_WEB_SEARCH_URL", f"{_BACKSEARCH}/search")
 OPENREWARD_WEB_FETCH_URL = config.url("OPENREWARD_WEB_FETCH_URL", f"{_BACKSEARCH}/fetch")
 OPENREWARD_WEB_DOMAIN_INFO_URL = config.url(
@@ -49,7 +50,10 @@ ADR_GAIA2_WORKERS = config.whole_number("ADR_GAIA2_WORKERS", min(4, os.cpu_count
 ADR_GAIA2_CALL_SECONDS = config.whole_number("ADR_GAIA2_CALL_SECONDS", 60)
 ADR_GAIA2_APP_MODEL = config.text("ADR_GAIA2_APP_MODEL")
 
-ADR_REVIEWS_PER_TASK = config.whole_number("ADR_REVIEWS_PER_TASK", 1)
+# Unset, the number that is stored with the data stands: see adr_site.policy.
+ADR_REVIEWS_PER_TASK = (
+    config.whole_number("ADR_REVIEWS_PER_TASK", 1) if config.text("ADR_REVIEWS_PER_TASK") else None
+)
 ADR_REVIEW_LEASE_SECONDS = config.whole_number("ADR_REVIEW_LEASE_SECONDS", 600)
 
 ADR_SESSION_IDLE_SECONDS = config.whole_number("ADR_SESSION_IDLE_SECONDS", 900)
@@ -200,6 +204,7 @@ REST_FRAMEWORK = {
     "DEFAULT_PERMISSION_CLASSES": ["adr_site.accounts.authentication.AreaPermission"],
     "DEFAULT_PARSER_CLASSES": ["adr_site.api.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "adr_site.api_requests.StrictNegotiation",
     "DEFAULT_PAGINATION_CLASS": "adr_site.api.Pagination",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
     "DEFAULT_SCHEMA_CLASS": "adr_site.api_schema.SectionedSchema",
