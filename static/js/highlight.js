@@ -10,11 +10,13 @@ function squeeze(text) {
 }
 
 /** Returns a function from a quote to its ranges in `container`; there are none if it is absent. */
-export function passageFinder(container) {
+export function passageFinder(container, withAsides = false) {
   let letters = "";
   const pieces = [];
   const walker = document.createTreeWalker(container, NodeFilter.SHOW_TEXT);
   while (walker.nextNode()) {
+    // A link's address is shown beside it, and a quote may or may not have it.
+    if (!withAsides && walker.currentNode.parentElement.matches("small")) continue;
     pieces.push({ node: walker.currentNode, start: letters.length });
     letters += squeeze(walker.currentNode.data);
   }
@@ -41,10 +43,12 @@ export function passageFinder(container) {
   }
 
   return (quote) => {
-    // A link's address and a list's numbers are in the source but not in the page's text.
+    // Compared without links' addresses, and without a list's numbers, which are not text here.
     const shown = quote.replace(/\]\((?:[^()\s]|\([^()\s]*\))*\)/g, "]").replace(/^\s*\d+[.)]\s/gm, "");
     const whole = find(shown);
-    return whole.length ? whole : shown.split(/\.{3}|…/).flatMap(find);
+    const ranges = whole.length ? whole : shown.split(/\.{3}|…/).flatMap(find);
+    const mayBeInAnAside = !ranges.length && !withAsides && squeeze(quote) && container.querySelector("small");
+    return mayBeInAnAside ? passageFinder(container, true)(quote) : ranges;
   };
 }
 
