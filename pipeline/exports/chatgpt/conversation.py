@@ -5,12 +5,15 @@ from collections.abc import Sequence
 from pipeline.exports.chatgpt.dialogue import first_turn_of_request, fold, is_marked
 from pipeline.exports.chatgpt.fields import Record, embedded_record, moment, string
 from pipeline.exports.chatgpt.library import FiledReport
-from pipeline.exports.chatgpt.markers import strip_markers
-from pipeline.exports.chatgpt.messages import Turn
+from pipeline.exports.chatgpt.markers import MADE_FILE, strip_markers
+from pipeline.exports.chatgpt.messages import Message, Turn
 from pipeline.exports.chatgpt.results import Candidate, Skip, make_candidate
 from pipeline.exports.chatgpt.runs import Run, find_runs
 from pipeline.exports.chatgpt.tree import BrokenTreeError, read_turns
-from pipeline.exports.chatgpt.web import is_web_call, sources_of, used_web
+from pipeline.exports.chatgpt.web import cites_a_file, is_web_call, sources_of, used_web
+
+# Beside a file, a reply as short as this only hands the file over.
+_LONGEST_COVER_NOTE = 600
 
 
 def id_of(conversation: Record) -> str:
@@ -33,7 +36,7 @@ def read_conversation(
 
     requests = [_request_of(run, runs, turns) for run in runs]
     for run, request in zip(runs, requests, strict=True):
-        results.append(_research(conversation, [turns[index] for index in request], run))
+        results.append(_research(conversation, turns, request, run))
     if is_marked(turns[0]) or any(0 in request for request in requests):
         return results or [Skip.UNFINISHED_RESEARCH]
     search = _search(conversation, turns[0])
@@ -51,11 +54,19 @@ def _request_of(run: Run, runs: Sequence[Run], turns: Sequence[Turn]) -> list[in
     return sorted({*range(first, run.start + 1), *run.steers})
 
 
-def _research(conversation: Record, request: Sequence[Turn], run: Run) -> Candidate | Skip:
+def _research(
+    conversation: Record, turns: Sequence[Turn], request: Sequence[int], run: Run
+) -> Candidate | Skip:
     if run.report is None or not (report := strip_markers(run.report.text)):
         return Skip.UNFINISHED_RESEARCH
+    if _only_hands_over_a_file(run.report, report):
+        return Skip.ANSWER_IN_FILE
     sources = sources_of(run.report, [run.report])
-    return _candidate(conversation, "research", request, report, sources)
+    # An upload from earlier in the chat counts, unless the report cites the web and only the web.
+    had_upload = any(turn.question.has_attachment for turn in turns[: run.start])
+    leans_on_file = cites_a_file(run.report) or (had_upload and not sources)
+    asked = [turns[index] for index in request]
+    return _candidate(conversation, "research", asked, report, sources, leans_on_file)
 
 
 def _search(conversation: Record, turn: Turn) -> Candidate | Skip:
@@ -67,9 +78,16 @@ def _search(conversation: Record, turn: Turn) -> Candidate | Skip:
     # Words that came before the last search only announced it.
     searched_on = any(map(is_web_call, turn.messages[turn.messages.index(reply) :]))
     answer = strip_markers("\n\n".join([*_canvas_documents(turn), reply.text]))
+    if _only_hands_over_a_file(reply, answer):
+        return Skip.ANSWER_IN_FILE
     if searched_on or reply.is_cut_off or not answer:
         return Skip.NO_ANSWER
-    return _candidate(conversation, "search", [turn], answer, sources_of(reply, turn.messages))
+    sources = sources_of(reply, turn.messages)
+    return _candidate(conversation, "search", [turn], answer, sources, cites_a_file(reply))
+
+
+def _only_hands_over_a_file(reply: Message, answer: str) -> bool:
+    return len(answer) <= _LONGEST_COVER_NOTE and bool(MADE_FILE.search(reply.text))
 
 
 def _canvas_documents(turn: Turn) -> list[str]:
@@ -79,9 +97,14 @@ def _canvas_documents(turn: Turn) -> list[str]:
 
 
 def _candidate(
-    conversation: Record, task_type: str, request: Sequence[Turn], answer: str, sources: list[str]
+    conversation: Record,
+    task_type: str,
+    request: Sequence[Turn],
+    answer: str,
+    sources: list[str],
+    leans_on_file: bool,
 ) -> Candidate | Skip:
-    question = fold(request)
+    question = fold(request, leans_on_file=leans_on_file)
     if not question:
         return Skip.NO_QUESTION
     first = request[0].question

@@ -56,7 +56,7 @@ def first_turn_of_request(
     return index
 
 
-def fold(turns: Sequence[Turn]) -> str:
+def fold(turns: Sequence[Turn], *, leans_on_file: bool) -> str:
     """The user's words as one question, with what the model asked in between. "" if none."""
     if not any(turn.question.text for turn in turns):
         return ""
@@ -68,7 +68,7 @@ def fold(turns: Sequence[Turn]) -> str:
             parts += ["Answers:", turn.question.text]
         elif turn.question.text:
             parts += ["Clarification:", turn.question.text]
-    if any(turn.question.has_attachment for turn in turns):
+    if leans_on_file or any(turn.question.has_attachment for turn in turns):
         parts.append(ATTACHMENT_NOTE)
     return "\n\n".join(filter(None, parts))
 

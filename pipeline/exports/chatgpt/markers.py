@@ -23,6 +23,8 @@ _OAICITE = re.compile(
     r"(?:&#8203;|\u200b)?(?::contentReference\[oaicite:\d+\]\{index=\d+\}|【oaicite:\d+】)"
     r"(?:&#8203;|\u200b)?"
 )
+# A file that ChatGPT made: agent mode's marker, and the code interpreter's link.
+MADE_FILE = re.compile(r"\{\{file:[^{}\s]*+\}\}|!?\[([^\[\]\n]*+)\]\(sandbox:[^)\n]*+\)")
 _WRITING_BLOCK = re.compile(r"^:::(?:writing\b.*)?$\n?", re.MULTILINE)
 _TRACKING = re.compile(r"[?&]utm_source=(?:chatgpt\.com|openai)(?![\w-]|\.\w)(&?)")
 
@@ -49,6 +51,8 @@ def strip_markers(text: str) -> str:
         text = _OAICITE.sub(_GAP, text)
     if "citeturn" in text:
         text = _BARE.sub(_GAP, text)
+    if "{{file:" in text or "(sandbox:" in text:
+        text = MADE_FILE.sub(lambda file: file[1] or _GAP, text)
     if ":::writing" in text:
         text = _WRITING_BLOCK.sub("", text)
     if "<" in text:

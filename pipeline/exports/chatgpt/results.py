@@ -13,6 +13,7 @@ class Skip(StrEnum):
     NO_WEB = "no_web"
     NO_QUESTION = "no_question"
     NO_ANSWER = "no_answer"
+    ANSWER_IN_FILE = "answer_in_file"
     UNFINISHED_RESEARCH = "unfinished_research"
     ORPHAN_REPORT = "orphan_report"
     MISSING_REPORT = "missing_report"
@@ -29,6 +30,7 @@ _LABELS = {
     Skip.NO_WEB: "the first answer did not use the web",
     Skip.NO_QUESTION: "the question has no text",
     Skip.NO_ANSWER: "the first question has no finished answer",
+    Skip.ANSWER_IN_FILE: "the answer is in a file that ChatGPT made, and not in the chat",
     Skip.UNFINISHED_RESEARCH: "Deep Research did not finish, or its report is not in the export",
     Skip.ORPHAN_REPORT: "the request for a Deep Research report is not in the export",
     Skip.MISSING_REPORT: "the file of a Deep Research report is missing or damaged",

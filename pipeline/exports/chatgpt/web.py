@@ -50,7 +50,15 @@ def sources_of(answer: Message, context: Sequence[Message] = ()) -> list[str]:
     return (
         _addresses([*_cited(answer), *(e.get("url") for e in results if _name_of(e) in cited)])
         or _addresses([*map(_page_read, context), *_LINK.findall(answer.text)])
+        or _addresses(url for message in context for url in _cited(message))
         or _addresses(entry.get("url") for entry in results)
+    )
+
+
+def cites_a_file(answer: Message) -> bool:
+    return any(
+        string(item.get("url")).startswith("file:") or item.get("type") == "file"
+        for item in _references(answer)
     )
 
 
@@ -99,11 +107,13 @@ def _page_read(message: Message) -> Any:
     return message.content.get("url") if message.tool in _WEB_TOOLS else None
 
 
+def _references(message: Message) -> Iterator[Record]:
+    yield from (record(item.get("metadata")) for item in records(message.metadata.get("citations")))
+    yield from records(message.metadata.get("content_references"))
+
+
 def _cited(message: Message) -> Iterator[Any]:
-    citations = (
-        record(item.get("metadata")) for item in records(message.metadata.get("citations"))
-    )
-    for reference in (*citations, *records(message.metadata.get("content_references"))):
+    for reference in _references(message):
         if string(reference.get("type")).startswith(_NOT_PAGES):
             continue
         yield reference.get("url")

@@ -6,8 +6,10 @@ from typing import Any
 from django.conf import settings
 from django.urls import reverse
 
+from adr_site.accounts.models import User
 from adr_site.accounts.users import get_user
 from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import InputError
 from pipeline.exports.preparing import prepare_candidates
 
 
@@ -21,15 +23,25 @@ class Command(AdrCommand):
         parser.add_argument(
             "--source", type=Path, required=True, metavar="PATH", help="a zip, folder or JSON file"
         )
-        parser.add_argument(
+        audience = parser.add_mutually_exclusive_group()
+        audience.add_argument(
             "--screened-by",
             metavar="NAME",
             help="keep the candidates private until this account has screened and shared them",
+        )
+        audience.add_argument(
+            "--share", action="store_true", help="show them to every reviewer at once, unscreened"
         )
 
     def run(self, **options: Any) -> None:
         name = options["screened_by"]
         screener = None if name is None else get_user(name)
+        if not screener and not options["share"] and User.objects.exists():
+            raise InputError(
+                "An export holds private chats, and this installation has accounts. Add "
+                "--screened-by NAME to keep the candidates private until that person has "
+                "screened them, or --share to show them to every reviewer at once."
+            )
         # A conversation is thousands of objects with no cycles, which are freed without help.
         gc.set_threshold(20_000)
         with progress_bar("Reading the export") as progress:

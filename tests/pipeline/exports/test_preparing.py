@@ -1,6 +1,7 @@
 import json
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from pathlib import Path
 
 import pytest
 from django.core import serializers
@@ -9,6 +10,7 @@ from django.db import connection
 
 from adr_site.errors import InputError
 from adr_site.jobs.kinds import Cancelled
+from pipeline.exports.chatgpt.messages import ATTACHMENT_NOTE
 from pipeline.exports.preparing import prepare_candidates
 from tasks_app import changes
 from tasks_app.models import Import, Origin, Status, Task, Version
@@ -33,6 +35,7 @@ from tests.support.chatgpt import (
 from tests.support.tasks import command, read_jsonl
 
 pytestmark = pytest.mark.django_db
+FILES = Path(__file__).with_name("files")
 RESEARCH = chat(*clarifying(), *kickoff(), report(), id_="research")
 
 
@@ -148,7 +151,8 @@ def test_the_command_can_leave_the_candidates_to_be_screened(tmp_path):
     path = write_export(tmp_path, search_chat())
     output = command("prepare_candidates", "--source", path, "--screened-by", "test-reviewer")
     assert f"/imports/{Import.objects.get().pk}/" in output
-    assert "1  already imported, and waiting" in command("prepare_candidates", "--source", path)
+    again = command("prepare_candidates", "--source", path, "--share")
+    assert "1  already imported, and waiting" in again
     assert (Task.objects.count(), Task.objects.shared().count()) == (1, 0)
 
 
@@ -158,3 +162,33 @@ def test_only_someone_who_may_see_tasks_can_be_named_to_screen(tmp_path):
         prepare_candidates(path, screener=account("agent"))
     with pytest.raises(CommandError, match="no account named"):
         command("prepare_candidates", "--source", path, "--screened-by", "")
+
+
+def test_where_there_are_accounts_private_chats_are_shared_only_when_asked(tmp_path):
+    account("reviewer")
+    path = write_export(tmp_path, search_chat())
+    with pytest.raises(CommandError, match=r"--screened-by NAME .* or --share"):
+        command("prepare_candidates", "--source", path)
+    assert not Task.objects.exists()
+    command("prepare_candidates", "--source", path, "--share")
+    assert Task.objects.shared().count() == 1
+
+
+def test_research_on_an_earlier_upload_says_so_and_is_flagged():
+    command("prepare_candidates", "--source", FILES / "research-on-earlier-upload.json")
+    task = Task.objects.get()
+    assert task.latest.question.endswith(f"Every year.\n\n{ATTACHMENT_NOTE}")
+    assert [flag.kind for flag in task.latest.flags.all()] == ["upload"]
+
+
+def test_an_answer_that_is_in_a_file_is_skipped_and_counted():
+    output = command("prepare_candidates", "--source", FILES / "agent-mode-file-job.json")
+    assert "1  the answer is in a file" in output
+    assert not Task.objects.exists()
+
+
+def test_a_full_answer_with_a_file_beside_it_keeps_its_words_and_loses_the_link(tmp_path):
+    text = "It opened in 1931. " * 40
+    answer = f"{text}See [the table](sandbox:/mnt/data/a.csv). {{{{file:file-1}}}}"
+    command("prepare_candidates", "--source", write_export(tmp_path, search_chat(answer=answer)))
+    assert Task.objects.get().latest.reference_answer == f"{text}See the table."
