@@ -15,6 +15,12 @@ def standing(corrections: Iterable[Correction]) -> dict[str, Correction]:
     return {wording: item for wording, item in latest.items() if item.met is not None}
 
 
+def notes(corrections: Iterable[Correction]) -> dict[str, str]:
+    """One answer's notes, by wording. A note needs no flip or confirmation to go with it."""
+    latest = {correction.wording: correction.note for correction in corrections}
+    return {wording: note for wording, note in latest.items() if note}
+
+
 def corrected_met(verdict: Verdict, corrections: Mapping[str, Correction]) -> bool:
     correction = corrections.get(verdict.wording)
     return bool(correction.met) if correction else verdict.met

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
 
+from adr_site.links import find_urls
 from adr_site.text import shorten
 from grading.words import content_words, is_figure, sentences
 
 _SHARE_NEEDED = 0.6
 _SENTENCES_A_PASSAGE = 3
 _PASSAGE_LENGTH = 400
-_URL = re.compile(r"https?://[^\s<>\"\\\[\]`|]+", re.IGNORECASE)
 _JSON_KEY = re.compile(r'^[\[{ ]*"\w+": "')
 _LINK_TARGET = re.compile(r"\]\((?:[^()\s]|\([^()\s]*\))*\)")
 
@@ -62,9 +62,9 @@ def first_evidence(
 
 def unseen_urls(answer: str, seen_texts: Iterable[str]) -> list[str]:
     """The answer's URLs that are in none of the texts, however they are spelled there."""
-    cited = {_plain(url): url for url in _urls(answer)}
+    cited = {_plain(url): url for url in find_urls(answer)}
     for text in seen_texts if cited else ():
-        for url in _urls(text):
+        for url in find_urls(text):
             cited.pop(_plain(url), None)
     return list(cited.values())
 
@@ -84,20 +84,6 @@ def _passage(claim: _Claim, lines: list[tuple[str, set[str]]]) -> str:
             if claim.is_in(set().union(*shared[start : start + size])):
                 return " ".join(line for line, _ in lines[start : start + size])
     return ""
-
-
-def _urls(text: str) -> list[str]:
-    urls = []
-    for url in _URL.findall(text):
-        # The brackets of a Markdown link are not the URL's, but those of /wiki/Mercury_(god) are.
-        depth, end = 0, len(url)
-        for bracket in re.finditer(r"[()]", url):
-            depth += 1 if bracket[0] == "(" else -1
-            if depth < 0:
-                end = bracket.start()
-                break
-        urls.append(url[:end].rstrip(".,;:!?*_'"))
-    return urls
 
 
 def _plain(url: str) -> str:

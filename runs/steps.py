@@ -58,6 +58,8 @@ class Hints:
     # By criterion id.
     evidence: dict[str, Evidence]
     unseen_urls: list[str]
+    # The ids of criteria that were judged not met, although the answer has their words.
+    in_answer: list[str]
 
 
 def step_lines(episode: Episode, start: int, count: int) -> list[StepLine]:
@@ -82,10 +84,13 @@ def hints(episode: Episode) -> Hints:
         for number, step in _whole_steps(episode)
         if step.kind == StepKind.CALL and step.state == StepState.OK and step.length
     ]
+    answer = episode.answer.text if episode.answer else ""
+    verdicts = list(episode.grade.verdicts.all()) if episode.grade else []
+    unmet = {item.criterion_id: [item.wording] for item in verdicts if not item.met}
+    in_answer = sorted(first_evidence(episode.question, unmet, [(0, answer)]))
     is_pruned = episode.steps.filter(body=None, excerpt__endswith=PRUNED).exists()
     if is_pruned or (not results and episode.source != Source.PLAYED):
-        return Hints(has_results=False, evidence={}, unseen_urls=[])
-    verdicts = episode.grade.verdicts.all() if episode.grade else ()
+        return Hints(has_results=False, evidence={}, unseen_urls=[], in_answer=in_answer)
     claims = {
         item.criterion_id: [item.wording, item.quote if item.met else ""] for item in verdicts
     }
@@ -94,7 +99,8 @@ def hints(episode: Episode) -> Hints:
     return Hints(
         has_results=True,
         evidence=first_evidence(episode.question, claims, results),
-        unseen_urls=unseen_urls(episode.answer.text if episode.answer else "", seen),
+        unseen_urls=unseen_urls(answer, seen),
+        in_answer=in_answer,
     )
 
 

@@ -76,3 +76,20 @@ def test_redacting_a_task_clears_its_episodes_too(tmp_path):
     assert not Body.objects.filter(text__contains=address).exists()
     task.refresh_from_db()
     assert Verdict.objects.get().wording == task.versions.get().rubric[0].wording
+
+
+def test_a_note_needs_no_correction_and_outlasts_one(api_as, episode, correct):
+    api, url = api_as("researcher"), f"/api/v1/episodes/{episode.uid}"
+
+    def stored():
+        verdict = api.get(url).json()["verdicts"][1]
+        return verdict["corrected_met"], verdict["correction_note"]
+
+    api.post(f"{url}/corrections", {"criterion": BUILDER, "note": "Unsure."})
+    assert stored() == (None, "Unsure.")
+    correct(BUILDER, True)
+    assert stored() == (True, "Unsure.")
+    api.post(f"{url}/corrections", {"criterion": BUILDER, "note": "Sure.", "replaces_note": ""})
+    assert stored() == (True, "Unsure. / Sure.")
+    correct(BUILDER, None)
+    assert stored() == (None, "Unsure. / Sure.")

@@ -136,3 +136,26 @@ def test_a_quote_at_the_end_of_a_long_answer_is_marked_and_brought_into_view(ser
     page.locator(".criteria > li").last.click()
     assert marked(page, "selected") == ["İzmir’s 𝒜 ΟΔΟΣ ends"]
     expect(page.locator(".answer strong")).to_be_in_viewport()
+
+
+def test_a_note_is_kept_without_a_flip_or_a_confirmation(page):
+    page.keyboard.press("m")
+    page.keyboard.type("Ask a colleague")
+    page.keyboard.press("Enter")
+    expect(page.locator("[aria-current=true]")).to_contain_text("Note: Ask a colleague")
+    page.reload()
+    expect(page.get_by_text("Note: Ask a colleague")).to_be_visible()
+    assert [item.met for item in Correction.objects.all()] == [None]
+
+
+def test_what_markdown_would_hide_is_shown_and_a_quote_of_it_is_marked(server, page_as):
+    answer = 'No idea, [sorry](https://a.example "It opened in 1931").\n\n[//]: # (412 metres span)'
+    findings = [Finding(True, "Yes.", "It opened in 1931"), *[Finding(False, "No.", "")] * 3]
+    episode = make_episode(make_task(included=True), findings, answer=answer)
+    page = page_as(server, "researcher")
+    page.goto(server.url + episode.get_absolute_url())
+
+    expect(page.get_by_text("412 metres span")).to_be_visible()
+    expect(page.locator("#criterion-c3")).to_contain_text("the answer has these words")
+    page.locator("#criterion-c1").click()
+    assert marked(page, "selected") == ["It opened in 1931"]

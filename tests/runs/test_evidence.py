@@ -73,3 +73,11 @@ def test_nothing_is_hinted_for_a_transcript_that_came_without_tool_results():
         make_task(), steps=steps, answer="https://b.example", source=Source.IMPORTED
     )
     assert (hints(episode).has_results, hints(episode).unseen_urls) == (False, [])
+
+
+@pytest.mark.django_db
+def test_a_missed_criterion_that_the_answer_holds_is_not_called_left_out(api_as):
+    steps = [fetch_step("https://a.example", "The bridge opened in 1931. Its span is 412 metres.")]
+    episode = make_episode(make_task(), [0, 0, 0, 0], steps=steps, answer="A span of 412 metres.")
+    found = api_as("researcher").get(f"/api/v1/episodes/{episode.uid}/hints").json()
+    assert (sorted(found["evidence"]), found["in_answer"]) == (["c1", "c3"], ["c3"])

@@ -15,23 +15,26 @@ export function startCorrecting({ corrections, verdicts }, onReplaced) {
   async function save(row, action) {
     const { wording, met } = JSON.parse(row.dataset.verdict);
     const standing = row.querySelector("[aria-pressed=true]")?.dataset.correct;
-    const wanted = action === "note" ? standing : action === standing ? null : action;
-    if (action === "note" && !standing) return;
+    const field = row.querySelector(".note");
+    const typed = field.value;
+    // Only what was changed here is sent, so that a colleague's flip or note is not undone.
+    const change = typed.trim() === field.defaultValue ? {} : { note: typed, replaces_note: field.defaultValue };
+    if (action !== "note") change.met = action === standing ? null : met === (action === "confirm");
+    if (!Object.keys(change).length) return;
     const problem = row.querySelector(".notice.error");
     try {
-      const note = wanted ? row.querySelector(".note").value : "";
-      await api("POST", corrections, { criterion: wording, met: wanted && met === (wanted === "confirm"), note });
+      await api("POST", corrections, { criterion: wording, ...change });
     } catch (error) {
       const advice = error.status === 401 ? "Sign in again in another tab, then" : "Nothing has changed:";
       Object.assign(problem, { hidden: false, textContent: `Not saved. ${error.message} ${advice} try again.` });
       return;
     }
-    await redraw(row).catch(() => {
+    await redraw(row, typed).catch(() => {
       Object.assign(problem, { hidden: false, textContent: "Saved. Reload the page to see it." });
     });
   }
 
-  async function redraw(row) {
+  async function redraw(row, saved) {
     const fresh = new DOMParser().parseFromString(await (await fetch(verdicts)).text(), "text/html");
     const [newRow, ...totals] = [row.id, "rewards", "arithmetic"].map((id) => fresh.getElementById(id));
     for (const part of totals) document.getElementById(part.id).replaceChildren(...part.childNodes);
@@ -39,6 +42,7 @@ export function startCorrecting({ corrections, verdicts }, onReplaced) {
     const note = row.querySelector(".note");
     const focused = row.contains(document.activeElement) && (document.activeElement === note ? note : row);
     note.defaultValue = newRow.querySelector(".note").defaultValue;
+    if (note.value === saved) note.value = note.defaultValue;
     newRow.querySelector(".note").replaceWith(note);
     row.dataset.verdict = newRow.dataset.verdict;
     row.replaceChildren(...newRow.childNodes);
@@ -58,7 +62,7 @@ export function startCorrecting({ corrections, verdicts }, onReplaced) {
   });
   addEventListener("beforeunload", (event) => {
     const notes = [...list.querySelectorAll(".note")];
-    if (notes.some((note) => note.value.trim() && note.value.trim() !== note.defaultValue)) event.preventDefault();
+    if (unsaved || notes.some((note) => note.value.trim() !== note.defaultValue)) event.preventDefault();
   });
   // Moving on waits for the last correction, which leaving the page would cut off.
   document.addEventListener("click", (event) => {

@@ -24,14 +24,15 @@ function evidenceOf(row) {
 }
 
 export function showHint(row) {
-  if (!hints?.has_results || !row.dataset.verdict) return;
+  if (!hints || !row.dataset.verdict) return;
   const { met, missed } = JSON.parse(row.dataset.verdict);
   const evidence = evidenceOf(row);
   let words = met && evidence ? `from step ${evidence.step}` : "";
-  if (missed) words = evidence ? `found in step ${evidence.step}, but left out` : "never found";
+  if (missed && hints.in_answer.includes(row.dataset.id)) words = "the answer has these words, so check the verdict";
+  else if (missed && hints.has_results) words = evidence ? `found in step ${evidence.step}, but left out` : "never found";
   const label = row.querySelector(".evidence");
   label.textContent = words && `hint: ${words}`;
-  label.title = "From matching the criterion's words with the tool results. It can be wrong.";
+  label.title = "From matching the criterion's words with the answer and the tool results. It can be wrong.";
   if (!words || !evidence) return;
 
   const source = Object.assign(document.createElement("a"), { href: "#", className: "hint" });
