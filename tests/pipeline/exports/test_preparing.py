@@ -178,7 +178,7 @@ def test_research_on_an_earlier_upload_says_so_and_is_flagged():
     command("prepare_candidates", "--source", FILES / "research-on-earlier-upload.json")
     task = Task.objects.get()
     assert task.latest.question.endswith(f"Every year.\n\n{ATTACHMENT_NOTE}")
-    assert [flag.kind for flag in task.latest.flags.all()] == ["upload"]
+    assert [flag.kind for flag in task.latest.flags.all()] == ["needs_upload"]
 
 
 def test_an_answer_that_is_in_a_file_is_skipped_and_counted():
