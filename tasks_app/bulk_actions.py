@@ -4,12 +4,12 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from django.conf import settings
 from django.db import transaction
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.errors import ConflictError, ForbiddenError, InputError, NotFoundError
+from adr_site.policy import reviews_per_task
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import Decision, decide, lock_tasks
@@ -39,7 +39,7 @@ class Seen:
 
 def may_act_in_bulk(user: User) -> bool:
     """Where a task needs several opinions, one reviewer cannot settle it alone."""
-    return settings.ADR_REVIEWS_PER_TASK == 1 or user.can_use(Area.ADMIN)
+    return reviews_per_task() == 1 or user.can_use(Area.ADMIN)
 
 
 @transaction.atomic

@@ -14,6 +14,7 @@ from tasks_app.content import READ_ONLY, SCENARIO, Content, check_id, with_crite
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import flag_next_version, flags_for, refresh_duplicates
+from tasks_app.limits import check_limits
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.search import index_words, reindex_words, searchable_words
@@ -68,6 +69,7 @@ class NewTask:
     @classmethod
     def of(cls, key: str, content: Content) -> "NewTask":
         check_id(key)
+        check_limits(content)
         version = Version(number=1, origin=Origin.IMPORT)
         version.content = with_criterion_ids(content, [])
         question, words = Question.of(content.question), searchable_words(key, content)
@@ -128,6 +130,8 @@ def add_version(
     task = lock_task(task)
     if based_on is not None:
         require_current(task, based_on)
+    if origin != Origin.RESTORE:
+        check_limits(content, task.latest.content)
     history = [version.rubric for version in task.versions.order_by("number").only("criteria")]
     scrub, previous = scrubber_for(task), task.latest
     content = with_criterion_ids(scrub.content(content), history)

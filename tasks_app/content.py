@@ -11,6 +11,7 @@ from datetime import datetime
 
 from adr_site.errors import InputError
 from adr_site.text import digest, shorten
+from tasks_app.words import plain
 
 TASK_TYPES = ("search", "research")
 # A task that is judged by what the agent does. Its criteria are its oracle events, and read-only.
@@ -84,6 +85,14 @@ class Content:
 
 def positive_points(rubric: Iterable[Criterion]) -> float:
     return math.fsum(criterion.points for criterion in rubric if criterion.points > 0)
+
+
+def repeated_criteria(rubric: Iterable[Criterion]) -> list[str]:
+    """The wordings that stand more than once, and so count more than once."""
+    spellings: dict[str, list[str]] = {}
+    for criterion in rubric:
+        spellings.setdefault(plain(criterion.wording).rstrip("."), []).append(criterion.wording)
+    return [same[0] for same in spellings.values() if len(same) > 1]
 
 
 def check_id(value: str) -> None:

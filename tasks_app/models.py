@@ -83,7 +83,7 @@ class Task(models.Model):
     current = models.ForeignKey("Version", models.RESTRICT, null=True, related_name="+")
     # The last version that was included, which is the one that a release takes.
     accepted = models.ForeignKey("Version", models.RESTRICT, null=True, related_name="+")
-    # The accepted version came in with --include, so no flag holds it back.
+    # The accepted version was included on import, without review.
     is_vouched = models.BooleanField(default=False)
     # Copied from the newest version, so that a list is filtered without reading every version.
     task_type = models.CharField(max_length=20, default="")
@@ -218,6 +218,7 @@ class FlagKind(models.TextChoices):
     NEAR_DUPLICATE = "near_duplicate", "near-duplicate"
     NEEDS_UPLOAD = "needs_upload", "leans on an upload"
     TIME_SENSITIVE = "time_sensitive", "time-sensitive"
+    REPEATED_CRITERION = "repeated_criterion", "repeats a criterion"
     # Raised by playing a scenario when it is imported.
     ANY_TEXT = "any_text", "any free text would pass"
     FAILED_CHECK = "failed_check", "fails an import check"
@@ -242,6 +243,8 @@ class Flag(models.Model):
     marks = models.JSONField(default=list)
     # The task that a near-duplicate repeats.
     twin = models.ForeignKey(Task, models.CASCADE, null=True, related_name="+")
+    # The redaction of which parts remain.
+    redaction = models.ForeignKey("Redaction", models.CASCADE, null=True, related_name="flags")
     dismissed_at = models.DateTimeField(null=True)
     dismissed_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
@@ -255,6 +258,8 @@ class Flag(models.Model):
     @property
     def subjects(self) -> set[str]:
         """What the flag is about, wherever in the task that stands."""
+        if self.redaction_id:
+            return {f"redaction {self.redaction_id}"}
         return {mark["text"].casefold() for mark in self.marks} or {str(self.twin_id)}
 
 
@@ -282,6 +287,10 @@ class Redaction(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="redactions")
     # Keyed hashes of the passages, by which they are kept out. See tasks_app.scrubbing.
     traces = models.JSONField()
+    # The same for the passages' parts and other spellings, which are looked for and not removed.
+    parts = models.JSONField(default=list)
+    # By a keyed hash of each wording that would have become another's, the number that it gets.
+    numbered = models.JSONField(default=dict)
     created_by = models.ForeignKey(
         settings.AUTH_USER_MODEL, models.PROTECT, null=True, related_name="+"
     )

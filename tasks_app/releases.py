@@ -6,13 +6,14 @@ from django.db.models import Max
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
-from adr_site.errors import ConflictError, InputError, NotFoundError
+from adr_site.errors import ConflictError, InputError, NotFoundError, remedy
 from adr_site.files.writing import check_extension, replacing
 from adr_site.prepared import Select
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import ROWS_A_QUERY, insert_rows
 from tasks_app.exporting import EXTENSIONS, write_entries
 from tasks_app.models import HeldBack, Redaction, Release, ReleaseItem, ServedRelease
+from tasks_app.pinning import cutoffs_pinned
 from tasks_app.release_plan import Plan, plan_release
 
 RELEASE_LOCK = "releases"
@@ -69,6 +70,8 @@ def build_dataset(path: Path, *, pin_cutoffs: bool = False) -> Release:
 def _checked_plan(pin_cutoffs: bool) -> Plan:
     plan = plan_release(pin_cutoffs=pin_cutoffs)
     if plan.entries:
+        if pin_cutoffs:
+            cutoffs_pinned.send(Release, cutoffs=[entry.cutoff for entry in plan.entries])
         return plan
     if plan.held_back:
         reasons = "".join(f"\n  {held}" for held in plan.held_back[:_REASONS_SHOWN])
@@ -78,7 +81,10 @@ def _checked_plan(pin_cutoffs: bool) -> Plan:
         )
     raise InputError(
         "No task is included, so there is nothing to release. "
-        "Review some candidates, or import a file with --include."
+        + remedy(
+            command="Review some candidates, or import a file with --include.",
+            elsewhere="Review some candidates first.",
+        )
     )
 
 

@@ -21,5 +21,10 @@ def folded(text: str) -> str:
     return unicodedata.normalize("NFC", bare)
 
 
+def plain(text: str) -> str:
+    """The same however a program has spaced, composed or capitalised the text."""
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
+
+
 def words_of(text: str) -> list[str]:
     return _WORD.findall(folded(text))

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.text import shorten
 
 _NAMES_SHOWN = 12
@@ -75,7 +75,7 @@ class ColumnFinder:
                     f"{column.name} is missing."
                     if self.used[column.name]
                     else f"{column.name} is missing. The columns are: {listed(record)}. "
-                    f"Name the one that holds it with --column {column.name}=HEADER."
+                    f"Name the one that holds it with {option('column', f'{column.name}=HEADER')}."
                 )
         return values, headers
 
@@ -89,7 +89,7 @@ class ColumnFinder:
             if rivals := [header for header, value in filled if value != filled[0][1]]:
                 raise InputError(
                     f"both {filled[0][0]!r} and {rivals[0]!r} could be the {name}. "
-                    f"Choose one with --column {name}=HEADER."
+                    f"Choose one with {option('column', f'{name}=HEADER')}."
                 )
             if present := filled or [pair for pair in found if isinstance(pair[1], str)]:
                 return present[0]

@@ -5,7 +5,7 @@ from contextlib import suppress
 from datetime import UTC, date, datetime, time, timedelta
 from typing import Any
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.values import shown
 
 _NUMBER = re.compile(r"[0-9]+(?:[.,][0-9]+)?(?:[eE]\+?[0-9]+)?")
@@ -51,7 +51,7 @@ def _parse(text: str, field: str, order: str) -> datetime:
     if not order and not day_first and second <= 12 and first != second:
         raise InputError(
             f"{field} {shown(text)} could start with the day or with the month. "
-            "Say which with --date-order dmy or --date-order mdy."
+            f"Say which with {option('date_order', 'dmy or mdy')}."
         )
     moment = _from_words(text, day_first=day_first)
     if moment.day != (first if day_first else second):

@@ -8,7 +8,7 @@ from functools import partial
 from pathlib import Path
 from typing import IO
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.options import ReadOptions
 
 _BLOCK = 1 << 20
@@ -43,7 +43,7 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
     except UnicodeError as error:
         raise InputError(
             f"{path.name}, line {_first_bad_line(path, encoding) or 1}: this is not {encoding} "
-            "text. Save the file as UTF-8, or name its encoding with --encoding."
+            f"text. Save the file as UTF-8, or name its encoding with {option('encoding')}."
         ) from error
 
 
@@ -60,7 +60,9 @@ def _detect(path: Path, options: ReadOptions) -> str:
         return "utf-16-le" if start[0] else "utf-16-be"
     if _first_bad_line(path, "utf-8") is None or not _is_western(path):
         return "utf-8"
-    options.note(f"Read {path.name} as Windows-1252. For another encoding, use --encoding.")
+    options.note(
+        f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
+    )
     return "cp1252"
 
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 
 
 def _say_nothing(message: str) -> None:
@@ -48,9 +48,11 @@ def reading_options(
     for pair in flags["column"] or ():
         name, equals, header = pair.partition("=")
         if not equals:
-            raise InputError(f"--column takes NAME=HEADER, not {pair!r}.")
+            raise InputError(f"Give NAME=HEADER to {option('column')}, not {pair!r}.")
         columns[name.strip().lower()] = header.strip()
     delimiter = "\t" if flags["delimiter"] in ("tab", r"\t") else flags["delimiter"] or ""
     if len(delimiter) > 1 or delimiter in ('"', "\n", "\r"):
-        raise InputError(f"--delimiter takes one character such as ';', not {delimiter!r}.")
+        raise InputError(
+            f"Give one character such as ';' to {option('delimiter')}, not {delimiter!r}."
+        )
     return ReadOptions(columns, flags["date_order"] or "", flags["encoding"] or "", delimiter, note)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, is_blank, listed
 from adr_site.files.json_files import read_json
 from adr_site.files.options import ReadOptions
@@ -24,7 +24,9 @@ def read_rows(
     options = options or ReadOptions()
     finder = ColumnFinder(columns, options.columns)
     if unknown := set(options.columns) - set(finder.used):
-        raise InputError(f"--column cannot set {min(unknown)!r}, only: {listed(finder.used)}.")
+        raise InputError(
+            f"With {option('column')} you cannot set {min(unknown)!r}, only: {listed(finder.used)}."
+        )
     for row in _raw_rows(path, finder, options):
         with blamed_on(path, row.place):
             try:
@@ -60,7 +62,10 @@ def _report_on_columns(path: Path, finder: ColumnFinder, options: ReadOptions) -
                 f"{path.name} has no column {header!r}. Its columns are: {listed(finder.seen)}."
             )
     if unused := finder.unused():
-        options.note(f"Columns not read: {listed(unused)}. To read one, use --column NAME=HEADER.")
+        options.note(
+            f"Columns not read: {listed(unused)}. "
+            f"To read one, use {option('column', 'NAME=HEADER')}."
+        )
 
 
 def _read_parquet(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:

@@ -29,7 +29,7 @@ def start_reading(upload: Upload, options: dict[str, Any]) -> Job:
         return held.job
     require_complete(held)
     if held.kind == UploadKind.EXPORT:
-        held.job = start_job(READ_EXPORT, held.owner, {})
+        held.job = start_job(READ_EXPORT, held.owner, {"file": held.paths[0].name})
     elif options["include"] and not held.owner.can_use(Area.ADMIN):
         raise ForbiddenError("Only an admin may include a file's tasks without review.")
     else:
