@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
+from runs.counting import counted, counted_length
 from runs.models import Episode
 
 _BINS = 10
@@ -73,10 +74,10 @@ def reward_charts(
 ) -> Charts | None:
     import numpy as np
 
-    rewarded = episodes.filter(**{f"{measure}__isnull": False})
+    rewarded = episodes.annotate(value=counted(measure)).filter(value__isnull=False)
     in_training = rewarded.filter(training_step__isnull=False).exists()
     in_order = rewarded.order_by() if in_training else rewarded.order_by("started_at", "pk")
-    rows = np.array(list(in_order.values_list(measure, "answer_length", "training_step")), float)
+    rows = np.array(list(in_order.values_list("value", counted_length(), "training_step")), float)
     if not len(rows):
         return None
     rewards, lengths, steps = rows.T

@@ -10,7 +10,7 @@ from adr_site.errors import InputError
 from runs.flips import flipped_criteria
 from runs.models import Run
 from runs.statistics import mean_with_interval
-from runs.summary import TaskResult, Totals, task_results, totals, with_tasks
+from runs.summary import TaskResult, ToolUse, Totals, task_results, totals, with_tasks
 
 # Below this, resampling has too little to draw from for its interval to be believed.
 FEW_TASKS = 5
@@ -45,6 +45,12 @@ class Comparison:
     @property
     def sides(self) -> tuple[Side, Side]:
         return self.a, self.b
+
+    @property
+    def tools(self) -> list[tuple[str, tuple[ToolUse | None, ToolUse | None]]]:
+        """Every tool that either run called, with each run's use of it."""
+        a, b = ({use.label: use for use in side.totals.tools} for side in self.sides)
+        return [(name, (a.get(name), b.get(name))) for name in a | b]
 
     @cached_property
     def tasks_on_other_rubrics(self) -> int:
@@ -144,4 +150,4 @@ def _graded_versions(run: Run) -> dict[int, set[int]]:
 
 def _rewarded_tasks(run: Run, measure: str) -> dict[int | str, TaskResult]:
     results = task_results(run.episodes.all(), measure)
-    return {result.identity: result for result in results if result.rewarded and result.identity}
+    return {result.identity: result for result in results if result.counted and result.identity}

@@ -17,7 +17,7 @@ from tasks_app.models import Version
 SEARCH, FETCH = "web_search", "web_fetch"
 
 _NAMES_AND_STATES = Select(
-    lambda episode: Step.objects.filter(episode=episode).only("name", "state").order_by()
+    lambda episode: Step.objects.filter(episode=episode).only("kind", "name", "state").order_by()
 )
 
 
@@ -43,19 +43,31 @@ def set_grade(episode: Episode, grade: Grade) -> None:
         episode.status, episode.error = EpisodeStatus.UNGRADED, grade.error
 
 
-def set_claimed_reward(episode: Episode, reward: float) -> None:
+def set_paid_grade(episode: Episode, grade: Grade) -> None:
+    """The grade whose reward the agent is told."""
+    set_grade(episode, grade)
+    if grade.reward is not None:
+        episode.paid_reward, episode.paid_judge = grade.reward, grade.judge
+
+
+def set_claimed_reward(episode: Episode, reward: float, judge: str = "") -> None:
     """A claim counts only for an episode that was neither played nor graded here."""
-    episode.claimed_reward = reward
+    episode.claimed_reward, episode.claimed_judge = reward, judge
     if episode.grade_id is None and episode.source != Source.PLAYED:
         episode.reward = episode.corrected_reward = reward
         episode.status, episode.error = EpisodeStatus.GRADED, ""
 
 
 def count_calls(episode: Episode, steps: Iterable[Step]) -> None:
-    counts = Counter((step.name, step.has_failed) for step in steps)
-    episode.failed_searches, episode.failed_fetches = counts[SEARCH, True], counts[FETCH, True]
-    episode.searches = episode.failed_searches + counts[SEARCH, False]
-    episode.fetches = episode.failed_fetches + counts[FETCH, False]
+    """`steps` are all that the episode has, messages too."""
+    steps = list(steps)
+    made = Counter(step.name for step in steps if step.is_call)
+    failed = Counter(step.name for step in steps if step.is_call and step.has_failed)
+    episode.has_steps = bool(steps)
+    episode.searches, episode.failed_searches = made.pop(SEARCH, 0), failed.pop(SEARCH, 0)
+    episode.fetches, episode.failed_fetches = made.pop(FETCH, 0), failed.pop(FETCH, 0)
+    episode.other_tools = {name: [made[name], failed[name]] for name in sorted(made)}
+    episode.failed_other_calls = failed.total()
 
 
 def set_ended(episode: Episode) -> None:

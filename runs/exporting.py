@@ -8,8 +8,9 @@ from django.db.models import Prefetch, QuerySet
 
 from adr_site.files.writing import Record, check_extension, replacing, write_jsonl, write_parquet
 from adr_site.progress import Progress, no_progress, tracked
-from grading.corrections import standing
-from grading.models import Correction, Verdict
+from grading.corrections import notes, standing
+from grading.models import Answer, Correction, Grade, Verdict
+from runs.counting import counts_as_zero
 from runs.models import Episode, Run, Step
 from runs.parquet_layout import episode_schema, parquet_record
 from tasks_app.bulk_rows import in_chunks
@@ -19,7 +20,7 @@ _EPISODES_AT_ONCE = 50
 
 def export_episodes(path: Path, run: Run | None = None, progress: Progress = no_progress) -> int:
     extension = check_extension(path, (".jsonl", ".parquet"))
-    episodes = run.episodes.all() if run else Episode.objects.all()
+    episodes = run.episodes.all() if run else Episode.objects.listed()
     records = tracked(episode_records(episodes), progress, episodes.count())
     with replacing(path) as file:
         if extension == ".jsonl":
@@ -42,11 +43,16 @@ def episode_summary(episode: Episode) -> Record:
         "run": episode.run.name,
         "task_id": episode.task_key,
         "status": episode.status,
+        "is_cancelled": episode.is_cancelled,
+        "counts_as_zero": counts_as_zero(episode),
         "reward": episode.reward,
         "paid_reward": episode.paid_reward,
         "corrected_reward": episode.corrected_reward,
         "reward_is_claimed": episode.reward_is_claimed,
+        "claimed_reward": episode.claimed_reward,
         "judge": episode.judge or None,
+        "paid_judge": episode.paid_judge or None,
+        "claimed_judge": episode.claimed_judge or None,
         "training_step": episode.training_step,
     }
 
@@ -71,8 +77,6 @@ def _with_details(episodes: QuerySet[Episode]) -> QuerySet[Episode]:
 
 def _episode_record(episode: Episode) -> Record:
     answer, grade = episode.answer, episode.grade
-    corrections = standing(answer.corrections.all()) if answer else {}
-    verdicts = grade.verdicts.all() if grade else ()
     return episode_summary(episode) | {
         "prompt_version": grade.prompt_version if grade else None,
         "model": episode.run.model or None,
@@ -91,11 +95,20 @@ def _episode_record(episode: Episode) -> Record:
         "answer": answer.text if answer else None,
         "details": episode.details.record if hasattr(episode, "details") else None,
         "steps": [step_record(step) for step in episode.steps.all()],
-        "verdicts": [_verdict_record(item, corrections.get(item.wording)) for item in verdicts],
+        "verdicts": verdict_records(grade, answer) if grade and answer else [],
     }
 
 
-def _verdict_record(verdict: Verdict, correction: Correction | None) -> Record:
+def verdict_records(grade: Grade, answer: Answer) -> list[Record]:
+    given = list(answer.corrections.all())
+    corrections, noted = standing(given), notes(given)
+    return [
+        _verdict_record(item, corrections.get(item.wording), noted.get(item.wording))
+        for item in grade.verdicts.all()
+    ]
+
+
+def _verdict_record(verdict: Verdict, correction: Correction | None, note: str | None) -> Record:
     return {
         "id": verdict.criterion_id,
         "criterion": verdict.wording,
@@ -107,7 +120,7 @@ def _verdict_record(verdict: Verdict, correction: Correction | None) -> Record:
         "cached_tokens": verdict.cached_tokens,
         "output_tokens": verdict.output_tokens,
         "corrected_met": correction.met if correction else None,
-        "correction_note": correction.note if correction else None,
+        "correction_note": correction.note if correction else note,
     }
 
 

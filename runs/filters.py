@@ -1,28 +1,31 @@
 """Choosing among a run's episodes, for its page and for the API."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 from urllib.parse import urlencode
 
 import django_filters as filters
 from django.db.models import F, Q, QuerySet
+from django.db.models.lookups import GreaterThanOrEqual, LessThanOrEqual
 from django.forms import BoundField, DateInput
+from django.http import QueryDict
 
 from adr_site.errors import InputError
+from adr_site.text import shorten
+from runs.counting import MEASURES, UNANSWERED, counted, counted_length
 from runs.models import Episode, EpisodeStatus
 from tasks_app.content import ALL_TYPES
 
 Episodes = QuerySet[Episode]
 
-MEASURES = {
-    "reward": "judge's reward",
-    "corrected_reward": "corrected reward",
-    "paid_reward": "paid reward",
-}
 _USUAL = ("measure", "task_type", "status", "only", "order")
 _DAY = DateInput({"type": "date"})
 _ONLY = {
-    "failed_calls": Q(failed_fetches__gt=0) | Q(failed_searches__gt=0),
+    "failed_calls": Q(failed_fetches__gt=0)
+    | Q(failed_searches__gt=0)
+    | Q(failed_other_calls__gt=0),
     "corrected": Q(corrected_reward__gt=F("reward")) | Q(corrected_reward__lt=F("reward")),
+    "unanswered": UNANSWERED,
 }
 
 
@@ -35,7 +38,11 @@ class EpisodeFilter(filters.FilterSet):
     )
     status = filters.ChoiceFilter(choices=EpisodeStatus.choices, empty_label="any", label="Status")
     only = filters.ChoiceFilter(
-        choices=[("failed_calls", "a failed call"), ("corrected", "a corrected reward")],
+        choices=[
+            ("failed_calls", "a failed call"),
+            ("corrected", "a corrected reward"),
+            ("unanswered", "no answer, counted as 0"),
+        ],
         empty_label="anything",
         method="having",
         label="With",
@@ -43,8 +50,8 @@ class EpisodeFilter(filters.FilterSet):
     task = filters.CharFilter(method="of_task", label="Task id")
     min_reward = filters.NumberFilter(method="by_reward", label="Reward from")
     max_reward = filters.NumberFilter(method="by_reward", label="Reward to")
-    min_length = filters.NumberFilter("answer_length", "gte", label="Length from")
-    max_length = filters.NumberFilter("answer_length", "lte", label="Length to")
+    min_length = filters.NumberFilter(method="by_length", label="Length from")
+    max_length = filters.NumberFilter(method="by_length", label="Length to")
     min_step = filters.NumberFilter("training_step", "gte", label="Step from")
     max_step = filters.NumberFilter("training_step", "lte", label="Step to")
     since = filters.DateFilter("started_at", "date__gte", label="Started from", widget=_DAY)
@@ -85,8 +92,8 @@ class EpisodeFilter(filters.FilterSet):
             raise InputError(f"The filter {name} is wrong: {message}")
         orders: dict[str, list[Any]] = {
             "newest": ["-pk"],
-            "lowest": [F(self.field).asc(nulls_last=True), "pk"],
-            "highest": [F(self.field).desc(nulls_last=True), "pk"],
+            "lowest": [counted(self.field).asc(nulls_last=True), "pk"],
+            "highest": [counted(self.field).desc(nulls_last=True), "pk"],
         }
         episodes: Episodes = self.qs.order_by(*orders.get(self.data.get("order", ""), ["pk"]))
         return episodes
@@ -101,5 +108,29 @@ class EpisodeFilter(filters.FilterSet):
         return episodes.filter(Q(task__key=value) | Q(unmatched_task_id=value))
 
     def by_reward(self, episodes: Episodes, name: str, value: float) -> Episodes:
-        lookup = "gte" if name == "min_reward" else "lte"
-        return episodes.filter(**{f"{self.field}__{lookup}": float(value)})
+        return episodes.filter(_bound(name)(counted(self.field), float(value)))
+
+    def by_length(self, episodes: Episodes, name: str, value: float) -> Episodes:
+        return episodes.filter(_bound(name)(counted_length(), float(value)))
+
+
+def check_query(query: QueryDict, known: Collection[str]) -> None:
+    """A mistyped filter would otherwise show the whole run as if it were the part asked for."""
+    for name, values in query.lists():
+        if name not in known:
+            names = ", ".join(sorted(known))
+            raise InputError(f"This page has no filter {shorten(name, 40)!r}. It has: {names}.")
+        if len(values) > 1:
+            raise InputError(f"The filter {name} is given more than once.")
+
+
+def one_of(query: QueryDict, name: str, choices: Sequence[str]) -> str:
+    """The first choice is the default."""
+    value = query.get(name) or choices[0]
+    if value not in choices:
+        raise InputError(f"The filter {name} is wrong: choose from {', '.join(choices)}.")
+    return value
+
+
+def _bound(name: str) -> type[GreaterThanOrEqual[Any] | LessThanOrEqual[Any]]:
+    return GreaterThanOrEqual if name.startswith("min_") else LessThanOrEqual

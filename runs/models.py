@@ -11,8 +11,17 @@ from tasks_app.models import Release, Task, Version
 MAX_NAME_LENGTH = 200
 
 
+class _Undeleted(models.Manager["Run"]):
+    def get_queryset(self) -> models.QuerySet["Run"]:
+        return super().get_queryset().filter(deleted_at=None)
+
+    def listed(self) -> models.QuerySet["Run"]:
+        """Without those that an import is still filling, and may yet give up."""
+        return self.filter(staging=None)
+
+
 class Run(models.Model):
-    name = models.CharField(max_length=MAX_NAME_LENGTH, unique=True)
+    name = models.CharField(max_length=MAX_NAME_LENGTH)
     # The agent's model, where it is known.
     model = models.CharField(max_length=MAX_NAME_LENGTH, blank=True)
     created_by = models.ForeignKey(
@@ -23,6 +32,21 @@ class Run(models.Model):
     # What the built-in agent was asked to play, which a resumed run goes by.
     plan = models.JSONField(null=True)
     created_at = models.DateTimeField(auto_now_add=True)
+    # A deleted run keeps all its rows, so that it can be restored.
+    deleted_at = models.DateTimeField(null=True)
+    # Who is changing its grades, and until when. See runs.regrade.lease.
+    regrader = models.UUIDField(null=True)
+    regrading_until = models.DateTimeField(null=True)
+
+    objects = _Undeleted()
+    with_deleted = models.Manager["Run"]()
+
+    class Meta:
+        constraints = [
+            models.UniqueConstraint(
+                name="one_run_per_name", fields=["name"], condition=models.Q(deleted_at=None)
+            )
+        ]
 
     def __str__(self) -> str:
         return self.name
@@ -49,6 +73,12 @@ class Source(models.TextChoices):
     UPLOADED = "uploaded"
 
 
+class _Episodes(models.Manager["Episode"]):
+    def listed(self) -> models.QuerySet["Episode"]:
+        """Those that a list, a figure or an export across runs may take in."""
+        return self.filter(run__deleted_at=None, run__staging=None)
+
+
 class Episode(models.Model):
     uid = models.UUIDField(default=uuid.uuid4, unique=True)
     run = models.ForeignKey(Run, models.CASCADE, related_name="episodes")
@@ -72,12 +102,15 @@ class Episode(models.Model):
     # Why there is no reward. For researchers only: it may quote the judge.
     error = models.TextField(blank=True)
     answer = models.OneToOneField(Answer, models.PROTECT, null=True, related_name="episode")
-    # The latest complete grade.
+    # The complete grade that counts: the latest, unless a person has chosen another.
     grade = models.OneToOneField(Grade, models.PROTECT, null=True, related_name="episode")
     # What the agent was told. It never changes.
     paid_reward = models.FloatField(null=True)
+    paid_judge = models.CharField(max_length=200, blank=True)
     # What a file or an uploader says that it earned. It is the reward until there is a grade.
     claimed_reward = models.FloatField(null=True)
+    # The judge or scorer that they name for it, if any.
+    claimed_judge = models.CharField(max_length=200, blank=True)
     # The agent's own use, where it is known.
     input_tokens = models.PositiveBigIntegerField(null=True)
     output_tokens = models.PositiveBigIntegerField(null=True)
@@ -91,10 +124,16 @@ class Episode(models.Model):
     reward = models.FloatField(null=True)
     corrected_reward = models.FloatField(null=True)
     answer_length = models.PositiveIntegerField(null=True)
+    has_steps = models.BooleanField(default=False)
     searches = models.PositiveIntegerField(default=0)
     failed_searches = models.PositiveIntegerField(default=0)
     fetches = models.PositiveIntegerField(default=0)
     failed_fetches = models.PositiveIntegerField(default=0)
+    # Every other tool, as {name: [calls, failed calls]}, and the sum of their failed calls.
+    other_tools = models.JSONField(default=dict)
+    failed_other_calls = models.PositiveIntegerField(default=0)
+
+    objects = _Episodes()
 
     class Meta:
         indexes = [
@@ -118,6 +157,14 @@ class Episode(models.Model):
     @property
     def reward_is_claimed(self) -> bool:
         return self.reward is not None and self.grade_id is None
+
+    @property
+    def other_calls(self) -> int:
+        return sum(calls for calls, _ in self.other_tools.values())
+
+    @property
+    def failed_calls(self) -> int:
+        return self.failed_searches + self.failed_fetches + self.failed_other_calls
 
     @property
     def seconds(self) -> float | None:

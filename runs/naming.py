@@ -7,7 +7,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Area
-from adr_site.errors import ForbiddenError, InputError, NotFoundError
+from adr_site.errors import ForbiddenError, InputError, NotFoundError, remedy
 from adr_site.prepared import Select
 from adr_site.text import storable
 from runs.models import MAX_NAME_LENGTH, Run
@@ -16,9 +16,12 @@ _NAMED = Select(lambda name: Run.objects.filter(name=name))
 
 
 def get_run(name: str) -> Run:
-    run = Run.objects.filter(name=storable(name).strip()).first()
+    runs, name = Run.objects.listed(), storable(name).strip()
+    run = runs.filter(name=name).first()
     if run is None:
-        recent = ", ".join(Run.objects.order_by("-pk").values_list("name", flat=True)[:5])
+        if Run.with_deleted.filter(name=name).exclude(deleted_at=None).exists():
+            raise _deleted(name)
+        recent = ", ".join(runs.order_by("-pk").values_list("name", flat=True)[:5])
         hint = f"The latest are: {recent}." if recent else "There are no runs yet."
         raise NotFoundError(f"There is no run named {name!r}. {hint}")
     return run
@@ -56,9 +59,25 @@ def join_run(name: str, user: User | None) -> Run:
     return run
 
 
-def run_numbered(pk: int | str) -> Run:
+def run_numbered(pk: int | str, *, even_deleted: bool = False) -> Run:
     """Pages and the API name a run by its number, since its name may hold anything."""
-    run = Run.objects.filter(pk=pk).first() if re.fullmatch(r"[0-9]{1,18}", str(pk)) else None
+    runs = Run.with_deleted.filter(staging=None)
+    run = runs.filter(pk=pk).first() if re.fullmatch(r"[0-9]{1,18}", str(pk)) else None
     if run is None:
         raise NotFoundError("There is no such run.")
+    if run.deleted_at and not even_deleted:
+        raise _deleted(run.name)
     return run
+
+
+def lock_run(run: Run) -> Run:
+    """The run as it is now. It cannot be deleted until the transaction ends."""
+    locked = Run.objects.select_for_update(no_key=True).filter(pk=run.pk).first()
+    if locked is None:
+        raise _deleted(run.name)
+    return locked
+
+
+def _deleted(name: str) -> NotFoundError:
+    how = remedy(command=" with `adr restore_run`")
+    return NotFoundError(f"The run {name!r} has been deleted. It can be restored{how}.")

@@ -6,6 +6,7 @@ from statistics import fmean
 
 from django.db.models import Avg, Count, Q
 
+from runs.counting import counted
 from runs.models import Episode, Run
 
 
@@ -13,7 +14,9 @@ from runs.models import Episode, Run
 class RunLine:
     run: Run
     episodes: int = 0
-    rewarded: int = 0
+    # These count as 0.
+    unanswered: int = 0
+    left_out: int = 0
     claimed: int = 0
     judges: set[str] = field(default_factory=set)
     task_means: list[float] = field(default_factory=list)
@@ -22,10 +25,6 @@ class RunLine:
     def mean(self) -> float | None:
         return fmean(self.task_means) if self.task_means else None
 
-    @property
-    def without_reward(self) -> int:
-        return self.episodes - self.rewarded
-
 
 def run_lines(runs: Sequence[Run]) -> list[RunLine]:
     lines = {run.pk: RunLine(run) for run in runs}
@@ -33,13 +32,15 @@ def run_lines(runs: Sequence[Run]) -> list[RunLine]:
     tasks = episodes.values("run", "task", "unmatched_task_id").annotate(
         episodes=Count("pk"),
         rewarded=Count("reward"),
+        counted=Count(counted()),
         claimed=Count("reward", filter=Q(grade=None)),
-        mean=Avg("reward"),
+        mean=Avg(counted()),
     )
     for task in tasks:
         line = lines[task["run"]]
         line.episodes += task["episodes"]
-        line.rewarded += task["rewarded"]
+        line.unanswered += task["counted"] - task["rewarded"]
+        line.left_out += task["episodes"] - task["counted"]
         line.claimed += task["claimed"]
         line.task_means += [] if task["mean"] is None else [task["mean"]]
     for run, judge in episodes.exclude(judge="").values_list("run", "judge").distinct():

@@ -32,8 +32,9 @@ def episode_schema() -> Any:
     )
     return pa.schema(
         columns(text, "id run task_id status")
-        | columns(real, "reward paid_reward corrected_reward")
-        | {"reward_is_claimed": flag}
+        | columns(real, "reward paid_reward corrected_reward claimed_reward")
+        | columns(flag, "reward_is_claimed is_cancelled counts_as_zero")
+        | columns(text, "paid_judge claimed_judge")
         | columns(text, "judge prompt_version model task_type release archive cutoff")
         | columns(whole, "task_version graded_version training_step input_tokens output_tokens")
         | columns(text, "started_at ended_at error question answer details")

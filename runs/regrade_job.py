@@ -8,13 +8,13 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError
-from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job
 from adr_site.progress import Progress
 from runs.models import Run
-from runs.regrade_plan import plan_regrade
-from runs.regrading import regrade
+from runs.regrade.plan import plan_regrade
+from runs.regrade.running import regrade
 
 
 def unfinished_jobs(run: Run) -> QuerySet[Job]:
@@ -42,6 +42,7 @@ REGRADE = JobKind(
     area=Area.RUNS,
     run=_run,
     result_template="runs/regraded.html",
+    subject=row_subject("runs.Run", "run_id"),
     unit="episodes",
     is_resumable=True,
 )

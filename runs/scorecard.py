@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
-from grading.corrections import corrected_met, standing
+from grading.corrections import corrected_met, notes, standing
 from grading.models import Correction, Grade, Verdict
 from grading.reward import Tally, tally
 from runs.evidence import has_quote
@@ -22,6 +22,7 @@ class CriterionLine:
     quote_is_missing: bool = False
     # What a newer rubric has done to it: "reworded", "reweighted", "removed" or nothing.
     change: str = ""
+    note: str = ""
 
     @property
     def points_lost(self) -> float:
@@ -85,7 +86,8 @@ def scorecard(episode: Episode) -> Scorecard:
     if version is None:
         return Scorecard(None, [])
     verdicts = {item.criterion_id: item for item in grade.verdicts.all()} if grade else {}
-    corrections = standing(answer.corrections.select_related("created_by")) if answer else {}
+    given = list(answer.corrections.select_related("created_by")) if answer else []
+    corrections, noted = standing(given), notes(given)
     target = version_to_grade_on(episode)
     newer = target if target and target.number > version.number else None
 
@@ -93,10 +95,9 @@ def scorecard(episode: Episode) -> Scorecard:
     for criterion in version.rubric:
         verdict = verdicts.get(criterion.id)
         misquoted = bool(answer and verdict and not has_quote(answer.text, verdict.quote))
-        correction = corrections.get(criterion.wording)
-        lines.append(
-            CriterionLine(criterion, verdict, correction, misquoted, _change(criterion, newer))
-        )
+        correction, note = corrections.get(criterion.wording), noted.get(criterion.wording, "")
+        change = _change(criterion, newer)
+        lines.append(CriterionLine(criterion, verdict, correction, misquoted, change, note))
     # By the judge's verdicts, so that a correction does not move the line under the cursor.
     lines.sort(
         key=lambda line: (line.verdict is not None, -line.points_lost, -line.criterion.points)

@@ -1,17 +1,18 @@
-"""What a set of episodes adds up to. An episode with no reward is counted apart, never as 0."""
+"""What a set of episodes adds up to, from the episode table alone. See runs.counting."""
 
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
 from django.db.models import Avg, Count, Max, Min, Q, QuerySet, Sum
 
-from grading.judges import OFFLINE
-from runs.models import UNDER_WAY, Episode, EpisodeStatus
+from runs.counting import LEFT_OUT, UNANSWERED, counted
+from runs.episodes import FETCH, SEARCH
+from runs.models import Episode
 from runs.statistics import Estimate, mean_with_interval
 from tasks_app.models import Release, Task
 
 _CALL_COUNTS = ("searches", "failed_searches", "fetches", "failed_fetches")
-_UNANSWERED = (EpisodeStatus.ABANDONED, EpisodeStatus.FAILED)
 # Enough to place an interval's ends to the two decimals that are shown.
 _RESAMPLES = 2_000
 
@@ -24,7 +25,9 @@ class TaskResult:
     unmatched_id: str
     task_type: str
     episodes: int
-    rewarded: int
+    # Those in the mean, and those of them that are 0 for want of an answer.
+    counted: int
+    unanswered: int
     mean: float | None
     low: float | None
     high: float | None
@@ -33,37 +36,54 @@ class TaskResult:
     def identity(self) -> int | str:
         return self.task_id or self.unmatched_id
 
+    @property
+    def left_out(self) -> int:
+        return self.episodes - self.counted
+
+
+@dataclass(frozen=True)
+class ToolUse:
+    name: str
+    calls: int
+    failed: int
+
+    @property
+    def failure_rate(self) -> float:
+        return self.failed / self.calls
+
+    @property
+    def label(self) -> str:
+        return self.name or "no name"
+
+    @property
+    def plural(self) -> str:
+        return {SEARCH: "searches", FETCH: "fetches"}.get(self.name, f"{self.label} calls")
+
 
 @dataclass(frozen=True)
 class Totals:
     episodes: int
     rewarded: int
+    # These count as 0.
     unanswered: int
-    in_progress: int
+    # By the reasons in runs.counting.
+    left_out: dict[str, int]
     # Rewards that a file or an uploader gave, with no grade behind them.
     claimed: int
-    calls: dict[str, int]
+    # Those that failed most often come first.
+    tools: list[ToolUse]
     judges: set[str]
     releases: set[str]
     archives: set[str]
     cutoffs: set[str]
 
     @property
-    def ungraded(self) -> int:
-        """Answered, but with no reward of the kind that was asked for."""
-        return self.episodes - self.rewarded - self.unanswered - self.in_progress
+    def counted(self) -> int:
+        return self.rewarded + self.unanswered
 
     @property
-    def fetch_failure_rate(self) -> float | None:
-        return _rate(self.calls["failed_fetches"], self.calls["fetches"])
-
-    @property
-    def search_failure_rate(self) -> float | None:
-        return _rate(self.calls["failed_searches"], self.calls["searches"])
-
-    @property
-    def is_offline(self) -> bool:
-        return OFFLINE in self.judges
+    def reasons_left_out(self) -> list[str]:
+        return [f"{count:,} {LEFT_OUT[name][0]}" for name, count in self.left_out.items() if count]
 
     @property
     def setting(self) -> dict[str, str]:
@@ -74,22 +94,36 @@ class Totals:
         }
 
     def as_record(self) -> dict[str, Any]:
-        counts = ("episodes", "rewarded", "ungraded", "unanswered", "in_progress", "claimed")
-        rates = ("fetch_failure_rate", "search_failure_rate")
-        return {name: getattr(self, name) for name in counts + rates}
+        counts = ("episodes", "counted", "rewarded", "unanswered", "claimed")
+        rates = {use.name: use.failure_rate for use in self.tools}
+        return {
+            **{name: getattr(self, name) for name in counts},
+            **self.left_out,
+            "fetch_failure_rate": rates.get(FETCH),
+            "search_failure_rate": rates.get(SEARCH),
+            "tools": {
+                use.name: {
+                    "calls": use.calls,
+                    "failed": use.failed,
+                    "failure_rate": use.failure_rate,
+                }
+                for use in self.tools
+            },
+        }
 
 
-def task_results(episodes: QuerySet[Episode], measure: str) -> list[TaskResult]:
-    rows = episodes.order_by().values_list("task", "unmatched_task_id")
+def task_results(episodes: QuerySet[Episode], measure: str = "reward") -> list[TaskResult]:
+    rows, value = episodes.order_by().values_list("task", "unmatched_task_id"), counted(measure)
     return [
         TaskResult(*row)
         for row in rows.annotate(
             type=Max("task_type"),
             episodes=Count("pk"),
-            rewarded=Count(measure),
-            mean=Avg(measure),
-            low=Min(measure),
-            high=Max(measure),
+            counted=Count(value),
+            unanswered=Count("pk", filter=Q(**{measure: None}) & UNANSWERED),
+            mean=Avg(value),
+            low=Min(value),
+            high=Max(value),
         ).order_by("task", "unmatched_task_id")
     ]
 
@@ -117,34 +151,43 @@ def with_tasks(results: list[TaskResult]) -> list[tuple[TaskResult, Task | None]
     return [(result, tasks.get(result.task_id)) for result in results]
 
 
-def totals(episodes: QuerySet[Episode], measure: str) -> Totals:
+def totals(episodes: QuerySet[Episode], measure: str = "reward") -> Totals:
+    is_paid = measure == "paid_reward"
+    judge, is_claimed = ("paid_judge", Q(paid_judge="")) if is_paid else ("judge", Q(grade=None))
     # Sums with conditions, since grouping would sort every episode of the run.
     lacking = Q(**{measure: None})
     sums = episodes.aggregate(
         episodes=Count("pk"),
         rewarded=Count(measure),
-        claimed=Count(measure, filter=Q(grade=None)),
-        in_progress=Count("pk", filter=lacking & Q(status__in=UNDER_WAY)),
-        unanswered=Count("pk", filter=lacking & Q(status__in=_UNANSWERED)),
+        claimed=Count(measure, filter=is_claimed),
+        unanswered=Count("pk", filter=lacking & UNANSWERED),
         first_cutoff=Min("cutoff"),
         last_cutoff=Max("cutoff"),
+        **{name: Count("pk", filter=lacking & holds) for name, (_, holds) in LEFT_OUT.items()},
         **{f"all_{name}": Sum(name, default=0) for name in _CALL_COUNTS},
     )
-    settings = list(episodes.order_by().values("judge", "release", "archive").distinct())
+    settings = list(episodes.order_by().values(judge, "release", "archive").distinct())
     releases = Release.objects.filter(pk__in={row["release"] for row in settings})
     return Totals(
         episodes=sums["episodes"],
         rewarded=sums["rewarded"],
         unanswered=sums["unanswered"],
-        in_progress=sums["in_progress"],
+        left_out={name: sums[name] for name in LEFT_OUT},
         claimed=sums["claimed"],
-        calls={name: sums[f"all_{name}"] for name in _CALL_COUNTS},
-        judges={row["judge"] for row in settings} - {""},
+        tools=_tools(episodes, sums),
+        judges={row[judge] for row in settings} - {""},
         releases=set(releases.values_list("name", flat=True)),
         archives={row["archive"] for row in settings} - {""},
         cutoffs={day.isoformat() for day in (sums["first_cutoff"], sums["last_cutoff"]) if day},
     )
 
 
-def _rate(part: int, whole: int) -> float | None:
-    return part / whole if whole else None
+def _tools(episodes: QuerySet[Episode], sums: dict[str, int]) -> list[ToolUse]:
+    made = Counter({SEARCH: sums["all_searches"], FETCH: sums["all_fetches"]})
+    failed = Counter({SEARCH: sums["all_failed_searches"], FETCH: sums["all_failed_fetches"]})
+    for tools, alike in episodes.order_by().values_list("other_tools").annotate(Count("pk")):
+        for name, (calls, failures) in tools.items():
+            made[name] += alike * calls
+            failed[name] += alike * failures
+    names = sorted(+made, key=lambda name: (-failed[name], -made[name], name))
+    return [ToolUse(name, made[name], failed[name]) for name in names]

@@ -18,12 +18,32 @@ from runs.exporting import episode_records, episode_summary
 from runs.fixes import Fix, preview_fix, propose_fix, task_of
 from runs.models import Episode
 from runs.steps import hints
+from tasks_app.changes import require_current
 
 
 class CorrectionSerializer(Serializer):
     criterion = serializers.CharField(help_text="The verdict's wording.")
-    met = serializers.BooleanField(allow_null=True, help_text="null withdraws a correction.")
-    note = serializers.CharField(default="", allow_blank=True, max_length=5000)
+    met = serializers.BooleanField(
+        required=False,
+        allow_null=True,
+        help_text="null withdraws a correction. Left out, the verdict stays as it is.",
+    )
+    note = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        max_length=5000,
+        help_text="Left out, the note stays as it is.",
+    )
+    replaces_note = serializers.CharField(
+        required=False,
+        allow_blank=True,
+        help_text="The note that you saw. If it has changed since, both are kept.",
+    )
+
+    def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
+        if not attrs.keys() & {"met", "note"}:
+            raise serializers.ValidationError("Give met, a note or both.")
+        return attrs
 
 
 class FixSerializer(Serializer):
@@ -31,6 +51,12 @@ class FixSerializer(Serializer):
     wording = serializers.CharField(default=None)
     points = serializers.FloatField(default=None)
     remove = serializers.BooleanField(default=False)
+
+
+class PreviewSerializer(FixSerializer):
+    based_on = serializers.IntegerField(
+        default=None, help_text="The version that you saw. Refused if there is a newer one."
+    )
 
 
 class ProposalSerializer(FixSerializer):
@@ -61,19 +87,14 @@ class CorrectionsView(APIView):
     area = Area.RUNS
 
     @extend_schema(
-        summary="Confirm or flip a verdict",
+        summary="Confirm or flip a verdict, or write a note on it",
         request=CorrectionSerializer,
         responses=OpenApiTypes.OBJECT,
     )
     def post(self, request: Request, uid: UUID) -> Response:
         given = validated(CorrectionSerializer, request)
-        episode = correct_verdict(
-            get_episode(uid),
-            given["criterion"],
-            given["met"],
-            by=user_of(request),
-            note=given["note"],
-        )
+        wording = given.pop("criterion")
+        episode = correct_verdict(get_episode(uid), wording, by=user_of(request), **given)
         return Response(episode_summary(episode))
 
 
@@ -82,12 +103,14 @@ class FixPreviewView(APIView):
 
     @extend_schema(
         summary="What a change to a criterion would do to the task's stored episodes",
-        request=FixSerializer,
+        request=PreviewSerializer,
         responses=OpenApiTypes.OBJECT,
     )
     def post(self, request: Request, uid: UUID) -> Response:
-        task = task_of(get_episode(uid))
-        preview = preview_fix(task, Fix(**validated(FixSerializer, request)))
+        task, given = task_of(get_episode(uid)), validated(PreviewSerializer, request)
+        if (based_on := given.pop("based_on")) is not None:
+            require_current(task, based_on)
+        preview = preview_fix(task, Fix(**given))
         effects: list[dict[str, Any]] = [
             vars(effect) | {"episode": str(effect.episode.uid)} for effect in preview.effects
         ]

@@ -16,8 +16,9 @@ from adr_site.errors import InputError
 from adr_site.jobs.api import JobSerializer, job_started
 from runs import summary
 from runs.comparison import compare_runs, comparison_record
+from runs.counting import MEASURES
 from runs.exporting import episode_summary
-from runs.filters import MEASURES, EpisodeFilter
+from runs.filters import EpisodeFilter
 from runs.models import Episode, Run
 from runs.naming import run_numbered
 from runs.regrade_job import start_regrade

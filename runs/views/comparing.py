@@ -10,8 +10,8 @@ from adr_site.errors import InputError
 from adr_site.paging import page_of
 from runs.charts import interval_scale
 from runs.comparison import compare_runs, largest_differences
+from runs.counting import MEASURES
 from runs.episodes import get_episode
-from runs.filters import MEASURES
 from runs.flips import flipped_criteria
 from runs.models import Run
 from runs.naming import run_numbered

@@ -9,13 +9,14 @@ from adr_site.paging import page_of
 from adr_site.text import storable
 from runs import summary
 from runs.charts import reward_charts
-from runs.filters import MEASURES, EpisodeFilter
+from runs.counting import MEASURES
+from runs.filters import EpisodeFilter
 from runs.models import Run
 from runs.naming import run_numbered
 from runs.overview import run_lines
+from runs.regrade.plan import plan_regrade
+from runs.regrade.running import judge_for
 from runs.regrade_job import start_regrade, unfinished_jobs
-from runs.regrade_plan import plan_regrade
-from runs.regrading import judge_for
 from runs.staleness import gradable_episodes, stale_episodes
 from tasks_app.content import SCENARIO
 

@@ -25,7 +25,7 @@ def run():
         make_episode(bridge, met, training_step=step, steps=failed[step : step + 1])
     make_episode(tunnel, ALL, training_step=3)
     make_episode(tunnel)
-    make_episode(tunnel, answer=None)
+    make_episode(tunnel, answer=None)  # Untouched: it has no step.
     return Run.objects.get()
 
 
@@ -37,7 +37,7 @@ def test_a_runs_mean_is_over_tasks_and_leaves_out_what_has_no_reward(run, api_as
     figures = api_as("researcher").get(f"/api/v1/runs/{run.pk}").json()
     means = {name: mean["value"] for name, mean in figures["means"].items()}
     assert means == {"all": 0.75, "search": 0.5, "research": 1}
-    assert [figures[name] for name in ("rewarded", "ungraded", "unanswered")] == [4, 1, 1]
+    assert [figures[name] for name in ("rewarded", "ungraded", "untouched")] == [4, 1, 1]
     assert (figures["fetch_failure_rate"], figures["search_failure_rate"]) == (0.5, None)
 
 
@@ -117,7 +117,7 @@ def test_runs_are_compared_on_shared_tasks_with_rollouts_averaged_first():
     assert 0.5 <= result["interval"][0] < result["difference"] < result["interval"][1]
     assert not result["within_noise"]
     assert (result["a"]["unshared_tasks"], result["a"]["fetch_failure_rate"]) == (1, 1)
-    assert (result["b"]["ungraded"], result["b"]["unanswered"]) == (1, 1)
+    assert (result["b"]["ungraded"], result["b"]["untouched"]) == (1, 1)
     assert result["also_differs"] == ["judge"]
     assert len(result["flipped"]) == 13
     flip = result["flipped"][0]

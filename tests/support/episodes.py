@@ -6,7 +6,7 @@ from grading.judges.model import ModelJudge
 from grading.judging import Judgement
 from grading.models import Answer
 from runs.bodies import set_texts
-from runs.episodes import new_episode, set_answer, set_ended, set_grade
+from runs.episodes import new_episode, set_answer, set_ended, set_paid_grade
 from runs.models import EpisodeStatus, Run, Step
 
 
@@ -27,8 +27,7 @@ def make_episode(task, met=None, *, run="baseline", answer="An answer.", steps=(
             for item, value in zip(version.rubric, met, strict=True)
         }
         judgement = Judgement(judge, ModelJudge.prompt_version, version.rubric, findings)
-        set_grade(episode, store_grade(episode.answer, version, judgement))
-        episode.paid_reward = episode.reward
+        set_paid_grade(episode, store_grade(episode.answer, version, judgement))
     episode.save()
     set_texts(steps)
     episode.steps.set([step for step, _ in steps], bulk=False)

@@ -6,7 +6,7 @@ from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
 from runs.comparison import Comparison, Side, compare_runs, comparison_record
-from runs.filters import MEASURES
+from runs.counting import MEASURES
 from runs.flips import flipped_criteria
 from runs.naming import get_run
 
@@ -53,13 +53,14 @@ def _summary(comparison: Comparison) -> list[str]:
 
 
 def _side(letter: str, side: Side) -> list[str]:
-    totals, rate = side.totals, side.totals.fetch_failure_rate
-    fetches = "no fetches" if rate is None else f"{rate:.0%} of fetches failed"
+    totals = side.totals
+    left_out = ", ".join(totals.reasons_left_out) or "none"
+    tools = [f"{use.failure_rate:.0%} of {use.plural} failed" for use in totals.tools]
     return [
         f"  {letter}  {side.mean:.3f}  {side.run} (judge: {side.conditions['judge']})",
-        f"            {count_of(totals.episodes, 'episode')}, {totals.unanswered:,} unanswered, "
-        f"{totals.ungraded:,} ungraded; "
-        f"{count_of(side.unshared_tasks, 'task')} not shared; {fetches}",
+        f"            {count_of(totals.episodes, 'episode')}, {totals.unanswered:,} unanswered and "
+        f"counted as 0; left out: {left_out}; {count_of(side.unshared_tasks, 'task')} not shared",
+        f"            {', '.join(tools) or 'no tool calls'}",
     ]
 
 

@@ -7,8 +7,8 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
 from adr_site.text import count_of
 from runs.naming import get_run
-from runs.regrade_plan import Plan, plan_regrade
-from runs.regrading import regrade
+from runs.regrade.plan import Plan, plan_regrade
+from runs.regrade.running import regrade
 
 
 class Command(AdrCommand):

@@ -16,7 +16,7 @@ from grading.judges import Judge, server_judge
 from grading.judging import Judgement, judge_answer
 from grading.model_client import AccountError
 from runs.late_grades import Effect, LateGrade, store_late_grade
-from runs.regrade_plan import Plan, Work, batches, work_for
+from runs.regrade.plan import Plan, Work, batches, work_for
 
 # Nobody is waiting on a socket, so a rate limit can be sat out.
 _PATIENCE = Patience(throttles=30, longest_wait=600)

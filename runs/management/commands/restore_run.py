@@ -1,0 +1,19 @@
+from argparse import ArgumentParser
+from typing import Any
+
+from adr_site.commands import AdrCommand
+from adr_site.text import count_of
+from runs.deleted_runs import get_deleted_run, restore_run
+
+
+class Command(AdrCommand):
+    help = "Bring back a deleted run. Of several with one name, it is the one deleted last."
+
+    def add_arguments(self, parser: ArgumentParser) -> None:
+        parser.add_argument("run", help="the name that the run had")
+        parser.add_argument("--name", default="", help="a new name, if another run has taken it")
+
+    def run(self, **options: Any) -> None:
+        run = restore_run(get_deleted_run(options["run"]), options["name"])
+        episodes = count_of(run.episodes.count(), "episode")
+        self.stdout.write(f"Restored the run {run.name!r}, with {episodes}.")
