@@ -288,7 +288,8 @@ class Redaction(models.Model):
     # Keyed hashes of the passages, by which they are kept out. See tasks_app.scrubbing.
     traces = models.JSONField()
     # The same for the passages' parts and other spellings, which are looked for and not removed.
-    parts = models.JSONField(default=list)
+    # Null on an older redaction, until it has been applied to the places that it missed.
+    parts = models.JSONField(null=True)
     # By a keyed hash of each wording that would have become another's, the number that it gets.
     numbered = models.JSONField(default=dict)
     created_by = models.ForeignKey(

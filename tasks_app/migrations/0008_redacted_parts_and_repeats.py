@@ -28,7 +28,7 @@ class Migration(migrations.Migration):
         migrations.AddField(
             model_name="redaction",
             name="parts",
-            field=models.JSONField(default=list),
+            field=models.JSONField(null=True),
         ),
         migrations.AlterField(
             model_name="flag",
