@@ -8,8 +8,9 @@ from adr_site.errors import InputError
 from adr_site.files.columns import plain_name
 from adr_site.files.reading import Row
 from adr_site.files.values import is_missing, read_nested, read_text, shown
+from adr_site.links import find_urls
 
-_URL = re.compile(r"https?://(?:(?![,;|] ?https?://)[^\s'\"<>])+(?<![,;|\]])")
+_MARKDOWN_LINK = re.compile(r"\s*\[[^\[\]]*\]\(.+\)\s*")
 
 
 def read_question(row: Row) -> str:
@@ -37,14 +38,17 @@ def _message_text(message: dict[str, Any]) -> str:
 
 
 def read_sources(value: Any) -> Iterator[str]:
+    """A line with no address, such as a book's title, is a source as it stands."""
     if is_missing(value):
         return
-    if isinstance(value, str) and not re.match(r'\s*\[\s*["{\]]', value):
-        yield from _URL.findall(value) or filter(None, map(str.strip, value.splitlines()))
+    if isinstance(value, str) and not re.match(r"""\s*\[\s*["'{\]](?![^\[\]]*\]\()""", value):
+        for line in filter(None, map(str.strip, value.splitlines())):
+            yield from dict.fromkeys(find_urls(line)) or [line]
         return
     items = read_nested(value, "sources")
     for item in items if isinstance(items, list) else [items]:
         source = item.get("url") if isinstance(item, dict) else item
         if not isinstance(source, str):
             raise InputError(f"sources must be a list of URLs, not hold {shown(item)}.")
-        yield source
+        linked = find_urls(source) if _MARKDOWN_LINK.fullmatch(source) else []
+        yield from dict.fromkeys(linked) or [source]

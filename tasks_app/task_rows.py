@@ -1,24 +1,26 @@
 """The tasks in a file, under whatever names and shapes another team gave them."""
 
-import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
-from adr_site.errors import InputError
-from adr_site.files.columns import Column, is_blank
+from adr_site.errors import InputError, option
+from adr_site.files.columns import Column, is_blank, listed
 from adr_site.files.dates import read_moment
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.text import count_of, digest
 from tasks_app.cell_shapes import read_question, read_sources
-from tasks_app.content import TASK_TYPES, Content, Criterion, check_id
+from tasks_app.content import TASK_TYPES, Content, check_id, repeated_criteria
+from tasks_app.criterion_rows import Sheet, TaskRows, lone_criterion
+from tasks_app.limits import check_limits
 from tasks_app.models import Status
-from tasks_app.records import read_criterion, read_id
-from tasks_app.rubric_shapes import read_rubric
+from tasks_app.points import Notation
+from tasks_app.records import read_id
+from tasks_app.rubric_shapes import RubricReader, criteria_of
+from tasks_app.words import plain
 
 DEFAULT_TASK_TYPE = "research"
 
@@ -51,10 +53,13 @@ COLUMNS = (
     # For a sheet with one row for each criterion. They also name the fields inside a rubric.
     Column("criterion", ("requirement",)),
     Column("points", ("weight",)),
+    Column("explanation"),
     Column("criterion_id"),
     Column("dimension_weight"),
 )
 _CONTENT_FIELDS = ("task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
+_OF_A_CRITERION = ("criterion", "points", "explanation")
+_EXCEL_CELL = 32_767
 
 
 @dataclass(frozen=True)
@@ -74,29 +79,26 @@ class TaskRow:
 def read_tasks(
     path: Path, options: ReadOptions, *, task_type: str = DEFAULT_TASK_TYPE, id_prefix: str = ""
 ) -> list[TaskRow]:
-    inner = {name: options.columns.get(name, "") for name in ("criterion", "points")}
-    # The file need have no column of these names, as they may be the fields of its rubrics.
-    columns = [
-        replace(column, aliases=(inner[column.name],)) if inner.get(column.name) else column
-        for column in COLUMNS
-    ]
-    outer = {name: header for name, header in options.columns.items() if not inner.get(name)}
-    rows = read_rows(path, columns, replace(options, columns=outer))
-
     tasks: dict[str, TaskRow] = {}
     made_ids: Counter[str] = Counter()
-    for row in _one_row_a_task(path, rows, inner):
+    # Ids that differ only in case are one id, if they come with one question.
+    places: dict[tuple[str, str], str] = {}
+    for rows in _rows_by_task(path, options):
+        row = rows.row
         with blamed_on(path, row.place):
-            content = _content(row, task_type, options.date_order)
+            content = _content(rows, task_type, options.date_order)
+            check_limits(content)
             key = id_prefix + (read_id(row.values) or _stable_id(content.question, made_ids))
             check_id(key)
-            if key in tasks:
-                raise InputError(f"the id {key!r} is already used on {tasks[key].place}.")
+            place = places.setdefault((plain(key), digest(plain(content.question))), row.place)
+            if key in tasks or place != row.place:
+                first = tasks[key].place if key in tasks else place
+                raise InputError(f"the id {key!r} is already used on {first}.")
             tasks[key] = TaskRow(
                 row.place,
                 key,
                 content,
-                tuple(name for name in _CONTENT_FIELDS if _is_given(row, name)),
+                tuple(name for name in _CONTENT_FIELDS if _is_given(rows, name)),
                 Status(_choice(row, "status", Status.values) or Status.CANDIDATE),
                 read_text(row.values, "exclusion_reason"),
             )
@@ -104,69 +106,91 @@ def read_tasks(
         raise InputError(f"{path.name} holds no tasks.")
     if made_ids:
         options.note(f"Made an id from the question for {count_of(made_ids.total(), 'task')}.")
+    _note_repeats(list(tasks.values()), options)
     return list(tasks.values())
 
 
-def _one_row_a_task(path: Path, rows: Iterable[Row], names: Mapping[str, str]) -> list[Row]:
-    """Read each rubric. Rows of one criterion each are joined by their id, or their question."""
-    tasks: list[Row] = []
-    task_named: dict[str, Row] = {}
-    above: Row | None = None
-    for row in rows:
+def _rows_by_task(path: Path, options: ReadOptions) -> list[TaskRows]:
+    """Read each rubric, whether it is in one cell or has a row for each criterion."""
+    chosen = options.columns
+    inner = {name: chosen[name] for name in _OF_A_CRITERION if chosen.get(name)}
+    ignored = {"explanation": ""} if chosen.get("explanation") == "" else {}
+    rubrics, sheet, notation = RubricReader(inner | ignored), Sheet(), Notation()
+    tasks: list[TaskRows] = []
+    unread: dict[str, None] = {}
+    for row in _rows(path, options, inner):
         values = row.values
         with blamed_on(path, row.place):
-            criterion = _lone_criterion(values)
-            if criterion is None:
-                if "rubric" in values:
-                    weights = read_nested(values.get("dimension_weight"), "dimension_weight")
-                    values["rubric"] = read_rubric(values["rubric"], names, weights)
-                tasks.append(row)
-                above = row
-                continue
-            name = read_id(values) or _plain(read_question(row))
-            # Merged cells leave the id and the question empty on all but a task's first row.
-            task = above = task_named.setdefault(name, row) if name or above is None else above
-            if task is row:
-                values["rubric"] = ()
-                tasks.append(row)
-            _require_agreement(task, row)
-            task.values["rubric"] = (*task.values.get("rubric", ()), criterion)
+            _require_whole_cells(path, row)
+            if leaf := lone_criterion(values):
+                task, leaves = sheet.add(row, leaf), [leaf]
+                passed_over = ["dimension_weight"]
+            else:
+                weights = read_nested(values.get("dimension_weight"), "dimension_weight")
+                leaves = rubrics.read(values.get("rubric"), weights)
+                task = sheet.add_whole(row, leaves)
+                passed_over = [name for name in _OF_A_CRITERION if name not in inner]
+        notation.see(row.place, (leaf.points for leaf in leaves))
+        unread |= {row.headers[x]: None for x in passed_over if not is_blank(values.get(x))}
+        tasks += [task] if task else []
+    for place, complaint in filter(None, [notation.doubt(), sheet.doubt()]):
+        with blamed_on(path, place):
+            raise InputError(complaint)
+    if sheet.totals:
+        options.note(f"Left out a total, which is no criterion, on {listed(sheet.totals)}.")
+    if names := [*unread, *rubrics.unread]:
+        options.note(f"Not read into any rubric: {listed(dict.fromkeys(names))}.")
     return tasks
 
 
-def _lone_criterion(values: dict[str, Any]) -> Criterion | None:
-    rubric = values.get("rubric")
-    is_wording = isinstance(rubric, str) and not rubric.lstrip().startswith(("[", "{"))
-    if is_wording and not is_blank(values.get("points")) and "criterion" not in values:
-        values["criterion"] = values.pop("rubric")
-    if not is_blank(values.get("rubric")) or "criterion" not in values:
-        return None
-    if is_blank(values["criterion"]) and is_blank(values.get("points")):
-        return None
-    return read_criterion({**values, "id": values.get("criterion_id")})
+def _rows(path: Path, options: ReadOptions, inner: Mapping[str, str]) -> Iterable[Row]:
+    # The file need have no column of the `inner` names, as they may be the fields of its rubrics.
+    columns = [
+        replace(column, aliases=(inner[column.name],)) if column.name in inner else column
+        for column in COLUMNS
+    ]
+    outer = {name: header for name, header in options.columns.items() if name not in inner}
+    return read_rows(path, columns, replace(options, columns=outer))
 
 
-def _require_agreement(task: Row, row: Row) -> None:
-    for name in {*_CONTENT_FIELDS, "status"} - {"rubric"}:
-        value = row.values.get(name)
-        if not is_blank(value) and _plain(value) != _plain(task.values.get(name)):
-            raise InputError(f"its {name} differs from that of the same task on {task.place}.")
+def _require_whole_cells(path: Path, row: Row) -> None:
+    for name, value in row.values.items() if path.suffix.lower() in (".csv", ".tsv") else ():
+        if isinstance(value, str) and len(value) == _EXCEL_CELL:
+            raise InputError(
+                f"its {name} has exactly {_EXCEL_CELL:,} characters, which is where Excel cuts a "
+                "cell. Keep such long texts in a JSON Lines or parquet file."
+            )
 
 
-def _content(row: Row, default_type: str, date_order: str) -> Content:
+def _note_repeats(tasks: Sequence[TaskRow], options: ReadOptions) -> None:
+    repeats = [(task, one) for task in tasks for one in repeated_criteria(task.content.rubric)]
+    if repeats:
+        (task, wording), keys = repeats[0], dict.fromkeys(task.key for task, _ in repeats)
+        options.note(
+            f"A criterion is repeated, and so counts more than once, in "
+            f"{count_of(len(keys), 'task')}: {listed(keys)}. The first is “{wording}”, in the "
+            f"task on {task.place}. Each is kept, and flagged for review."
+        )
+
+
+def _content(rows: TaskRows, default_type: str, date_order: str) -> Content:
+    row = rows.row
     asked_at = row.values.get("asked_at")
     return Content(
         task_type=_choice(row, "task_type", TASK_TYPES) or default_type,
         question=read_question(row),
-        rubric=row.values.get("rubric", ()),
+        rubric=criteria_of(rows.leaves),
         reference_answer=read_text(row.values, "reference_answer"),
         sources=tuple(read_sources(row.values.get("sources"))),
         asked_at=None if is_missing(asked_at) else read_moment(asked_at, "asked_at", date_order),
     )
 
 
-def _is_given(row: Row, name: str) -> bool:
-    return not is_missing(row.values.get(name)) if name == "task_type" else name in row.values
+def _is_given(rows: TaskRows, name: str) -> bool:
+    values = rows.row.values
+    if name == "task_type":
+        return not is_missing(values.get(name))
+    return name in values or (name == "rubric" and bool(rows.leaves))
 
 
 def _choice(row: Row, name: str, choices: Iterable[str]) -> str:
@@ -177,16 +201,11 @@ def _choice(row: Row, name: str, choices: Iterable[str]) -> str:
         return choice
     raise InputError(
         f"{name} must be {' or '.join(choices)}, not {shown(value)}. "
-        f"If the column means something else, ignore it with --column {name}="
+        f"If the column means something else, ignore it with {option('column', f'{name}=')}"
     )
 
 
-def _plain(value: Any) -> str:
-    """The same however a program has spaced or composed the text."""
-    return " ".join(unicodedata.normalize("NFKC", str(value)).casefold().split())
-
-
 def _stable_id(question: str, made: Counter[str]) -> str:
-    key = f"q-{digest(_plain(question))[:12]}"
+    key = f"q-{digest(plain(question))[:12]}"
     made[key] += 1
     return key if made[key] == 1 else f"{key}-{made[key]}"

@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.errors import InputError
+from adr_site.files.backslashes import with_backslashes_kept
 from adr_site.files.columns import ColumnFinder, listed
 from adr_site.files.encodings import open_text
 from adr_site.files.options import ReadOptions
@@ -33,7 +34,7 @@ def read_json(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterato
 
 def _is_object(line: str) -> bool:
     try:
-        return isinstance(json.loads(line), dict)
+        return isinstance(json.loads(with_backslashes_kept(line)), dict)
     except (ValueError, RecursionError):
         return False
 
@@ -41,7 +42,7 @@ def _is_object(line: str) -> bool:
 def _values(path: Path, text: str, line: int) -> Iterator[tuple[str, Any]]:
     """Each JSON value in the text, with the line on which it starts."""
     decoder = json.JSONDecoder(object_pairs_hook=_object)
-    counted = end = 0
+    text, counted, end = with_backslashes_kept(text), 0, 0
     while (start := _after_space(text, end)) < len(text):
         line += text.count("\n", counted, start)
         counted = start

@@ -7,6 +7,7 @@ from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, is_blank, listed
 from adr_site.files.json_files import read_json
 from adr_site.files.options import ReadOptions
+from adr_site.files.parquet import read_parquet
 from adr_site.files.rows import Row, blamed_on, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable, storable_json
@@ -68,26 +69,12 @@ def _report_on_columns(path: Path, finder: ColumnFinder, options: ReadOptions) -
         )
 
 
-def _read_parquet(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
-    import pyarrow
-    from pyarrow import parquet
-
-    with path.open("rb") as file:
-        try:
-            batches = parquet.ParquetFile(file).iter_batches(batch_size=500)
-            rows = (values for batch in batches for values in batch.to_pylist())
-            for number, values in enumerate(rows, 1):
-                yield Row(f"row {number}", values)
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
-            raise InputError(f"{path.name} is damaged, or is not a parquet file.") from error
-
-
 _READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] = {
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,
     ".csv": read_table,
     ".tsv": read_table,
-    ".parquet": _read_parquet,
+    ".parquet": read_parquet,
 }
 EXTENSIONS = tuple(_READERS)

@@ -10,10 +10,12 @@ from decimal import Decimal
 from typing import Any
 
 from adr_site.errors import InputError
+from adr_site.files.backslashes import with_backslashes_kept
 from adr_site.files.columns import is_blank
 from adr_site.text import shorten, storable_json
 
 _NO_VALUE = {"n/a", "#n/a", "na", "nan", "nat", "<na>", "null", "none", "-", "–", "—", r"\n"}
+_ITEM = re.compile(r"""('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+"|\})(\s+(?=['"{]))?""")
 
 
 def shown(value: Any) -> str:
@@ -62,14 +64,15 @@ def read_nested(value: Any, field: str) -> Any:
     """A list or an object, also from JSON text or as pandas prints one. Other text stays text."""
     if not isinstance(value, str) or not value.lstrip().startswith(("[", "{")):
         return value
+    value = with_backslashes_kept(value)
     try:
         return storable_json(json.loads(value, strict=False))
     except (ValueError, RecursionError) as error:
         cause = getattr(error, "msg", "too deep or too large")
     try:
         with warnings.catch_warnings(action="ignore"):
-            # NumPy prints an array with no commas between its items.
-            listing = re.sub(r"(?<=[}'\"])\n (?=[{'\"])", ", ", value.strip())
+            # NumPy prints an array with no commas, and Python would join its texts into one.
+            listing = _ITEM.sub(lambda item: item[1] + ("," if item[2] else ""), value.strip())
             return storable_json(json.loads(json.dumps(ast.literal_eval(listing))))
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError) as error:
         raise InputError(f"{field} is not valid JSON ({cause}).") from error

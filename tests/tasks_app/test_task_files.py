@@ -65,8 +65,8 @@ SHAPES = {
         "prompt": "Why?",
         "dimension_weight": {"insight": 0.5, "style": 0.25},
         "criterions": {
-            "insight": [{"criterion": "A", "explanation": "E", "weight": 8}],
-            "style": [{"criterion": "B", "explanation": "E", "weight": 8}],
+            "insight": [{"criterion": "A", "weight": 8}],
+            "style": [{"criterion": "B", "weight": 8}],
         },
     },
     "RubricHub": {
