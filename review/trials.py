@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from adr_site.errors import ConflictError, InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
+from grading.answers import answer_to_judge
 from grading.judges import OFFLINE, Finding, server_judge
 from grading.judging import Judgement, judge_answer
 from review.edits import edited
@@ -30,6 +31,9 @@ def try_rubric(
         raise InputError("A scenario is judged by an agent's actions, so no answer can be tried.")
     if revision:
         Standing(task).require_revision(revision)
+    answer = answer_to_judge(answer)
+    if not answer.strip():
+        raise InputError("There is no answer to judge. Inline reasoning does not count as one.")
     scrub = scrubber_for(task)
     content = scrub.content(edited(task.latest.content, edits))
     if not content.rubric:

@@ -69,3 +69,21 @@ def test_a_missing_key_or_rubric_is_named(first):
     make_task()
     assert "OPENAI_API_KEY" in try_out(first)["detail"]
     assert "no rubric" in try_out(first, edits=edits_to(rubric=[]))["detail"]
+
+
+@pytest.mark.parametrize("opening", ["<think>", ""])
+def test_inline_reasoning_is_not_judged(first, fake_openai, opening):
+    make_task()
+    assert try_out(first, f"{opening}{ANSWER}</think>I do not know.")["reward"] == 0
+    assert {judge_prompt(one)["answer"] for one in fake_openai.requests} == {"I do not know."}
+
+
+def test_an_answer_that_is_too_long_or_only_reasoning_reaches_no_judge(
+    first, fake_openai, settings
+):
+    make_task()
+    settings.ADR_MAX_ANSWER_LENGTH = 100
+    assert "the limit is 100" in try_out(first, "x" * 101)["detail"]
+    assert "no answer" in try_out(first, f"<think>{ANSWER}")["detail"]
+    assert not fake_openai.requests
+    assert try_out(first, 1912)["reward"] == 0
