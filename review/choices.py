@@ -1,11 +1,13 @@
 """A difference, as a choice for a person. templates/review/parts/choice.html shows one."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.template_filters import points
+from adr_site.text import digest
 from review.merging import CLASH, ORDER, Difference, Edits, criteria_by_part
 from tasks_app.diff import Piece, diff_words
 
@@ -34,6 +36,12 @@ class Choice:
     part: str
     label: str
     options: Sequence[Option]
+
+    @property
+    def marked_options(self) -> list[tuple[Option, str]]:
+        """An option's mark stays the same while it says the same, wherever it is listed."""
+        marks = (json.dumps([self.part, one.value], sort_keys=True) for one in self.options)
+        return [(one, digest(mark)[:16]) for one, mark in zip(self.options, marks, strict=True)]
 
     def picked(self, picks: Mapping[str, int]) -> Any:
         index = picks.get(self.part)

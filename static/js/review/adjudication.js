@@ -1,22 +1,34 @@
 import { bindKey } from "../keys.js";
+import "../repeats.js";
+import { storedAs } from "../stored.js";
 import { Choices } from "./choices.js";
 
 const form = document.getElementById("adjudication");
-const revision = form.elements.revision.value;
 
-// The picks are kept with the page's history entry, where they outlast a reload.
-const earlier = history.state?.revision === revision ? history.state.picks : {};
-const choices = new Choices(form, ({ picks, unpicked }) => {
-  history.replaceState({ revision, picks }, "");
+// Kept by what each option says, so that they outlast a reload, a skip and a changed review.
+const kept = storedAs("sessionStorage", `adr-picks:${form.dataset.round}`);
+const earlier = kept.get() ?? [];
+for (const input of form.querySelectorAll(".choice input")) input.checked ||= earlier.includes(input.dataset.option);
+
+const choices = new Choices(form, ({ unpicked }) => {
+  kept.set([...form.querySelectorAll(".choice :checked")].map((input) => input.dataset.option));
   document.getElementById("left-to-pick").textContent = unpicked.length ? `${unpicked.length} left to choose` : "All chosen";
 });
-choices.start(earlier);
+choices.start();
 
-bindKey([..."123456789"], "Take that option", ({ key }) => choices.pick(Number(key)));
+bindKey([..."123456789"], "Take that option", ({ key, repeat }) => repeat || choices.pick(Number(key)));
 bindKey("j", "Next difference", () => choices.step(1));
 bindKey("k", "Previous difference", () => choices.step(-1));
 document.addEventListener("keydown", (event) => {
-  if (event.key !== "Enter" || event.repeat || event.target.closest("a, button, summary, dialog")) return;
+  if (event.key !== "Enter" || event.target.closest("a, button, summary, dialog, textarea")) return;
   event.preventDefault();
-  form.requestSubmit();
+  if (!event.repeat) document.getElementById("settle").click();
+});
+
+// A second request would find the task settled, and leave the queue with a warning.
+let isSent = false;
+form.addEventListener("submit", (event) => {
+  if (isSent) event.preventDefault();
+  isSent = true;
+  setTimeout(() => (isSent = false), 2000);
 });

@@ -20,10 +20,7 @@ export class Choices {
     return Object.fromEntries(checked.map(({ name, value }) => [name.slice("pick:".length), Number(value)]));
   }
 
-  start(picks = {}) {
-    for (const input of this.form.querySelectorAll(".choice input")) {
-      input.checked = picks[input.name.slice("pick:".length)] === Number(input.value);
-    }
+  start() {
     this.#picked(null);
   }
 

@@ -41,9 +41,9 @@ async function merged(task, sides, isShown = false) {
 }
 
 dialog.addEventListener("keydown", (event) => {
-  if (/^[1-9]$/.test(event.key)) choices.pick(Number(event.key));
+  if (/^[1-9]$/.test(event.key) && !event.repeat) choices.pick(Number(event.key));
   if (event.key === "j" || event.key === "k") choices.step(event.key === "j" ? 1 : -1);
   if (event.key !== "Enter") return;
   event.preventDefault();
-  form.requestSubmit(form.querySelector("button"));
+  if (!event.repeat) form.requestSubmit(form.querySelector("button"));
 });

@@ -1,4 +1,5 @@
 // Include, exclude, reject, skip and undo.
+import { pause } from "../repeats.js";
 import * as drafts from "./drafts.js";
 import * as editor from "./editor.js";
 import { askForReason } from "./exclusion.js";
@@ -37,7 +38,7 @@ async function send(what, attempt) {
 
 export const decide = act(async (decision) => {
   const { task } = editor;
-  const fault = editor.fault();
+  const fault = decision !== "exclude" && editor.fault();
   if (fault) return showProblem(fault);
   const reason = decision === "exclude" ? await askForReason() : "";
   if (reason === null) return;
@@ -54,10 +55,12 @@ export const decide = act(async (decision) => {
   // Nothing typed is left to keep, or leaving the page would save it as a draft again.
   task.my_review = body;
   const isHeldBack = reply.status === "included" && task.flags.some((flag) => flag.kind === "personal_data" && !flag.dismissed_at);
-  say(`${DONE[decision]} ${named(task)}${OUTCOMES[reply.outcome]}${isHeldBack ? " An open personal-data flag keeps it out of releases." : ""}`);
+  const remarks = [OUTCOMES[reply.outcome], isHeldBack && " An open personal-data flag keeps it out of releases.", reply.has_draft && " Your unfinished edits stay in your drafts."];
+  say(`${DONE[decision]} ${named(task)}${remarks.filter(Boolean).join("")}`);
   if (!queue.isQueue) return open(await fetchTask(task));
   remember([...done, { id: task.id }]);
   await advance();
+  pause(byId(decision));
 });
 
 export const skip = act(async () => {
@@ -65,6 +68,7 @@ export const skip = act(async () => {
   await send("The task has not been skipped yet.", () => callOn(task, "POST", "skip"));
   remember([...done, { id: task.id, isSkip: true }]);
   await advance();
+  pause(byId("skip"));
   say(editor.task?.id === task.id ? "This is the only task left for you." : `${DONE.skip} ${named(task)}`);
 });
 
@@ -80,6 +84,7 @@ export const undo = act(async () => {
   }
   if (queue.isQueue) remember(done.slice(0, -1));
   await open(task);
+  pause(byId("undo"));
   say(last.isSkip ? "Back at the task that you skipped." : "Undid your decision.");
 });
 

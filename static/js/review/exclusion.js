@@ -13,13 +13,25 @@ function showNumbered() {
 
 /** Resolves to the reason, or to null if the reviewer thought better of it. */
 export async function askForReason() {
+  field.setCustomValidity("");
   showNumbered();
   const asked = ask(dialog);
   field.select();
   return (await asked) ? (numbered()?.value ?? field.value.trim()) : null;
 }
 
-field.addEventListener("input", showNumbered);
+field.addEventListener("input", () => {
+  field.setCustomValidity("");
+  showNumbered();
+});
+// The key that opened the dialog, if still held, would type over a reason from a draft.
+field.addEventListener("keydown", (event) => event.repeat && event.key === "x" && event.preventDefault());
+dialog.addEventListener("submit", (event) => {
+  if (event.submitter?.value !== "go" || field.value.trim()) return;
+  event.preventDefault();
+  field.setCustomValidity("Say why the task is excluded.");
+  field.reportValidity();
+});
 for (const button of usual) {
   button.addEventListener("click", () => {
     field.value = button.value;

@@ -1,4 +1,5 @@
 // The page's options, and small helpers for its elements.
+import { storedAs } from "../stored.js";
 
 const NUMBER = new Intl.NumberFormat("en", { maximumFractionDigits: 2, maximumSignificantDigits: 3, roundingPriority: "morePrecision" });
 
@@ -57,22 +58,7 @@ export function showProblem(message = "", { remedy, signIn = false } = {}) {
   Object.assign(byId("remedy"), { hidden: !remedy, textContent: label, onclick: action });
 }
 
-/** Web storage may be full or switched off, and the page must work without it. */
-export function stored(area, name) {
-  const key = `adr-review:${options.user}:${name}`;
-  const attempt = (action) => {
-    try {
-      return action(window[area]);
-    } catch {
-      return null;
-    }
-  };
-  return {
-    get: () => attempt((storage) => JSON.parse(storage.getItem(key))),
-    set: (value) => attempt((storage) => storage.setItem(key, JSON.stringify(value)) ?? true),
-    remove: () => attempt((storage) => storage.removeItem(key)),
-  };
-}
+export const stored = (area, name) => storedAs(area, `adr-review:${options.user}:${name}`);
 
 document.addEventListener("input", ({ target }) => {
   if (target.matches(".text > textarea")) target.previousElementSibling.textContent = target.value;
