@@ -5,6 +5,8 @@ from django.conf import settings
 from adr_site.errors import ConflictError
 from adr_site.models import Policy
 
+MOST_REVIEWS = 20
+
 
 def reviews_per_task() -> int:
     given: int | None = settings.ADR_REVIEWS_PER_TASK

@@ -7,6 +7,7 @@ urlpatterns = [
     path("review/next", queue.NextView.as_view()),
     path("review/counts", queue.CountsView.as_view()),
     path("review/disputes", team.DisputesView.as_view()),
+    path("review/policy", team.PolicyView.as_view()),
     path("review/progress", team.ProgressView.as_view()),
     path("review/<path:key>/task", queue.TaskView.as_view()),
     path("review/<path:key>/decision", queue.DecisionView.as_view()),

@@ -11,8 +11,15 @@ from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
 from adr_site.policy import remember_variable
 from review import leases
-from review.drafts import Tab, delete_drafts, own_drafts
-from review.edits import edited, edits_of, scrubbed
+from review.drafts import (
+    NO_TAB,
+    Tab,
+    delete_drafts,
+    keep_overtaken_edits,
+    keep_unfinished,
+    own_drafts,
+)
+from review.edits import edited, edits_of, is_valid, scrubbed
 from review.merging import Edits
 from review.models import Decision, Review, Round
 from review.standing import StaleError, Standing
@@ -45,7 +52,7 @@ def record_review(
     edits: Edits | None = None,
     revision: str = "",
     reviews_needed: int | None = None,
-    tab: Tab | None = None,
+    tab: Tab = NO_TAB,
 ) -> Outcome:
     """Record one person's decision. The same call made twice counts once.
 
@@ -55,15 +62,22 @@ def record_review(
     standing = Standing.locked(task)
     task = standing.task
     scrub = scrubber_for(task)
-    opinion = Opinion(decision, scrub(reason.strip()), edits and scrubbed(edits, scrub))
+    edits, unfinished = edits and scrubbed(edits, scrub), None
+    # A task may be excluded just because its rubric could not be mended.
+    if decision == Decision.EXCLUDE and not is_valid(task.latest.content, edits):
+        edits, unfinished = None, edits
+    opinion = Opinion(decision, scrub(reason.strip()), edits)
     # A refusal brings the draft back with the rest of the transaction.
     delete_drafts(task, reviewer, tab)
     if earlier := _repeated(standing, reviewer, opinion, revision):
         return _outcome(earlier)
     _require_turn(standing, reviewer, revision)
-    if own_drafts(task, reviewer).exists():
+    if tab.name and own_drafts(task, reviewer).exists():
         raise StaleError("You have also edited this task in another tab or browser.")
     opinion = _checked(standing, opinion)
+    keep_overtaken_edits(standing, reviewer)
+    if unfinished:
+        keep_unfinished(task, reviewer, unfinished)
 
     remember_variable()
     earlier_reviews = standing.reviews
@@ -156,6 +170,8 @@ def _checked(standing: Standing, opinion: Opinion) -> Opinion:
     edits = _changes(task.latest.content, opinion.edits)
     if decision == Decision.INCLUDE:
         changes.require_rubric(edited(task.latest.content, edits))
+    if decision == Decision.EXCLUDE and not opinion.reason:
+        raise InputError("Give a reason for excluding the task.")
     if decision == Decision.REJECT and not task.has_proposal:
         raise InputError("This task has no proposed change to reject.")
     if decision == Decision.REJECT and edits:

@@ -4,9 +4,11 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
+from uuid import uuid4
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.errors import InputError
@@ -23,9 +25,13 @@ from tasks_app.redaction import scrubber_for
 class Tab:
     """Where a request comes from. It replaces its own draft and those it has seen, and no other."""
 
-    name: str
+    # Empty for a script that names none.
+    name: str = ""
     # The `written_at` of each draft that it opened with.
     seen: Sequence[datetime] = ()
+
+
+NO_TAB = Tab()
 
 
 def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
@@ -33,16 +39,12 @@ def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
 
 
 @transaction.atomic(savepoint=False)
-def delete_drafts(task: Task, user: User, tab: Tab | None) -> None:
-    """With no tab, all of them. An overtaken review's edits count as one."""
+def delete_drafts(task: Task, user: User, tab: Tab) -> None:
+    """The tab's own and those that it has seen. An overtaken review's edits count as one."""
     overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
     reviews = Review.objects.filter(round__in=overtaken, reviewer=user)
-    drafts = own_drafts(task, user)
-    if tab:
-        drafts = drafts.filter(Q(tab=tab.name) | Q(written_at__in=tab.seen))
-        reviews = reviews.filter(created_at__in=tab.seen)
-    drafts.delete()
-    reviews.update(is_discarded=True)
+    own_drafts(task, user).filter(Q(tab=tab.name) | Q(written_at__in=tab.seen)).delete()
+    reviews.filter(created_at__in=tab.seen).update(is_discarded=True)
 
 
 @transaction.atomic
@@ -55,19 +57,20 @@ def save_draft(
     reason: str,
     trial_answer: str,
     written_at: datetime,
-    tab: Tab | None = None,
+    tab: Tab = NO_TAB,
 ) -> None:
     """A draft of an older version is kept too, to be merged when its author comes back."""
     # A page that was open during a redaction still has the words that were removed.
     scrub = scrubber_for(lock_task(task))
     # A request that the page gave up on may come in after its successor.
-    if tab and own_drafts(task, user).filter(tab=tab.name, written_at__gt=written_at).exists():
+    newer = own_drafts(task, user).filter(tab=tab.name, written_at__gt=written_at)
+    if tab.name and newer.exists():
         return
     delete_drafts(task, user, tab)
     Draft.objects.create(
         task=task,
         reviewer=user,
-        tab=tab.name if tab else "",
+        tab=tab.name,
         version=version_of(task, version),
         edits=scrubbed(edits, scrub),
         reason=scrub(reason),
@@ -91,6 +94,19 @@ def drafts_of(standing: Standing, user: User) -> list[Draft]:
     return sorted(drafts, key=lambda draft: draft.written_at, reverse=True)
 
 
+def keep_unfinished(task: Task, user: User, edits: Edits) -> None:
+    """Under a name of its own, so that no tab writes over it before seeing it."""
+    fields = {"tab": uuid4().hex, "version": task.latest, "written_at": timezone.now()}
+    Draft.objects.create(task=task, reviewer=user, edits=edits, **fields)
+
+
+def keep_overtaken_edits(standing: Standing, user: User) -> None:
+    """As a draft proper, since they are offered only until their author's next review."""
+    if draft := _overtaken_edits(standing, user):
+        delete_drafts(standing.task, user, Tab(draft.tab, [draft.written_at]))
+        draft.save()
+
+
 def _overtaken_edits(standing: Standing, user: User) -> Draft | None:
     """Those of their review in a round that a change from elsewhere ended."""
     if standing.last_round is None or standing.review_by(user):
@@ -99,6 +115,8 @@ def _overtaken_edits(standing: Standing, user: User) -> Draft | None:
     if review is None or review.edits is None or review.is_discarded or review.round.settled_at:
         return None
     return Draft(
+        task=standing.task,
+        reviewer=user,
         tab=f"review-{review.pk}",
         version=review.round.version,
         edits=review.edits,

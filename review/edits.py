@@ -32,6 +32,14 @@ def edited(content: Content, edits: Edits | None) -> Content:
     return result
 
 
+def is_valid(content: Content, edits: Edits | None) -> bool:
+    try:
+        edited(content, edits)
+    except InputError:
+        return False
+    return True
+
+
 def scrubbed(edits: Edits, scrub: Callable[[str], str]) -> Edits:
     rubric = [
         item | {field: scrub(item[field]) for field in ("criterion", "support") if field in item}

@@ -3,7 +3,8 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from review.queue import ANY_FLAG
+from adr_site.policy import MOST_REVIEWS
+from review.queue import ANY_FLAG, RUBRIC_CHOICES
 from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind, Import
 
@@ -17,6 +18,7 @@ class FiltersForm(forms.Form):
     flag = forms.ChoiceField(
         choices=[("", "Flagged or not"), (ANY_FLAG, "any flag"), *FlagKind.choices], required=False
     )
+    rubric = forms.ChoiceField(choices=[("", "Rubric or not"), *RUBRIC_CHOICES], required=False)
     batch = forms.ModelChoiceField(
         Import.objects.filter(is_private=False).order_by("-pk"),
         label="Import",
@@ -26,6 +28,10 @@ class FiltersForm(forms.Form):
 
     def query(self) -> dict[str, Any]:
         return {name: self.data[name] for name in self.fields if self.cleaned_data[name]}
+
+
+class PolicyForm(forms.Form):
+    reviews_per_task = forms.IntegerField(min_value=1, max_value=MOST_REVIEWS)
 
 
 def picks_in(form: QueryDict) -> dict[str, int]:

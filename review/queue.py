@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from django.db.models import Exists, OuterRef, QuerySet
+from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from adr_site.accounts.models import User
@@ -14,9 +14,11 @@ from review.standing import Standing
 from tasks_app.models import Flag, Task, TaskQuerySet
 
 ANY_FLAG = "any"
+RUBRIC_CHOICES = [("with", "with a rubric"), ("without", "with no rubric")]
 # Near the end of the queue nothing is set aside, or one person would sit on another's last task.
 _LEFT_FOR_OTHERS = 8
 _OFFERED = 2 * _LEFT_FOR_OTHERS
+_HAS_RUBRIC = Q(rubric_size__gt=0)
 
 
 @dataclass(frozen=True)
@@ -24,11 +26,14 @@ class Filters:
     task_type: str = ""
     flag: str = ""
     batch: int | None = None
+    rubric: str = ""
 
     def tasks(self) -> TaskQuerySet:
         tasks = Task.objects.shared()
         if self.task_type:
             tasks = tasks.filter(task_type=self.task_type)
+        if self.rubric:
+            tasks = tasks.filter(_HAS_RUBRIC if self.rubric == "with" else ~_HAS_RUBRIC)
         if self.flag:
             flags = Flag.objects.open()
             flags = flags if self.flag == ANY_FLAG else flags.filter(kind=self.flag)
@@ -67,8 +72,11 @@ def _offers(user: User, tasks: TaskQuerySet, *, is_ahead: bool) -> Iterator[int]
 
     seconds = _open_to(user).filter(Exists(unskipped.filter(pk=OuterRef("task"))))
     found = list(seconds.order_by("pk").values_list("task", flat=True)[:_OFFERED])
-    if len(found) < _OFFERED:
-        found += _untouched(unskipped).order_by("pk").values_list("pk", flat=True)[:_OFFERED]
+    untouched = _untouched(unskipped).order_by("pk").values_list("pk", flat=True)
+    # One with no rubric cannot be included, and its rubric may be on its way.
+    for some in (untouched.filter(_HAS_RUBRIC), untouched.exclude(_HAS_RUBRIC)):
+        if len(found) < _OFFERED:
+            found += some[:_OFFERED]
     if is_ahead:
         yield from found[:-_LEFT_FOR_OTHERS]
     else:

@@ -9,4 +9,5 @@ urlpatterns = [
     path("review/adjudication/", views.disputes, name="review-disputes"),
     path("review/adjudication/<path:key>/", views.adjudication, name="review-adjudication"),
     path("progress/", views.dashboard, name="review-progress"),
+    path("progress/policy/", views.change_policy, name="review-policy"),
 ]

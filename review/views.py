@@ -6,16 +6,19 @@ from django.db.models import Exists, OuterRef
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
+from django.views.decorators.http import require_POST
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
+from adr_site.api_requests import check_fields
 from adr_site.errors import ConflictError, InputError
 from adr_site.paging import page_of
-from adr_site.policy import reviews_per_task
-from adr_site.text import shorten
+from adr_site.policy import MOST_REVIEWS, is_set_by_variable, reviews_per_task, set_reviews_per_task
+from adr_site.text import count_of, shorten
 from review import charts, progress
 from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
-from review.forms import FiltersForm, picks_in
+from review.api.inputs import FiltersSerializer
+from review.forms import FiltersForm, PolicyForm, picks_in
 from review.models import Decision, Draft
 from review.screen import proposed_change
 from review.standing import Standing
@@ -44,6 +47,8 @@ _SETTLED_AS: dict[str, str] = {
 @requires(Area.TASKS)
 @never_cache
 def queue(request: HttpRequest) -> HttpResponse:
+    # `at` is the task on screen.
+    check_fields(FiltersSerializer(), {name: "" for name in request.GET if name != "at"})
     form = FiltersForm(request.GET)
     if not form.is_valid():
         raise InputError(f"The queue cannot be filtered by that {', '.join(form.errors)}.")
@@ -108,8 +113,18 @@ def adjudication(request: HttpRequest, key: str) -> HttpResponse:
     except ConflictError as error:
         messages.warning(request, f"{task.key}: {error}")
         return redirect("review-disputes")
+    choices = dispute.choices
+    # An option's number means the same only while the reviews are the same.
+    picks = picks_in(request.POST) if request.POST.get("revision") == dispute.revision else {}
     context = {
         "dispute": dispute,
+        "choices": choices,
+        "picked": [
+            mark
+            for choice in choices
+            for index, (_, mark) in enumerate(choice.marked_options)
+            if picks.get(choice.part) == index
+        ],
         "task": task,
         "diff": proposed_change(task),
         "problem": problem,
@@ -127,7 +142,7 @@ def _go_on_from(task: Task) -> HttpResponse:
 @requires(Area.TASKS)
 def dashboard(request: HttpRequest) -> HttpResponse:
     by_type, pace, agreement = progress.progress_by_type(), progress.pace(), progress.agreement()
-    waiting = sum(row.waiting for row in by_type)
+    waiting, needed = sum(row.waiting for row in by_type), reviews_per_task()
     context = {
         "by_type": [(row, charts.stacked(row)) for row in by_type if row.total],
         "total": sum(row.total for row in by_type),
@@ -136,10 +151,24 @@ def dashboard(request: HttpRequest) -> HttpResponse:
         "disputed": disputed_rounds().count(),
         "pace": pace,
         "days": charts.columns(pace.reviews_by_day),
-        "hours_left": (pace.median_seconds or 0) * waiting * reviews_per_task() / 3600,
+        "hours_left": (pace.median_seconds or 0) * waiting * needed / 3600,
         "reasons": charts.ranked(progress.exclusion_reasons()),
         "agreement": agreement,
         "alpha_at": charts.place_of_alpha(agreement.alpha or 0),
-        "needed": reviews_per_task(),
+        "needed": needed,
+        "is_admin": user_of(request).can_use(Area.ADMIN),
+        "is_set_by_variable": is_set_by_variable(),
+        "most_reviews": MOST_REVIEWS,
     }
     return render(request, "review/progress.html", context)
+
+
+@requires(Area.ADMIN)
+@require_POST
+def change_policy(request: HttpRequest) -> HttpResponse:
+    form = PolicyForm(request.POST)
+    if not form.is_valid():
+        raise InputError(f"Reviews per task must be a whole number from 1 to {MOST_REVIEWS}.")
+    set_reviews_per_task(form.cleaned_data["reviews_per_task"])
+    messages.success(request, f"Each task needs {count_of(reviews_per_task(), 'review')}.")
+    return redirect("review-progress")

@@ -13,6 +13,7 @@ from adr_site.errors import NotSignedInError
 @method_decorator([gzip_page, never_cache], name="dispatch")
 class ReviewView(APIView):
     area = Area.TASKS
+    unlisted_parameters = ("as",)
 
     def initial(self, request: Request, *args: Any, **kwargs: Any) -> None:
         super().initial(request, *args, **kwargs)

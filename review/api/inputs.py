@@ -6,9 +6,10 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from adr_site.api import Serializer
+from adr_site.policy import MOST_REVIEWS
 from review.drafts import Tab
 from review.models import Decision
-from review.queue import ANY_FLAG, Filters
+from review.queue import ANY_FLAG, RUBRIC_CHOICES, Filters
 from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind
 
@@ -56,6 +57,7 @@ class EditsSerializer(Serializer):
 class FiltersSerializer(Serializer):
     type = serializers.ChoiceField(ALL_TYPES, default="", allow_blank=True)
     flag = serializers.ChoiceField([ANY_FLAG, *FlagKind.values], default="", allow_blank=True)
+    rubric = serializers.ChoiceField(RUBRIC_CHOICES, default="", allow_blank=True)
     batch = serializers.IntegerField(
         default=None, allow_null=True, min_value=1, max_value=_LARGEST_ID, help_text="An import."
     )
@@ -63,7 +65,7 @@ class FiltersSerializer(Serializer):
     def filters(self) -> Filters:
         self.is_valid(raise_exception=True)
         data = self.validated_data
-        return Filters(data["type"], data["flag"], data["batch"])
+        return Filters(data["type"], data["flag"], data["batch"], data["rubric"])
 
 
 class NextSerializer(FiltersSerializer):
@@ -76,8 +78,8 @@ class TabSerializer(Serializer):
     tab = serializers.SlugField(
         required=False,
         max_length=40,
-        help_text="A name for your editor. With it, drafts from your other editors are spared, "
-        "and a decision gets 409 until you have `seen` them.",
+        help_text="A name for your editor. Drafts from your other editors are always spared. "
+        "With a name, a decision gets 409 until you have `seen` them.",
     )
     seen = serializers.ListField(
         child=serializers.DateTimeField(),
@@ -87,16 +89,25 @@ class TabSerializer(Serializer):
     )
 
     def validate(self, attrs: dict[str, Any]) -> dict[str, Any]:
-        name, seen = attrs.get("tab"), attrs.pop("seen")
-        return attrs | {"tab": Tab(name, seen) if name else None}
+        tab = Tab(attrs.get("tab", ""), attrs.pop("seen"))
+        return attrs | {"tab": tab}
 
 
 class DecisionSerializer(TabSerializer):
     decision = serializers.ChoiceField(
         Decision.choices, help_text="`reject` drops a proposed change and keeps the task included."
     )
-    reason = _typed(required=False, allow_null=True, max_length=_LONGEST_REASON)
-    edits = EditsSerializer(required=False, allow_null=True)
+    reason = _typed(
+        required=False,
+        allow_null=True,
+        max_length=_LONGEST_REASON,
+        help_text="`exclude` needs one.",
+    )
+    edits = EditsSerializer(
+        required=False,
+        allow_null=True,
+        help_text="With `exclude`, edits that make no valid task are kept as a draft instead.",
+    )
     revision = _revision()
 
 
@@ -128,12 +139,16 @@ class TrialVerdictSerializer(Serializer):
 
 
 class TrialInputSerializer(Serializer):
-    answer = serializers.CharField()
+    answer = serializers.CharField(trim_whitespace=False)
     edits = EditsSerializer(required=False, allow_null=True)
     revision = _revision()
     known = TrialVerdictSerializer(
         many=True, required=False, help_text="Verdicts from an earlier try of this same answer."
     )
+
+
+class PolicySerializer(Serializer):
+    reviews_per_task = serializers.IntegerField(min_value=1, max_value=MOST_REVIEWS)
 
 
 class AdjudicationInputSerializer(Serializer):

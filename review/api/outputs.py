@@ -57,6 +57,7 @@ class DecidedSerializer(Serializer):
     outcome = serializers.ChoiceField(list(Outcome))
     status = serializers.ChoiceField(Status.choices)
     version = serializers.IntegerField()
+    has_draft = serializers.BooleanField(help_text="You still have edits that were not sent.")
 
 
 class LeaseSerializer(Serializer):

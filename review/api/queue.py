@@ -10,6 +10,7 @@ from review import leases, progress
 from review.api import inputs, outputs
 from review.api.base import ReviewView
 from review.decisions import record_review
+from review.drafts import own_drafts
 from review.queue import take_next
 from review.screen import screen
 from review.standing import Standing
@@ -71,9 +72,9 @@ class DecisionView(ReviewView):
             tab=data["tab"],
         )
         task = get_task(key)
-        return Response(
-            {"id": key, "outcome": outcome, "status": task.status, "version": task.latest.number}
-        )
+        decided = {"id": key, "outcome": outcome, "status": task.status}
+        has_draft = own_drafts(task, user_of(request)).exists()
+        return Response(decided | {"version": task.latest.number, "has_draft": has_draft})
 
     @extend_schema(
         responses={200: outputs.ReviewTaskSerializer, 409: ErrorSerializer},

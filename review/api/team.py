@@ -7,7 +7,9 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
+from adr_site.accounts.roles import Area
 from adr_site.api import ErrorSerializer, validated
+from adr_site.policy import reviews_per_task, set_reviews_per_task
 from review import progress
 from review.adjudication import adjudicate, disputed_rounds, get_dispute, visible_reviews
 from review.api import inputs, outputs
@@ -52,6 +54,23 @@ class AdjudicationView(ReviewView):
         data = validated(inputs.AdjudicationInputSerializer, request)
         adjudicate(get_task(key), user_of(request), **data)
         return Response(status=204)
+
+
+class PolicyView(ReviewView):
+    area = Area.ADMIN
+
+    @extend_schema(responses=inputs.PolicySerializer, summary="How many reviews a task needs")
+    def get(self, request: Request) -> Response:
+        return Response({"reviews_per_task": reviews_per_task()})
+
+    @extend_schema(
+        request=inputs.PolicySerializer,
+        responses={200: inputs.PolicySerializer, 409: ErrorSerializer},
+        summary="Change that number; 409 while ADR_REVIEWS_PER_TASK is set",
+    )
+    def put(self, request: Request) -> Response:
+        set_reviews_per_task(validated(inputs.PolicySerializer, request)["reviews_per_task"])
+        return self.get(request)
 
 
 class ProgressView(ReviewView):

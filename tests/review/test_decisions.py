@@ -66,7 +66,27 @@ def test_a_malformed_decision_is_refused(first, body):
 def test_a_task_with_no_rubric_can_be_excluded_but_not_included(first):
     make_task(rubric=[])
     first.decide("bridge", expect=400)
-    first.decide("bridge", "exclude", reason=None)
+    first.decide("bridge", "exclude")
+
+
+@pytest.mark.parametrize(
+    "changed", [{"c1": None, "c2": None, "c3": None}, {"question": ""}, {"c2": {"points": "-"}}]
+)
+def test_unfinished_edits_do_not_stop_an_exclusion_and_stay_a_draft(first, changed):
+    task, edits = make_task(), edits_to(**changed)
+    body = {"edits": edits, "tab": "left", "revision": first.next()["revision"]}
+    for _ in range(2):
+        assert first.decide("bridge", "exclude", **body)["has_draft"]
+    assert (status_of(), task.versions.count()) == ("excluded", 1)
+    assert Draft.objects.get().edits == edits
+    assert first.undo("bridge")["draft"]["edits"] == edits
+
+
+@pytest.mark.parametrize("reason", [None, "", " \n\u00a0"])
+def test_an_exclusion_needs_a_reason(first, reason):
+    make_task()
+    assert "reason" in first.decide("bridge", "exclude", reason=reason, expect=400)["detail"]
+    assert status_of() == "candidate"
 
 
 @pytest.mark.parametrize("needed", [1, 2])
@@ -200,7 +220,8 @@ def test_nobody_can_undo_or_replace_anothers_review(first, second, api_as):
     make_task()
     first.decide("bridge")
     second.undo("bridge", expect=409)
-    second.decide("bridge", "exclude", reviewer="test-reviewer-1", expect=409)
+    second.decide("bridge", "exclude", expect=409)
+    second.decide("bridge", "exclude", reviewer="test-reviewer-1", expect=400)
     assert api_as("admin").delete("/api/v1/review/bridge/decision").status_code == 409
     assert (status_of(), Review.objects.get().reviewer) == ("included", first.user)
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from review.agreement import krippendorff_alpha
 from review.models import Review
-from tasks_app.changes import create_tasks
+from tasks_app.changes import create_tasks, exclude
 from tasks_app.models import Import
 from tests.support.reviews import change_elsewhere, edits_to
 from tests.support.tasks import make_task
@@ -52,9 +52,11 @@ def test_progress_is_counted_by_type_with_proposals_as_waiting(first):
     make_task("a", included=True)
     make_task("b", included=True)
     change_elsewhere("b", question="Newer?")
-    for key, reason in (("c", "Too easy"), ("d", "too  easy."), ("e", "")):
+    for key, reason in (("c", "Too easy"), ("d", "too  easy.")):
         make_task(key, task_type="research")
         first.decide(key, "exclude", reason=reason)
+    unexplained = make_task("e", task_type="research")
+    exclude(unexplained, unexplained.latest, by=None)
     shown = figures(first)
     assert [list(row.values()) for row in shown["by_type"][:2]] == [
         ["search", 1, 0, 1],
@@ -72,8 +74,10 @@ def test_progress_adds_up_the_shared_imports_and_leaves_out_private_ones(first):
     assert figures(first)["by_type"][0]["waiting"] == 3
 
 
-def test_pace_is_the_median_gap_between_a_persons_reviews_without_breaks(first):
-    noon = timezone.now().replace(hour=12) - timedelta(days=1)
+def test_pace_is_the_median_gap_between_a_persons_reviews_without_breaks(first, monkeypatch):
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)  # The day must not turn meanwhile.
+    noon = now.replace(hour=12) - timedelta(days=1)
     for number, seconds in enumerate([0, 20, 60, 9000, 9090]):
         first.decide(make_task(f"t{number}").key)
         Review.objects.filter(round__task__key=f"t{number}").update(

@@ -202,3 +202,18 @@ def test_other_roles_reach_nothing_of_review(api_as, pages_as, client, role):
         assert getattr(client, method)(f"/api/v1/review/{route}").status_code == 401, route
     for address in [*(f"/review/{page}" for page in PAGES), "/progress/"]:
         assert pages.get(address).status_code == 403, address
+
+
+def test_candidates_with_no_rubric_come_last_and_can_be_filtered(first, second, pages_as):
+    make_task("bare", rubric=[])
+    make_task("ready")
+    assert first.next_id() == "ready"
+    assert second.next(rubric="with") is None
+    assert second.next_id(rubric="without") == "bare"
+    assert first.client.get("/api/v1/review/counts?rubric=with").json()["waiting"] == 1
+    assert '"rubric": "with"' in pages_as("reviewer").get("/review/?rubric=with&at=ready").text
+
+
+@pytest.mark.parametrize("query", ["typ=research", "type=reserch", "rubric=no"])
+def test_a_mistyped_filter_is_refused_on_the_page(pages_as, query):
+    assert pages_as("reviewer").get(f"/review/?{query}").status_code == 400

@@ -164,7 +164,7 @@ def test_a_new_version_needs_new_reviews_and_hands_earlier_edits_back(first, sec
     assert second.decide(second.next_id())["outcome"] == "waiting"
     draft = first.next()["draft"]
     assert (draft["version"], draft["edits"]["rubric"][0]["points"]) == (1, 7)
-    first.call("delete", "bridge", "draft")
+    first.call("delete", "bridge", f"draft?seen={draft['written_at']}")
     assert first.next()["draft"] is None
 
 

@@ -39,7 +39,7 @@ def test_each_tab_keeps_its_own_draft_and_the_task_is_listed_once(first, two_dra
 
 @pytest.mark.parametrize(
     ("query", "left"),
-    [("tab=right", ["left"]), (f"tab=right&seen={EARLIER}", []), ("", [])],
+    [("tab=right", ["left"]), (f"tab=right&seen={EARLIER}", []), ("", ["left", "right"])],
 )
 def test_discarding_spares_a_draft_that_the_tab_has_not_seen(first, two_drafts, query, left):
     assert first.call("delete", "bridge", f"draft?{query}").status_code == 204
@@ -56,6 +56,23 @@ def test_a_decision_waits_until_its_tab_has_seen_every_draft(first, two_drafts):
     assert (status_of(), tabs_with_drafts()) == ("candidate", ["left", "right"])
     first.decide("bridge", tab="right", seen=[EARLIER])
     assert (status_of(), tabs_with_drafts()) == ("included", [])
+
+
+def test_a_script_that_names_no_tab_touches_no_draft_but_its_own(first, two_drafts):
+    first.save_draft("bridge", edits_to(question="From a script"))
+    assert tabs_with_drafts() == ["", "left", "right"]
+    assert first.decide("bridge")["has_draft"]
+    assert (status_of(), tabs_with_drafts()) == ("included", ["left", "right"])
+
+
+def test_a_scripts_decision_spares_the_edits_of_an_overtaken_review(first, settings):
+    settings.ADR_REVIEWS_PER_TASK = 2
+    reviewed = edits_to(c1={"points": 9})
+    first.decide("bridge", edits=reviewed, tab="left")
+    change_elsewhere(c4={"points": -9})
+    first.decide("bridge", revision=first.look("bridge")["revision"])
+    assert first.look("bridge")["draft"]["edits"] == reviewed
+    assert first.undo("bridge")["older_drafts"] == []
 
 
 def test_a_repeated_decision_spares_what_another_tab_has_typed_since(first):

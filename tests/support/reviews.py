@@ -32,6 +32,8 @@ class Reviewer:
         return self.call("get", key, "task").json()
 
     def decide(self, key, decision="include", *, expect=200, **fields):
+        if decision == "exclude":
+            fields.setdefault("reason", "Too easy")
         response = self.call("post", key, "decision", {"decision": decision, **fields})
         assert response.status_code == expect, response.content
         return response.json()
@@ -116,6 +118,7 @@ class Screen:
 
     def is_on(self, key):
         self.page.locator("#editor[aria-busy=false] #task-id", has_text=key).wait_for()
+        self.page.locator("[data-once][aria-disabled]").wait_for(state="detached")
 
     def marked(self, name):
         return self.page.evaluate("(name) => [...CSS.highlights.get(name)].map(String)", name)
