@@ -57,8 +57,6 @@ def _check_request(request: Request, view: "APIView", method: str) -> None:
         return
     shapes, takes_body = _described(type(view), method)
     unlisted = {"format": _FORMAT} | {name: {} for name in getattr(view, "unlisted_parameters", ())}
-    if view.__module__.startswith("review."):
-        unlisted["as"] = {}
     for name, values in request.query_params.lists():
         shape = (unlisted | shapes).get(name)
         if shape is None:

@@ -34,7 +34,7 @@ PAGES = _by_path(
         /people/ /people/invite/ /people/withdraw/{invitation}/
         /people/tokens/ /people/tokens/{token}/revoke/
         /people/{person}/role/ /people/{person}/deactivate/ /people/{person}/reactivate/
-        /people/{person}/password-link/
+        /people/{person}/password-link/ /progress/policy/
         /scenarios/new-split/ /scenarios/splits/{split}/
         """,
     ),
@@ -77,7 +77,7 @@ REST = _by_path(
         ADMINS,
         """
         people people/{person} people/{person}/password-link
-        invitations invitations/{invitation} tokens tokens/{token}
+        invitations invitations/{invitation} tokens tokens/{token} review/policy
         """,
     ),
     (
