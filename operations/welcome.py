@@ -8,7 +8,7 @@ from django.db import connection
 from adr_site.accounts.links import create_sign_in_link
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Role
-from adr_site.accounts.users import create_user, find_user, get_user
+from adr_site.accounts.users import create_user, get_user
 from adr_site.database import one_at_a_time
 from grading.judges import OFFLINE
 from operations.demo import accounts
@@ -42,4 +42,6 @@ def _user_to_let_in() -> User | None:
     if admins.filter(last_login__isnull=False).exists():
         return None
     names = (f"admin{number or ''}" for number in count())
-    return admins.first() or create_user(next(n for n in names if not find_user(n)), Role.ADMIN)
+    return admins.first() or create_user(
+        next(n for n in names if not User.objects.named(n)), Role.ADMIN
+    )

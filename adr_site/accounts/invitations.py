@@ -49,9 +49,7 @@ def get_invitation(secret: str) -> Invitation:
 def accept_invitation(secret: str, name: str, password: str) -> User:
     with one_at_a_time("accounts"):
         invitation = get_invitation(secret)
-        # Histories show names, so nobody may pass for someone else by a capital letter.
-        taken = User.objects.values_list("username", flat=True)
-        if User.normalize_username(name).casefold() in map(str.casefold, taken):
+        if User.objects.named(name):
             raise InputError(f"The name {name!r} is taken. Choose another.")
         invitation.delete()
         return create_user(name, invitation.role, password)

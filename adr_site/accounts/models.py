@@ -1,9 +1,33 @@
+from unicodedata import normalize
+
 from django.contrib.auth.base_user import AbstractBaseUser, BaseUserManager
 from django.contrib.auth.validators import UnicodeUsernameValidator
 from django.db import models
 
 from adr_site.accounts.roles import AREAS_OF_ROLE, Area, Role
 from adr_site.errors import ConflictError, ForbiddenError
+
+
+def name_key(name: str) -> str:
+    """The same for names that differ only in case, or in how Unicode spells a letter."""
+    return normalize("NFKC", normalize("NFKC", name.strip()).casefold())
+
+
+class UserManager(BaseUserManager["User"]):
+    def named(self, name: str) -> list["User"]:
+        """More than one only where earlier versions let "Rita" in beside "rita"."""
+        if exact := list(self.filter(username=normalize("NFKC", name.strip()))):
+            return exact
+        # Compared here, since the two databases fold case differently.
+        wanted, names = name_key(name), self.values_list("username", flat=True)
+        return list(self.filter(username__in=[one for one in names if name_key(one) == wanted]))
+
+    def get_by_natural_key(self, username: str | None) -> "User":
+        """How the sign-in form finds an account."""
+        found = self.named(username or "")
+        if len(found) != 1:
+            raise self.model.DoesNotExist
+        return found[0]
 
 
 class User(AbstractBaseUser):
@@ -14,7 +38,7 @@ class User(AbstractBaseUser):
     is_active = models.BooleanField(default=True)
     created_at = models.DateTimeField(auto_now_add=True)
 
-    objects = BaseUserManager["User"]()
+    objects = UserManager()
 
     USERNAME_FIELD = "username"
     REQUIRED_FIELDS = ["role"]

@@ -15,6 +15,7 @@ from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.forms import InvitationForm, RoleForm, TokenForm
 from adr_site.accounts.links import create_password_link, site_url_of
 from adr_site.accounts.roles import Area, Role
+from adr_site.accounts.users import get_user
 from adr_site.errors import AppError
 from adr_site.forms import cleaned
 
@@ -79,7 +80,8 @@ def password_link(request: HttpRequest, user_id: int) -> HttpResponse:
 def create_token(request: HttpRequest) -> HttpResponse:
     given = cleaned(TokenForm(request.POST, prefix="token"))
     token = people.issue_token(given["username"], given["role"])
-    hint = f"It acts as {given['username']}, with the {given['role']} role. Send it as X-API-Key."
+    user = get_user(given["username"])
+    hint = f"It acts as {user.username}, with the {user.role} role. Send it as X-API-Key."
     return _page(request, secret={"label": "New token", "value": token, "hint": hint})
 
 

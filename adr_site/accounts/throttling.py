@@ -1,11 +1,13 @@
 """What django-axes asks of us. The settings hold its limits."""
 
 import ipaddress
+from collections.abc import Mapping
 from typing import Any
 
 from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
+from adr_site.accounts.models import name_key
 from adr_site.error_pages import error_page
 from adr_site.text import count_of
 
@@ -20,6 +22,11 @@ def client_address(request: HttpRequest) -> str:
         # One subscriber has a whole /64 to send from.
         address = address.ipv4_mapped or ipaddress.IPv6Address(int(address) >> 64 << 64)
     return str(address)
+
+
+def name_tried(request: HttpRequest, credentials: Mapping[str, Any] | None) -> str:
+    """Every spelling of a name shares one count of wrong passwords."""
+    return name_key((credentials or request.POST).get("username") or "")
 
 
 def too_many_attempts(request: HttpRequest, response: Any, credentials: Any) -> HttpResponse:

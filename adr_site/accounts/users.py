@@ -2,15 +2,18 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from adr_site.accounts.models import User
+from adr_site.database import one_at_a_time
 from adr_site.errors import InputError, NotFoundError
 from adr_site.text import storable
 
 
+@one_at_a_time("accounts")
 def create_user(name: str, role: str, password: str | None = None) -> User:
     """Without a password, the account is entered by link or by token."""
-    if find_user(name):
-        raise InputError(f"There is already an account named {name!r}.")
-    user = User(username=storable(name), role=role)
+    # Histories show names, so nobody may pass for someone else by a capital letter.
+    if taken := User.objects.named(storable(name)):
+        raise InputError(f"There is already an account named {taken[0].username!r}.")
+    user = User(username=storable(name).strip(), role=role)
     user.set_password(password)
     try:
         user.full_clean()
@@ -23,7 +26,11 @@ def create_user(name: str, role: str, password: str | None = None) -> User:
 
 
 def find_user(name: str) -> User | None:
-    return User.objects.filter(username=User.normalize_username(storable(name))).first()
+    found = User.objects.named(storable(name))
+    if len(found) > 1:
+        names = " and ".join(sorted(repr(user.username) for user in found))
+        raise InputError(f"There are accounts named {names}. Spell one of them exactly.")
+    return found[0] if found else None
 
 
 def get_user(name: str) -> User:
@@ -37,7 +44,7 @@ def get_or_create_user(name: str, role: str) -> User:
     user = find_user(name) or create_user(name, role)
     if user.role != role:
         raise InputError(
-            f"{name!r} has the {user.role} role, not {role}. A token has its account's role, "
-            "so choose another name."
+            f"{user.username!r} has the {user.role} role, not {role}. "
+            "A token has its account's role, so choose another name."
         )
     return user

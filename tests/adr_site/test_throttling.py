@@ -101,3 +101,9 @@ def test_only_a_trusted_proxy_may_say_who_is_asking(start_server, proxies, statu
 
     assert [post("a wrong guess", HERE) for _ in range(2)] == [200, 429]
     assert post(PASSWORD, THERE) == status
+
+
+def test_every_spelling_of_a_name_signs_in_and_shares_one_count(admin):
+    assert sign_in(PASSWORD, name="Test-Admin").status_code == 302
+    assert guess(5, name="TEST-ADMIN") + guess(5) == [200] * 9 + [429]
+    assert sign_in(PASSWORD, name="Test-Admin").status_code == 429
