@@ -1,4 +1,4 @@
-"""Receiving files of any size, in pieces, straight into the data folder.
+"""Receiving large files, in pieces, straight into the data folder.
 
 One large request would be spooled to the system's temporary folder before any view saw it, and
 would have to start again whenever the connection dropped.
@@ -12,6 +12,7 @@ from pathlib import Path
 from typing import Any
 from uuid import UUID
 
+from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
@@ -36,9 +37,15 @@ _GONE = "There is no such upload: it has been read, cancelled or left for an hou
 def begin_upload(owner: User, kind: str, files: Sequence[dict[str, Any]]) -> Upload:
     """`files` are {name, size} records. An export may come in several parts."""
     _check(kind, files)
+    size, limit = sum(file["size"] for file in files), settings.ADR_MAX_UPLOAD_BYTES
+    if size > limit:
+        raise TooLargeError(
+            f"This upload is {size:,} bytes, and the limit is {limit:,}. "
+            "Whoever runs the server can raise ADR_MAX_UPLOAD_BYTES, or read the file there."
+        )
     with _disk_errors():
         uploads_folder().mkdir(mode=0o700, parents=True, exist_ok=True)
-        size, free = sum(file["size"] for file in files), shutil.disk_usage(uploads_folder()).free
+        free = shutil.disk_usage(uploads_folder()).free
         if size > free:
             raise TooLargeError(f"The server has room for {free:,} bytes, and this is {size:,}.")
         # The row comes first, since a folder with no row is swept away.
