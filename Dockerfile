@@ -13,10 +13,12 @@ RUN /opt/adr/bin/uv pip install --no-cache --compile-bytecode --python /opt/adr/
 FROM python:3.11-slim
 RUN useradd --create-home --uid 1000 adr && install -d -o adr -m 700 /data
 COPY --from=build /opt/adr /opt/adr
+# Gaia2's files are links into Hugging Face's cache, so every container must see that too.
 ENV PATH=/opt/adr/bin:$PATH \
     PYTHONUNBUFFERED=1 \
     ADR_DATA_DIR=/data \
-    ARE_GAIA2_CACHE=/data/are-gaia2
+    ARE_GAIA2_CACHE=/data/are-gaia2 \
+    HF_HOME=/data/huggingface
 USER adr
 WORKDIR /home/adr
 VOLUME /data

@@ -1,4 +1,4 @@
-# The team set-up. docs/deploying.md explains it. To start:
+# The team set-up. docs/deploying.md explains it. To start, with Compose 2.24 or later:
 #
 #   echo "POSTGRES_PASSWORD=$(openssl rand -hex 24)" >> .env
 #   docker compose up --build

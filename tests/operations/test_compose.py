@@ -164,3 +164,9 @@ def test_its_commands_pay_an_episode_run_a_job_and_stop_in_good_order(team, tmp_
     web.terminate()
     assert (worker.wait(), web.wait()) == (0, 0)
     assert not team.is_healthy("worker")
+
+
+def test_all_that_the_app_downloads_is_kept_in_the_shared_volume():
+    places = dict(re.findall(r"(\w+)=(/\S+)", (PROJECT / "Dockerfile").read_text()))
+    for name in ("ADR_DATA_DIR", "ARE_GAIA2_CACHE", "HF_HOME"):
+        assert Path(places[name]).is_relative_to("/data")
