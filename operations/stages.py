@@ -89,7 +89,7 @@ def _releasing() -> Stage:
 
 
 def _researching() -> list[Stage]:
-    runs = Run.objects.filter(staging=None).count()
+    runs = Run.objects.listed().count()
     return [
         Stage(
             "Run",
@@ -102,7 +102,7 @@ def _researching() -> list[Stage]:
         Stage(
             "Inspect",
             "Read each verdict, correct the wrong ones and fix their criteria.",
-            count_of(Episode.objects.count(), "episode"),
+            count_of(Episode.objects.listed().count(), "episode"),
             "Open the runs",
             reverse("run-list"),
             is_due=bool(runs),

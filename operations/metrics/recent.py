@@ -9,6 +9,7 @@ from prometheus_client.core import Metric
 
 from grading.models import Verdict
 from operations.metrics.gauges import counted, gauge, labelled
+from runs import counting
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode, EpisodeStatus, Source, Step, StepKind
 
@@ -24,8 +25,8 @@ def recent_metrics() -> Iterator[Metric]:
     yield counted("recent_episodes", f"Ends {_OF_RECENT}", episodes, status=EpisodeStatus.values)
     yield gauge(
         "recent_paid_reward",
-        f"The mean, where there is one, {_OF_RECENT}",
-        episodes.aggregate(mean=Avg("paid_reward"))["mean"],
+        f"The mean, with 0 for no answer, {_OF_RECENT}",
+        episodes.aggregate(mean=Avg(counting.counted("paid_reward")))["mean"],
     )
     verdicts = Verdict.objects.filter(grade__answer__in=episodes.values("answer"))
     sums = {kind: Sum(f"{kind}_tokens", default=0) for kind in ("input", "cached", "output")}
