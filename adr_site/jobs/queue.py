@@ -7,6 +7,7 @@ from uuid import UUID
 from django.db import transaction
 from django.db.models import Q, QuerySet
 from django.db.models.functions import Now
+from django.dispatch import Signal
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -16,6 +17,9 @@ from adr_site.jobs.models import Job, State
 from adr_site.text import storable, storable_json
 
 logger = logging.getLogger(__name__)
+
+# Sent with `job`, in the transaction that ends it.
+job_ended = Signal()
 
 
 def start_job(kind: JobKind, owner: User, parameters: dict[str, Any]) -> Job:
@@ -88,3 +92,4 @@ def end_job(job: Job, row: QuerySet[Job], state: State, error: str = "", **field
                 kind.clean_up(job)
         except Exception:
             logger.exception("Could not clean up after %s", job)
+    job_ended.send(Job, job=job)
