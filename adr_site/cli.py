@@ -22,6 +22,9 @@ def main() -> None:
         return
     if arguments[0] == "serve":
         _export_serve_flags(arguments[1:])
+    # Django's own commands cannot ask for a data folder, and these two need one.
+    needs_folder = arguments[0] in ("migrate", "makemigrations") and "--help" not in arguments
+    os.environ["_ADR_MAKE_NOTHING"] = "" if needs_folder else "1"
     os.environ["DJANGO_SETTINGS_MODULE"] = "adr_site.settings"
 
     from django.core.management import execute_from_command_line

@@ -10,19 +10,22 @@ from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
 from adr_site.errors import AppError, on_command_line
+from adr_site.installation import open_for
 from adr_site.migrating import prepare_database
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 
 
 class AdrCommand(BaseCommand):
-    """Prepares the data folder, then calls `run`. An expected failure becomes one message."""
+    """Opens the installation, then calls `run`. An expected failure becomes one message."""
 
     requires_system_checks = []
     # False for a command that must see the database as it is.
     prepares_database = True
     # True for a command that runs pages or jobs, whose messages must name no flag.
     serves_others = False
+    # Empty when other code calls the command, on an installation that is open already.
+    _typed_name = ""
     suppressed_base_arguments = {
         "--force-color",
         "--no-color",
@@ -38,6 +41,7 @@ class AdrCommand(BaseCommand):
         return super().create_parser(prog_name, subcommand, allow_abbrev=False, **kwargs)
 
     def run_from_argv(self, argv: list[str]) -> None:
+        self._typed_name = argv[1]
         try:
             super().run_from_argv([*argv, "--traceback"])
         except CommandError as error:
@@ -45,6 +49,8 @@ class AdrCommand(BaseCommand):
 
     def handle(self, *args: Any, **options: Any) -> None:
         try:
+            if self._typed_name:
+                open_for(self._typed_name)
             if self.prepares_database:
                 prepare_database()
             with on_command_line(not self.serves_others):

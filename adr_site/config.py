@@ -7,7 +7,7 @@ import tempfile
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
+from urllib.parse import parse_qsl, urlencode, urlsplit
 
 import dj_database_url
 from platformdirs import user_data_path
@@ -63,25 +63,35 @@ def redis_url(name: str) -> str:
     value = text(name)
     if value and not _is_address(value, ("redis", "rediss")):
         raise InputError(f"{name} must be an address that starts with redis:// or rediss://.")
-    return value
+    parts = urlsplit(value)
+    if parts.scheme != "rediss":
+        return value
+    # In the address, so that it reaches every client. Celery's would take any certificate.
+    verified = {"ssl_cert_reqs": "required", "ssl_check_hostname": "true"}
+    return parts._replace(query=urlencode(verified | dict(parse_qsl(parts.query)))).geturl()
 
 
 def data_folder(*, demo: bool) -> Path:
     default = user_data_path("anotherdeepresearch-demo" if demo else "anotherdeepresearch")
-    folder = Path(text("ADR_DATA_DIR", str(default))).expanduser().resolve()
+    return Path(text("ADR_DATA_DIR", str(default))).expanduser().resolve()
+
+
+def make_folder(folder: Path) -> None:
     try:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
     except OSError as error:
         raise InputError(f"Cannot use {folder} as the data folder: {error.strerror}.") from error
-    return folder
 
 
-def secret_key(folder: Path) -> str:
+def secret_key(folder: Path, *, may_write: bool = True) -> str:
+    """If the folder has none and may not be given one, a key that lasts as long as the process."""
     if given := text("ADR_SECRET_KEY"):
         return given
     path = folder / "secret_key"
     try:
         if not path.exists():
+            if not may_write:
+                return secrets.token_urlsafe(50)
             _write_secret_key(path)
         return path.read_text().strip()
     except OSError as error:
@@ -106,7 +116,7 @@ def database(folder: Path) -> dict[str, Any]:
     options: Any = parsed.get("OPTIONS", {})
     # Only the statements of adr_site.prepared are ever prepared on the server.
     ours = {"pool": pool, "connect_timeout": 10, "prepare_threshold": 1}
-    return parsed | {"OPTIONS": ours | options}
+    return parsed | {"ENGINE": "adr_site.postgres", "OPTIONS": ours | options}
 
 
 def _sqlite(path: Path) -> dict[str, Any]:

@@ -1,44 +1,70 @@
 """Creating and upgrading the tables."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from typing import Any
 
 from django.conf import settings
-from django.core.management import call_command
 from django.db import connection
 from django.db.migrations.executor import MigrationExecutor
 from filelock import FileLock
 
+from adr_site.database import one_at_a_time
 from adr_site.errors import UnavailableError
 from adr_site.text import shorten
 
 
 def prepare_database() -> None:
-    """Create or upgrade the tables. Processes that start together take turns."""
-    with migration_lock():
-        executor = MigrationExecutor(connection)
-        if executor.migration_plan(executor.loader.graph.leaf_nodes()):
-            call_command("migrate", verbosity=0, interactive=False, skip_checks=True)
+    """Create or upgrade the tables, wholly or not at all. Processes take turns."""
+    check_connection()
+    with _turn_at_the_file():
+        is_behind = _is_behind(new_executor())
+    if is_behind:
+        with changing_tables():
+            executor = new_executor()
+            executor.migrate(executor.loader.graph.leaf_nodes())
 
 
 @contextmanager
-def migration_lock() -> Iterator[None]:
-    """Held by whoever changes the tables. It names the cause if there is no way to connect."""
-    if connection.vendor == "sqlite":
-        with FileLock(settings.ADR_DATA_DIR / "migrate.lock"):
-            yield
+def changing_tables() -> Iterator[None]:
+    """One transaction, which holds the lock itself: a pooler would keep a session's for ever."""
+    # SQLite changes tables only with its foreign keys off, which a transaction cannot do.
+    with _turn_at_the_file(), connection.constraint_checks_disabled(), one_at_a_time("tables"):
+        yield
+
+
+def new_executor() -> MigrationExecutor:
+    """For use inside `changing_tables`."""
+    return MigrationExecutor(connection, _after_each_migration)
+
+
+def check_connection() -> None:
+    """Outside the pool, which would answer a wrong address with a bare time-out."""
+    if connection.vendor == "sqlite" or connection.connection is not None:
         return
 
     import psycopg
 
-    # Outside the pool, which would answer a wrong address with a bare time-out.
-    parameters = connection.get_connection_params()
     try:
-        holder = psycopg.connect(**parameters, autocommit=True)
+        psycopg.connect(**connection.get_connection_params()).close()
     except psycopg.OperationalError as error:
         raise UnavailableError(
             f"Cannot connect to the database at DATABASE_URL: {shorten(str(error), 300)}"
         ) from error
-    with holder:
-        holder.execute("SELECT pg_advisory_lock(hashtext('migrate'))")
-        yield
+
+
+def _turn_at_the_file() -> AbstractContextManager[object]:
+    """Of processes that open a new SQLite file together, all but one would fail."""
+    if connection.vendor != "sqlite":
+        return nullcontext()
+    return FileLock(settings.ADR_DATA_DIR / "migrate.lock")
+
+
+def _is_behind(executor: MigrationExecutor) -> bool:
+    return bool(executor.migration_plan(executor.loader.graph.leaf_nodes()))
+
+
+def _after_each_migration(action: str, *details: Any) -> None:
+    # PostgreSQL will not alter a table while checks of its foreign keys wait for the commit.
+    if action == "apply_success" and connection.vendor == "postgresql":
+        connection.check_constraints()

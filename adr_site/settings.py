@@ -20,7 +20,11 @@ _LISTEN_HOST = config.text("_ADR_HOST", "localhost")
 
 ADR_DATA_DIR = config.data_folder(demo=ADR_DEMO)
 ADR_PUBLIC_URL = config.origin("ADR_PUBLIC_URL")
-SECRET_KEY = config.secret_key(ADR_DATA_DIR)
+# Under `adr`, the command decides whether to make anything: see adr_site.installation.
+_MAY_WRITE = not config.text("_ADR_MAKE_NOTHING")
+if _MAY_WRITE:
+    config.make_folder(ADR_DATA_DIR)
+SECRET_KEY = config.secret_key(ADR_DATA_DIR, may_write=_MAY_WRITE)
 DATABASES = {"default": config.database(ADR_DATA_DIR)}
 REDIS_URL = config.redis_url("REDIS_URL")
 ADR_QUEUE_DIR = ADR_DATA_DIR / "queue"
@@ -160,6 +164,7 @@ AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True
 AXES_DISABLE_ACCESS_LOG = True
 AXES_CLIENT_IP_CALLABLE = "adr_site.accounts.throttling.client_address"
+AXES_USERNAME_CALLABLE = "adr_site.accounts.throttling.name_tried"
 AXES_LOCKOUT_CALLABLE = "adr_site.accounts.throttling.too_many_attempts"
 
 _PUBLIC = urlsplit(ADR_PUBLIC_URL)

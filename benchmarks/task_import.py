@@ -50,7 +50,7 @@ def _run(folder: Path, *arguments: str) -> tuple[float, float]:
     )
     longest = 0.0
     while command.poll() is None:
-        if arguments != ("list_tokens",):
+        if arguments != ("migrate",):
             with closing(sqlite3.connect(folder / "adr.sqlite3", timeout=600)) as writer:
                 start = time.perf_counter()
                 writer.execute("BEGIN IMMEDIATE")
@@ -73,7 +73,7 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as name:
             folder = Path(name)
             _write_tasks(folder / "tasks.jsonl", size)
-            _run(folder, "list_tokens")  # Creates the database.
+            _run(folder, "migrate")  # Creates the database.
             for step, arguments in steps.items():
                 seconds[step, size], waited = _run(folder, *arguments)
                 print(

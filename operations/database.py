@@ -1,6 +1,5 @@
-"""Which database this is, and how large."""
+"""How large the database is."""
 
-from django.conf import settings
 from django.db import connection
 
 _SIZE = {
@@ -13,10 +12,3 @@ def database_bytes() -> int:
     with connection.cursor() as cursor:
         cursor.execute(_SIZE[connection.vendor])
         return int(cursor.fetchone()[0])
-
-
-def this_database() -> str:
-    """Said aloud, since a forgotten variable would silently pick another."""
-    if connection.vendor == "sqlite":
-        return f"SQLite in {settings.ADR_DATA_DIR}"
-    return f"the PostgreSQL database {connection.settings_dict['NAME']}"

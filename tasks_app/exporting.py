@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import IO, Any
 
 from adr_site.files import writing
-from adr_site.files.writing import Record, check_extension, replacing
+from adr_site.files.writing import Record, check_extension
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
@@ -21,8 +21,8 @@ _COLUMNS = ("id", "task_type", "question", "rubric", "reference_answer", "source
 
 def export_tasks(path: Path) -> int:
     extension = check_extension(path, EXTENSIONS)
-    with replacing(path) as file:
-        return write_tasks(Task.objects.shared().order_by("pk"), file, extension)
+    tasks = Task.objects.shared().order_by("pk")
+    return writing.write_export(path, lambda file: write_tasks(tasks, file, extension))
 
 
 def write_tasks(tasks: TaskQuerySet, file: IO[bytes], extension: str) -> int:

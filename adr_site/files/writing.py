@@ -5,18 +5,24 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
 from pathlib import Path
 from typing import IO, Any
 
-from adr_site.errors import InputError
+from django.conf import settings
+
+from adr_site.errors import ConflictError, InputError
 from adr_site.files.tables import as_text_cell
 
 Record = dict[str, Any]
 
 _ROWS_A_BATCH = 500
+_DATABASE = "adr.sqlite3"
+_OUR_FILES = (_DATABASE, "secret_key", f"uploads{os.sep}", f"queue{os.sep}")
+
+_being_written: set[Path] = set()
 
 
 def check_extension(path: Path, extensions: Iterable[str]) -> str:
@@ -30,6 +36,9 @@ def check_extension(path: Path, extensions: Iterable[str]) -> str:
 def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
     """Write beside `path`, and take its place only if the block succeeds."""
     draft = path.parent / f".{secrets.token_hex(8)}.part"
+    place = Path(os.path.realpath(path))
+    _check_place(path, place)
+    _being_written.add(place)
     try:
         if path.is_dir():
             raise InputError(f"Cannot write {path}: it is a folder.")
@@ -45,6 +54,17 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[IO[bytes]]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error
+    finally:
+        _being_written.remove(place)
+
+
+def write_export(path: Path, write: Callable[[IO[bytes]], int]) -> int:
+    """`write` gives the number of records. With none, a file that has some is not replaced."""
+    with replacing(path) as file:
+        count = write(file)
+        if not count and path.is_file() and path.stat().st_size not in (0, file.tell()):
+            raise ConflictError(f"There is nothing to export, so {path} was left as it is.")
+        return count
 
 
 def write_jsonl(file: IO[bytes], records: Iterable[Record]) -> int:
@@ -92,6 +112,15 @@ def write_parquet(file: IO[bytes], records: Iterable[Record], schema: Any) -> in
             writer.write_table(pyarrow.Table.from_pylist(batch, schema))
             count += len(batch)
     return count
+
+
+def _check_place(path: Path, place: Path) -> None:
+    if place in _being_written:
+        raise InputError(f"Cannot write two things to {path}. Give each a name of its own.")
+    folder = settings.ADR_DATA_DIR
+    is_ours = place.is_relative_to(folder) and str(place.relative_to(folder)).startswith(_OUR_FILES)
+    if is_ours or place.name == _DATABASE:
+        raise InputError(f"Cannot write {path}: it is part of the installation.")
 
 
 def _json_line(value: Any) -> str:

@@ -11,15 +11,13 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from django.conf import settings
-from django.db import DatabaseError, connection, transaction
+from django.db import DatabaseError, connection
 from django.db.models import Model
 
 from adr_site import config
-from adr_site.accounts.models import SignInLink, User
 from adr_site.errors import ConflictError, InputError, UnavailableError
-from adr_site.jobs.models import Worker
-from adr_site.migrating import migration_lock
-from adr_site.models import Policy
+from adr_site.installation import holds_data, is_installed, make_data_folder, our_tables
+from adr_site.migrating import changing_tables, check_connection
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 from operations.backups import layout, schema
@@ -38,14 +36,17 @@ class Restored:
 def restore_backup(
     path: Path, *, replace: bool = False, progress: Progress = no_progress
 ) -> Restored:
-    with open_backup(path) as backup, migration_lock(), _staged_files(backup) as staged:
+    check_connection()
+    with open_backup(path) as backup, _staged_files(backup) as staged:
         try:
             models = _models_of(backup)
-            # SQLite changes tables only with its foreign keys off, which a transaction cannot do.
-            with connection.constraint_checks_disabled(), transaction.atomic():
+            with changing_tables():
                 _require_ours()
-                if not replace:
-                    _require_unused()
+                if not replace and holds_data():
+                    raise ConflictError(
+                        "This installation already holds data. Restore into a new data folder or "
+                        "database, or add --replace to delete all that is here."
+                    )
                 schema.drop_tables()
                 schema.apply_migrations(backup.manifest.migrations)
                 load_tables(backup, models, progress)
@@ -91,47 +92,18 @@ def _models_of(backup: Backup) -> dict[str, type[Model]]:
 
 def _require_ours() -> None:
     """Another Django project has tables with the same names as some of ours."""
-    tables = schema.existing_tables()
-    if tables and SignInLink._meta.db_table not in tables and tables != ["django_migrations"]:
+    tables = our_tables()
+    if tables and not is_installed() and tables != ["django_migrations"]:
         raise ConflictError(
             f"This database holds another program's tables, such as {min(tables)}. "
             "Check DATABASE_URL. Nothing was restored."
         )
 
 
-def _require_unused() -> None:
-    """What `adr serve` and `adr worker` write merely by starting does not count."""
-    spare = {model._meta.db_table for model in (Policy, SignInLink, Worker)}
-    not_ours = ("django_", *(f"{label}_" for label in layout.APPS_LEFT_OUT))
-    with connection.cursor() as cursor:
-        for table in schema.existing_tables():
-            if table in spare or table.startswith(not_ours) or _is_search_index(table):
-                continue
-            rows = f"SELECT 1 FROM {connection.ops.quote_name(table)}"
-            if table == User._meta.db_table:
-                rows += (
-                    " WHERE last_login IS NOT NULL OR username <> 'admin' OR password NOT LIKE '!%'"
-                )
-            cursor.execute(f"{rows} LIMIT 1")
-            if cursor.fetchone():
-                raise ConflictError(
-                    "This installation already holds data. Restore into a new data folder or "
-                    "database, or add --replace to delete all that is here."
-                )
-
-
-def _is_search_index(table: str) -> bool:
-    """SQLite keeps a full-text index in several tables, which have rows from the start."""
-    if connection.vendor != "sqlite":
-        return False
-    with connection.cursor() as cursor:
-        cursor.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
-        return any(table.startswith(name) for [name] in cursor.fetchall())
-
-
 @contextmanager
 def _staged_files(backup: Backup) -> Iterator[Path]:
     """Unpacked first, so that after the commit nothing is left to do but rename them."""
+    make_data_folder()
     staged = settings.ADR_DATA_DIR / "restoring"
     shutil.rmtree(staged, ignore_errors=True)
     try:

@@ -3,7 +3,6 @@
 from collections.abc import Collection
 from typing import Any
 
-from django.apps import apps
 from django.db import connection
 from django.db.migrations import Migration
 from django.db.migrations.executor import MigrationExecutor
@@ -11,6 +10,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 
+from adr_site.installation import our_tables
+from adr_site.migrating import new_executor
 from operations.backups.layout import APPS_LEFT_OUT
 
 Key = tuple[str, str]
@@ -45,8 +46,8 @@ def columns_of(model: type[Model]) -> dict[str, Column]:
 
 
 def apply_migrations(migrations: Collection[Key]) -> None:
-    """Apply those of them that are missing. This works inside the caller's transaction."""
-    executor = MigrationExecutor(connection, _after_each_migration)
+    """Apply those of them that are missing. Call it inside `changing_tables`."""
+    executor = new_executor()
     plan = [
         (migration, False)
         for migration in _in_order(executor, migrations)
@@ -55,17 +56,11 @@ def apply_migrations(migrations: Collection[Key]) -> None:
     executor.migrate([], plan)
 
 
-def existing_tables() -> list[str]:
-    """Ours, from this version or any other."""
-    prefixes = ("django_", *(f"{app.label}_" for app in apps.get_app_configs()))
-    return [name for name in connection.introspection.table_names() if name.startswith(prefixes)]
-
-
 def drop_tables() -> None:
     cascade = " CASCADE" if connection.vendor == "postgresql" else ""
     with connection.cursor() as cursor:
         # A full-text index sorts before the tables that SQLite keeps it in, and takes them along.
-        for name in sorted(existing_tables()):
+        for name in sorted(our_tables()):
             cursor.execute(f"DROP TABLE IF EXISTS {connection.ops.quote_name(name)}{cascade}")
 
 
@@ -76,9 +71,3 @@ def _in_order(executor: MigrationExecutor, wanted: Collection[Key]) -> list[Migr
         for migration, _ in everything
         if migration.app_label in APPS_LEFT_OUT or (migration.app_label, migration.name) in wanted
     ]
-
-
-def _after_each_migration(action: str, *details: Any) -> None:
-    # PostgreSQL will not alter a table while checks of its foreign keys wait for the commit.
-    if action == "apply_success" and connection.vendor == "postgresql":
-        connection.check_constraints()

@@ -14,10 +14,9 @@ from django.db.models import Model, QuerySet, Value
 from django.utils import timezone
 
 from adr_site import __version__, config
-from adr_site.errors import ConflictError, InputError
+from adr_site.errors import ConflictError
 from adr_site.files.rows import reading_from
 from adr_site.files.writing import replacing
-from adr_site.migrating import migration_lock, prepare_database
 from adr_site.progress import Progress, no_progress
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest, Table
@@ -27,11 +26,6 @@ _ROWS_AT_ONCE = 200
 
 def write_backup(path: Path, progress: Progress = no_progress) -> Manifest:
     """The database is not upgraded first, so this is also what to do before an upgrade."""
-    _check_place(path)
-    with migration_lock():
-        is_new = not schema.applied_migrations()
-    if is_new:
-        prepare_database()
     with replacing(path, mode=0o600) as file:
         with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
             migrations = _applied_migrations()
@@ -50,13 +44,6 @@ def write_backup(path: Path, progress: Progress = no_progress) -> Manifest:
                 archive.writestr(layout.SECRET_KEY, settings.SECRET_KEY)
             archive.writestr(layout.MANIFEST, manifest.model_dump_json(indent=1))
         return manifest
-
-
-def _check_place(path: Path) -> None:
-    place, folder = Path(os.path.realpath(path)), settings.ADR_DATA_DIR
-    is_ours = place.parent == folder and place.name.startswith(("adr.sqlite3", layout.SECRET_KEY))
-    if is_ours or place.is_relative_to(folder / layout.UPLOADS):
-        raise InputError(f"Cannot write {path}: it is part of what is being backed up.")
 
 
 @contextmanager

@@ -7,8 +7,8 @@ from adr_site.accounts.roles import Role
 from adr_site.accounts.users import get_or_create_user
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError
+from adr_site.installation import this_database
 from environments.models import Page
-from operations.database import this_database
 from runs.audit.models import LabelSet
 from runs.models import Run
 from tasks_app.models import Import

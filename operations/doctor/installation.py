@@ -13,6 +13,7 @@ from django.template.defaultfilters import filesizeformat
 
 from adr_site.celery import celery_app
 from adr_site.errors import AppError
+from adr_site.installation import holds_data, is_installed, this_database
 from adr_site.jobs.models import Job, State, Worker
 from adr_site.jobs.presence import live_workers
 from adr_site.migrating import prepare_database
@@ -20,15 +21,18 @@ from adr_site.text import count_of, shorten
 from environments.keys import unseal
 from environments.models import Session
 from operations.backups import schema
-from operations.database import database_bytes, this_database
+from operations.database import database_bytes
 from operations.doctor.results import Result, note, ok, problem
 
 _LITTLE_ROOM = 1 << 30
 _LONG_WAIT = timedelta(minutes=2)
+_IF_THERE_IS_NO_DATA = "Check ADR_DATA_DIR and DATABASE_URL, or begin with `adr serve`."
 
 
 def check_data_folder() -> Result:
     folder = settings.ADR_DATA_DIR
+    if not folder.exists():
+        return note(f"There is no folder {folder}.", "Check ADR_DATA_DIR. `adr serve` makes it.")
     try:
         with tempfile.TemporaryFile(dir=folder, buffering=0) as file:
             file.write(b"?")
@@ -44,6 +48,8 @@ def check_data_folder() -> Result:
 
 def check_database() -> Result:
     try:
+        if not is_installed():
+            return problem(f"There is no data in {this_database()}.", _IF_THERE_IS_NO_DATA)
         prepare_database()
         # A standby, or a role that may only read, answers every query but a write.
         with transaction.atomic():
@@ -58,23 +64,25 @@ def check_database() -> Result:
         return problem(shorten(str(error), 300), fix)
     if unknown:
         return problem("A newer version has changed the tables.", "Upgrade this installation.")
+    if not holds_data(a_start_will_do=True):
+        return note(f"There is no data in {this_database()}.", _IF_THERE_IS_NO_DATA)
     return ok(f"Read and wrote {this_database()} ({filesizeformat(database_bytes())}).")
 
 
 def check_broker() -> Result:
     try:
-        with celery_app().connection_for_write() as broker:
-            broker.ensure_connection(max_retries=0)
-            if settings.REDIS_URL:
+        if settings.REDIS_URL:
+            with celery_app().connection_for_write() as broker:
+                broker.ensure_connection(max_retries=0)
                 broker.default_channel.client.set("adr-doctor", "", ex=1)
-            else:
-                tempfile.TemporaryFile(dir=settings.ADR_QUEUE_DIR).close()
+        elif settings.ADR_QUEUE_DIR.exists():
+            tempfile.TemporaryFile(dir=settings.ADR_QUEUE_DIR).close()
     except Exception as error:  # Kombu passes on whatever its transport raises.
         if not settings.REDIS_URL:
             return problem(str(error), f"Make {settings.ADR_QUEUE_DIR} a folder that you own.")
         return problem(
             f"Cannot use Redis: {shorten(str(error), 200)}",
-            "Start Redis, or correct REDIS_URL. Without it, jobs queue in the data folder.",
+            "Start Redis, or correct REDIS_URL. For a private certificate, add ?ssl_ca_certs=FILE.",
         )
     return ok("Redis takes messages." if settings.REDIS_URL else "Jobs queue in the data folder.")
 

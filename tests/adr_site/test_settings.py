@@ -25,7 +25,12 @@ choice = partial(config.choice, choices=("local", "backsearch"), default="local"
         (config.origin, "http://[::1]:80", "http://[::1]"),
         (config.origin, "https://bücher.test", "https://xn--bcher-kva.test"),
         (config.origin, "https://adr.bücher:8443", "https://adr.xn--bcher-kva:8443"),
-        (config.redis_url, "rediss://:secret@cache.test/1", "rediss://:secret@cache.test/1"),
+        (config.redis_url, "redis://:secret@cache.test/1", "redis://:secret@cache.test/1"),
+        (
+            config.redis_url,
+            "rediss://:secret@cache.test/1",
+            "rediss://:secret@cache.test/1?ssl_cert_reqs=required&ssl_check_hostname=true",
+        ),
     ],
 )
 def test_a_setting_is_read(monkeypatch, read, given, value):
@@ -61,13 +66,12 @@ def test_a_bad_database_address_never_falls_back_to_sqlite(monkeypatch, tmp_path
     assert "secret" not in str(caught.value)
 
 
-def test_a_data_folder_is_made_private_and_a_file_in_its_place_is_refused(monkeypatch, tmp_path):
-    monkeypatch.setenv("ADR_DATA_DIR", str(tmp_path / "new"))
-    assert config.data_folder(demo=False).stat().st_mode & 0o077 == 0
+def test_a_data_folder_is_made_private_and_a_file_in_its_place_is_refused(tmp_path):
+    config.make_folder(tmp_path / "new")
+    assert (tmp_path / "new").stat().st_mode & 0o077 == 0
     (tmp_path / "file").touch()
-    monkeypatch.setenv("ADR_DATA_DIR", str(tmp_path / "file"))
     with pytest.raises(InputError, match="data folder"):
-        config.data_folder(demo=False)
+        config.make_folder(tmp_path / "file")
 
 
 def test_the_demo_has_a_data_folder_of_its_own(monkeypatch, tmp_path):

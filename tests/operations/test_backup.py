@@ -8,6 +8,7 @@ from django.db import connection
 from django.utils import timezone
 
 from adr_site.apps import our_apps
+from adr_site.models import Policy
 from environments.keys import Keys, seal
 from environments.models import Session
 from operations.backups.writing import write_backup
@@ -33,7 +34,7 @@ def uploads(settings):
 def test_it_holds_every_table_of_ours_and_is_for_its_owner_alone(out):
     make_episode(make_task(), [1, 0, 0, 0])
     assert "Wrote 1 task, 0 reviews, 1 episode and 0 accounts" in command("backup", "--out", out)
-    ours = [model for model in apps.get_models() if model._meta.app_config in our_apps()]
+    ours = [Policy, *(one for one in apps.get_models() if one._meta.app_config in our_apps())]
     counts = {model._meta.label_lower: model._base_manager.count() for model in ours}
     assert {name: len(rows) for name, rows in tables(out).items()} == counts
     assert out.stat().st_mode & 0o077 == 0
@@ -87,5 +88,5 @@ def test_others_write_meanwhile_and_it_shows_one_moment(out):
 
 @pytest.mark.parametrize("name", ["adr.sqlite3", "secret_key", "uploads/runs/backup.zip"])
 def test_it_is_not_written_over_what_it_saves(settings, name):
-    with pytest.raises(CommandError, match="part of what is being backed up"):
+    with pytest.raises(CommandError, match="part of the installation"):
         command("backup", "--out", settings.ADR_DATA_DIR / name)

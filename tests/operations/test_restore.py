@@ -214,7 +214,7 @@ def test_a_restore_that_is_killed_half_way_changes_nothing(backup, target, tmp_p
 def test_another_programs_database_is_left_alone(backup, tmp_path):
     with ExitStack() as cleanup:
         other = Installation(tmp_path, cleanup, DATABASE_URL="")
-        other.run("list_tokens")
+        other.run("migrate")
         [path] = (tmp_path / "data").glob("*.sqlite3")
         for file in path.parent.glob(f"{path.name}*"):
             file.unlink()

@@ -1,4 +1,4 @@
-"""A PostgreSQL cluster and a Redis of a test's own, which it may stop, kill and start again."""
+"""PostgreSQL, PgBouncer and Redis servers of a test's own, which it may stop, kill and restart."""
 
 import os
 import pwd
@@ -95,6 +95,25 @@ class Postgres(_Service):
         except psycopg.OperationalError:
             return False
         return True
+
+
+class PgBouncer(Postgres):
+    """In transaction mode, before `postgres`. Each transaction gets the next of its sessions."""
+
+    stop_signal, kill_signal = signal.SIGTERM, signal.SIGKILL
+
+    def __init__(self, folder, postgres):
+        program = shutil.which("pgbouncer", path=f"{os.environ['PATH']}{os.pathsep}/usr/sbin")
+        if not program:
+            pytest.skip("needs pgbouncer on the PATH")
+        self.port = free_port()
+        self.url = f"postgresql://adr@127.0.0.1:{self.port}/postgres"
+        (folder / "pgbouncer.ini").write_text(
+            f"[databases]\n* = host=127.0.0.1 port={postgres.port} user=adr\n"
+            f"[pgbouncer]\nlisten_addr = 127.0.0.1\nlisten_port = {self.port}\nunix_socket_dir =\n"
+            "auth_type = any\npool_mode = transaction\nserver_round_robin = 1\nmin_pool_size = 3\n"
+        )
+        _Service.__init__(self, folder, [program, "pgbouncer.ini"], **_as_someone_but_root(folder))
 
 
 class Redis(_Service):

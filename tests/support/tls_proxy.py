@@ -24,7 +24,7 @@ class TlsProxy(ThreadingHTTPServer):
         self.forwards = forwards
         self.upstream_port = None
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
-        context.load_cert_chain(_write_certificate(name, folder / "proxy.pem"))
+        context.load_cert_chain(write_certificate(name, folder / "proxy.pem"))
         self.socket = context.wrap_socket(
             self.socket, server_side=True, do_handshake_on_connect=False
         )
@@ -60,7 +60,7 @@ class _Handler(BaseHTTPRequestHandler):
     do_GET = do_POST = forward  # noqa: N815
 
 
-def _write_certificate(name, path):
+def write_certificate(name, path):
     key = ec.generate_private_key(ec.SECP256R1())
     subject = x509.Name([x509.NameAttribute(x509.NameOID.COMMON_NAME, name)])
     now, day = datetime.now(UTC), timedelta(days=1)

@@ -17,8 +17,7 @@ _COLUMNS = (
 
 def export_labels(label_set: LabelSet, path: Path) -> int:
     extension = writing.check_extension(path, EXTENSIONS)
-    with writing.replacing(path) as file:
-        return write_labels(label_set, file, extension)
+    return writing.write_export(path, lambda file: write_labels(label_set, file, extension))
 
 
 def write_labels(label_set: LabelSet, file: IO[bytes], extension: str) -> int:

@@ -3,10 +3,12 @@ from argparse import SUPPRESS, ArgumentParser
 from typing import Any
 
 from django.conf import settings
+from django.core.management import CommandError
 from django.db import connection
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError, UnavailableError
+from adr_site.installation import is_installed, this_database
 from adr_site.jobs.local_worker import exit_when_stdin_closes
 from adr_site.jobs.presence import live_workers
 from adr_site.jobs.worker import run_worker
@@ -32,6 +34,8 @@ class Command(AdrCommand):
     def handle(self, *args: Any, **options: Any) -> None:
         if options["attached"]:
             exit_when_stdin_closes()
+        if options["check"] and not is_installed():
+            raise CommandError(f"No worker has run on {this_database()}.")
         super().handle(*args, **options)
 
     def run(self, **options: Any) -> None:

@@ -1,0 +1,104 @@
+"""Whether the settings lead to any data, and starting an installation where they do not.
+
+A mistyped ADR_DATA_DIR or DATABASE_URL looks just like a new installation. So only the commands
+that bring data may start one, and nothing here makes a file to find out.
+"""
+
+from pathlib import Path
+
+from django.apps import apps
+from django.conf import settings
+from django.db import connection
+
+from adr_site import config
+from adr_site.errors import NotFoundError
+from adr_site.migrating import check_connection
+
+# Commands that may start an installation. Any other needs one that holds data, unless listed next.
+_STARTING = frozenset(
+    {
+        *("serve", "worker", "create_user", "create_token", "setup_gaia2", "save_split"),
+        *("prepare_candidates", "import_tasks", "import_pages", "import_run", "import_labels"),
+        "import_scenarios",
+    }
+)
+# For these it is enough that a server has been started.
+_AFTER_A_START = frozenset({"sign_in_link", "list_tokens", "list_splits"})
+# These look for themselves.
+_LEFT_ALONE = frozenset({"doctor", "restore"})
+
+_ACCOUNTS = "accounts_user"
+# What Django, `adr serve` and `adr worker` write merely by starting.
+_NOT_DATA = (
+    *("django_", "auth_", "axes_"),
+    *("accounts_signinlink", "adr_site_policy", "jobs_worker"),
+)
+_IS_NOT_THE_FIRST_ADMIN = "last_login IS NOT NULL OR username <> 'admin' OR password NOT LIKE '!%'"
+
+
+def open_for(command: str) -> None:
+    """Refuse the command, or see that it has a data folder."""
+    if command in _LEFT_ALONE:
+        return
+    if command not in _STARTING:
+        require_data(a_start_will_do=command in _AFTER_A_START)
+    make_data_folder()
+
+
+def require_data(*, a_start_will_do: bool = False) -> None:
+    if not holds_data(a_start_will_do=a_start_will_do):
+        raise NotFoundError(
+            f"There is no data in {this_database()}. Check ADR_DATA_DIR and DATABASE_URL. "
+            "A new installation begins with `adr serve`, an import or `adr restore`."
+        )
+
+
+def make_data_folder() -> None:
+    config.make_folder(settings.ADR_DATA_DIR)
+    settings.SECRET_KEY = config.secret_key(settings.ADR_DATA_DIR)
+
+
+def is_installed() -> bool:
+    """Whether any version has made its tables here."""
+    if connection.vendor == "sqlite" and not Path(connection.settings_dict["NAME"]).is_file():
+        return False
+    check_connection()
+    return "accounts_signinlink" in connection.introspection.table_names()
+
+
+def holds_data(*, a_start_will_do: bool = False) -> bool:
+    """The tables may be those of any version."""
+    if not is_installed():
+        return False
+    with connection.cursor() as cursor:
+        for table in _data_tables():
+            rows = f"SELECT 1 FROM {connection.ops.quote_name(table)}"
+            if table == _ACCOUNTS and not a_start_will_do:
+                rows += f" WHERE {_IS_NOT_THE_FIRST_ADMIN}"
+            cursor.execute(f"{rows} LIMIT 1")
+            if cursor.fetchone():
+                return True
+    return False
+
+
+def our_tables() -> list[str]:
+    """From this version or any other."""
+    prefixes = ("django_", *(f"{app.label}_" for app in apps.get_app_configs()))
+    return [name for name in connection.introspection.table_names() if name.startswith(prefixes)]
+
+
+def this_database() -> str:
+    """Said aloud, since a forgotten variable would silently pick another."""
+    if connection.vendor == "sqlite":
+        return f"SQLite in {settings.ADR_DATA_DIR}"
+    return f"the PostgreSQL database {connection.settings_dict['NAME']}"
+
+
+def _data_tables() -> list[str]:
+    spare = [*_NOT_DATA]
+    if connection.vendor == "sqlite":
+        # It keeps a full-text index in several tables, which have rows from the start.
+        with connection.cursor() as cursor:
+            cursor.execute("SELECT name FROM sqlite_master WHERE sql LIKE 'CREATE VIRTUAL%'")
+            spare += [name for [name] in cursor.fetchall()]
+    return [table for table in our_tables() if not table.startswith(tuple(spare))]
