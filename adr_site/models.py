@@ -8,3 +8,12 @@ class Policy(models.Model):
 
     def __str__(self) -> str:
         return "The team's policy"
+
+
+class RestoredKey(models.Model):
+    """See adr_site.redaction_key. At most one row."""
+
+    sealed = models.TextField()
+
+    def __str__(self) -> str:
+        return "The redaction key of a restored backup"
