@@ -12,6 +12,7 @@ from adr_site.prepared import Select
 from grading.corrections import corrected_reward
 from grading.models import Answer, Grade
 from runs.models import Episode, EpisodeStatus, Run, Source, Step
+from runs.naming import run_is_deleted
 from tasks_app.models import Version
 
 SEARCH, FETCH = "web_search", "web_fetch"
@@ -79,10 +80,12 @@ def get_episode(uid: UUID) -> Episode:
     episodes = Episode.objects.select_related(
         "run", "task__accepted", "version", "release", "answer", "grade__version"
     )
-    try:
-        return episodes.get(uid=uid)
-    except Episode.DoesNotExist:
-        raise NotFoundError("There is no such episode.") from None
+    episode = episodes.filter(uid=uid).first()
+    if episode is None:
+        raise NotFoundError("There is no such episode.")
+    if episode.run.deleted_at:
+        raise run_is_deleted(episode.run.name)
+    return episode
 
 
 def lock_episode(pk: int) -> Episode:

@@ -57,6 +57,20 @@ def episode_summary(episode: Episode) -> Record:
     }
 
 
+def grade_record(grade: Grade, episode: Episode) -> Record:
+    return {
+        "id": grade.pk,
+        "counts": grade.pk == episode.grade_id,
+        "reward": grade.reward,
+        "judge": grade.judge,
+        "prompt_version": grade.prompt_version,
+        "graded_version": grade.version.number,
+        "created_at": _iso(grade.created_at),
+        "error": grade.error or None,
+        "verdicts": _verdict_records(grade, grade.answer),
+    }
+
+
 def step_record(step: Step) -> Record:
     record: Record = {"type": step.kind, "text": step.text}
     if step.is_call:
@@ -95,11 +109,11 @@ def _episode_record(episode: Episode) -> Record:
         "answer": answer.text if answer else None,
         "details": episode.details.record if hasattr(episode, "details") else None,
         "steps": [step_record(step) for step in episode.steps.all()],
-        "verdicts": verdict_records(grade, answer) if grade and answer else [],
+        "verdicts": _verdict_records(grade, answer) if grade and answer else [],
     }
 
 
-def verdict_records(grade: Grade, answer: Answer) -> list[Record]:
+def _verdict_records(grade: Grade, answer: Answer) -> list[Record]:
     given = list(answer.corrections.all())
     corrections, noted = standing(given), notes(given)
     return [

@@ -86,10 +86,13 @@ class EpisodeFilter(filters.FilterSet):
     def uses_more_fields(self) -> bool:
         return bool(set(self.form.changed_data) - set(_USUAL))
 
-    def chosen(self) -> Episodes:
+    def check(self) -> None:
         if not self.is_valid():
             name, [message, *_] = next(iter(self.errors.items()))
             raise InputError(f"The filter {name} is wrong: {message}")
+
+    def chosen(self) -> Episodes:
+        self.check()
         orders: dict[str, list[Any]] = {
             "newest": ["-pk"],
             "lowest": [counted(self.field).asc(nulls_last=True), "pk"],

@@ -2,12 +2,13 @@
 
 from collections import defaultdict
 from dataclasses import dataclass, replace
-from statistics import fmean
+from math import fsum
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
 from grading.models import Verdict
 from grading.reward import tally
+from runs.counting import UNANSWERED
 from runs.models import Episode
 from tasks_app import changes
 from tasks_app.content import READ_ONLY, SCENARIO, Content, Criterion
@@ -37,11 +38,14 @@ class Preview:
     # The largest changes first.
     effects: list[Effect]
     stale_verdicts: int
+    # These are 0 in the mean, before and after.
+    unanswered: int
 
     @property
     def mean(self) -> dict[str, float]:
         names = ("before", "low", "high") if self.effects else ()
-        return {name: fmean(getattr(item, name) for item in self.effects) for name in names}
+        count = len(self.effects) + self.unanswered
+        return {name: fsum(getattr(item, name) for item in self.effects) / count for name in names}
 
 
 def task_of(episode: Episode) -> Task:
@@ -79,7 +83,9 @@ def fixed_content(task: Task, fix: Fix) -> Content:
 def preview_fix(task: Task, fix: Fix) -> Preview:
     """By the judge's stored verdicts, for every graded episode that answered this question."""
     content = fixed_content(task, fix)
-    episodes = task.episodes.filter(grade__version__question=content.question)
+    of_task = Episode.objects.listed().filter(task=task)
+    episodes = of_task.filter(grade__version__question=content.question)
+    unanswered = of_task.filter(UNANSWERED, reward=None, version__question=content.question)
     met: dict[int, dict[str, bool]] = defaultdict(dict)
     verdicts = Verdict.objects.filter(grade__in=episodes.values("grade"))
     for grade_id, wording, is_met in verdicts.values_list("grade", "wording", "met"):
@@ -94,7 +100,7 @@ def preview_fix(task: Task, fix: Fix) -> Preview:
         low, high = (_reward(content.rubric, known, luck=luck) for luck in (False, True))
         effects.append(Effect(episode, episode.reward, low, high))
     effects.sort(key=lambda item: -max(abs(item.low - item.before), abs(item.high - item.before)))
-    return Preview(effects, stale)
+    return Preview(effects, stale, unanswered.count())
 
 
 def propose_fix(episode: Episode, fix: Fix, *, based_on: int, reason: str, by: User) -> Version:

@@ -159,10 +159,6 @@ class Episode(models.Model):
         return self.reward is not None and self.grade_id is None
 
     @property
-    def other_calls(self) -> int:
-        return sum(calls for calls, _ in self.other_tools.values())
-
-    @property
     def failed_calls(self) -> int:
         return self.failed_searches + self.failed_fetches + self.failed_other_calls
 

@@ -20,7 +20,7 @@ def get_run(name: str) -> Run:
     run = runs.filter(name=name).first()
     if run is None:
         if Run.with_deleted.filter(name=name).exclude(deleted_at=None).exists():
-            raise _deleted(name)
+            raise run_is_deleted(name)
         recent = ", ".join(runs.order_by("-pk").values_list("name", flat=True)[:5])
         hint = f"The latest are: {recent}." if recent else "There are no runs yet."
         raise NotFoundError(f"There is no run named {name!r}. {hint}")
@@ -66,7 +66,7 @@ def run_numbered(pk: int | str, *, even_deleted: bool = False) -> Run:
     if run is None:
         raise NotFoundError("There is no such run.")
     if run.deleted_at and not even_deleted:
-        raise _deleted(run.name)
+        raise run_is_deleted(run.name)
     return run
 
 
@@ -74,10 +74,10 @@ def lock_run(run: Run) -> Run:
     """The run as it is now. It cannot be deleted until the transaction ends."""
     locked = Run.objects.select_for_update(no_key=True).filter(pk=run.pk).first()
     if locked is None:
-        raise _deleted(run.name)
+        raise run_is_deleted(run.name)
     return locked
 
 
-def _deleted(name: str) -> NotFoundError:
-    how = remedy(command=" with `adr restore_run`")
-    return NotFoundError(f"The run {name!r} has been deleted. It can be restored{how}.")
+def run_is_deleted(name: str) -> NotFoundError:
+    how = remedy(command="with `adr restore_run`", elsewhere="from the list of deleted runs")
+    return NotFoundError(f"The run {name!r} has been deleted. It can be restored {how}.")

@@ -58,13 +58,15 @@ class CriterionLine:
 
 @dataclass(frozen=True)
 class Scorecard:
-    # The latest complete grade, else the latest attempt at one.
+    # The grade that was asked for, else the one that counts, else the latest.
     grade: Grade | None
     lines: list[CriterionLine]
     tally: Tally | None = None
     # Only when a correction differs from the judge.
     corrected_tally: Tally | None = None
     newer_version: Version | None = None
+    # It has a reward, but another one counts.
+    is_earlier: bool = False
 
     @property
     def tokens(self) -> int:
@@ -79,9 +81,9 @@ class Scorecard:
         return abs(self.grade.reward - self.tally.reward) > 0.005
 
 
-def scorecard(episode: Episode) -> Scorecard:
+def scorecard(episode: Episode, grade: Grade | None = None) -> Scorecard:
     answer = episode.answer
-    grade = episode.grade or (answer.grades.order_by("pk").last() if answer else None)
+    grade = grade or episode.grade or (answer.grades.order_by("pk").last() if answer else None)
     version = grade.version if grade else episode.version
     if version is None:
         return Scorecard(None, [])
@@ -108,7 +110,8 @@ def scorecard(episode: Episode) -> Scorecard:
     judged = tally((item.points, item.met) for item in verdicts.values())
     corrected = tally((item.points, corrected_met(item, corrections)) for item in verdicts.values())
     flipped = any(line.is_flipped for line in lines)
-    return Scorecard(grade, lines, judged, corrected if flipped else None, newer)
+    is_earlier = grade.pk != episode.grade_id
+    return Scorecard(grade, lines, judged, corrected if flipped else None, newer, is_earlier)
 
 
 def lines_side_by_side(a: Scorecard, b: Scorecard) -> list[dict[str, Any]]:

@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from runs.views import comparing, episodes, fixing, runs
+from runs.views import comparing, episodes, fixing, regrading, runs
 
 _OF_AN_EPISODE = [
     path("", episodes.episode_page, name="episode"),
@@ -15,11 +15,15 @@ _OF_AN_EPISODE = [
 
 urlpatterns = [
     path("runs/", runs.run_list, name="run-list"),
+    path("runs/deleted/", runs.deleted, name="deleted-runs"),
     path("runs/compare/", comparing.compare, name="compare-runs"),
     path("runs/compare/<uuid:first>/<uuid:second>/", comparing.side_by_side, name="side-by-side"),
     path("runs/<int:pk>/", runs.run_page, name="run"),
-    path("runs/<int:pk>/regrade/", runs.regrade, name="regrade"),
-    path("runs/<int:pk>/regrade/notice/", runs.regrade_notice, name="regrade-notice"),
+    path("runs/<int:pk>/regrade/", regrading.regrade, name="regrade"),
+    path("runs/<int:pk>/regrade/notice/", regrading.regrade_notice, name="regrade-notice"),
+    path("runs/<int:pk>/gradings/", regrading.gradings, name="gradings"),
+    path("runs/<int:pk>/delete/", runs.delete, name="delete-run"),
+    path("runs/<int:pk>/restore/", runs.restore, name="restore-run"),
     path("episodes/<uuid:uid>/", include(_OF_AN_EPISODE)),
     path("", include("runs.imports.urls")),
     path("", include("runs.audit.urls")),

@@ -14,9 +14,10 @@ from adr_site.accounts.roles import Area
 from adr_site.api import Serializer, validated
 from runs.corrections import correct_verdict
 from runs.episodes import get_episode
-from runs.exporting import episode_records, episode_summary
+from runs.exporting import episode_records, episode_summary, grade_record
 from runs.fixes import Fix, preview_fix, propose_fix, task_of
 from runs.models import Episode
+from runs.regrade.gradings import grades_of
 from runs.steps import hints
 from tasks_app.changes import require_current
 
@@ -72,6 +73,17 @@ class EpisodeView(APIView):
         return Response(next(episode_records(Episode.objects.filter(pk=get_episode(uid).pk))))
 
 
+class GradesView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="Every grade of an episode's answer, newest first", responses=OpenApiTypes.OBJECT
+    )
+    def get(self, request: Request, uid: UUID) -> Response:
+        episode = get_episode(uid)
+        return Response({"results": [grade_record(grade, episode) for grade in grades_of(episode)]})
+
+
 class HintsView(APIView):
     area = Area.RUNS
 
@@ -114,7 +126,9 @@ class FixPreviewView(APIView):
         effects: list[dict[str, Any]] = [
             vars(effect) | {"episode": str(effect.episode.uid)} for effect in preview.effects
         ]
-        summary = {"stale_verdicts": preview.stale_verdicts, "mean": preview.mean}
+        summary = {
+            name: getattr(preview, name) for name in ("stale_verdicts", "unanswered", "mean")
+        }
         return Response({"based_on": task.latest.number, **summary, "episodes": effects})
 
 

@@ -12,35 +12,57 @@ from rest_framework.views import APIView
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api import Serializer, validated
-from adr_site.errors import InputError
 from adr_site.jobs.api import JobSerializer, job_started
 from runs import summary
-from runs.comparison import compare_runs, comparison_record
+from runs.comparing.comparison import compare_runs, comparison_record
 from runs.counting import MEASURES
+from runs.deleted_runs import delete_run, deleted_runs, restore_run
 from runs.exporting import episode_summary
 from runs.filters import EpisodeFilter
 from runs.models import Episode, Run
 from runs.naming import run_numbered
+from runs.regrade.gradings import choose_grading, gradings_of
+from runs.regrade.plan import plan_regrade
 from runs.regrade_job import start_regrade
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
     class Meta:
         model = Run
-        fields = ["id", "name", "model", "created_at"]
+        fields = ["id", "name", "model", "created_at", "deleted_at"]
 
 
 class RegradeSerializer(Serializer):
-    judge = serializers.CharField(max_length=200, default="", help_text="Default: the server's.")
+    judge = serializers.CharField(
+        max_length=200,
+        default="",
+        allow_blank=True,
+        help_text="Default: verdicts stand, and the run's own judge gives the missing ones.",
+    )
     keep_other_judges = serializers.BooleanField(default=False)
+
+
+class GradingSerializer(Serializer):
+    id = serializers.CharField(help_text="From the list of the run's gradings.")
+
+
+class RestoreSerializer(Serializer):
+    name = serializers.CharField(
+        default="", allow_blank=True, help_text="A new name, if another run has taken its own."
+    )
 
 
 @extend_schema(summary="The runs, newest first")
 class RunListView(ListAPIView[Run]):
     area = Area.RUNS
     serializer_class = RunSerializer
-    queryset = Run.objects.order_by("-pk")
+    queryset = Run.objects.listed().order_by("-pk")
     filterset_fields = ["name"]
+
+
+@extend_schema(summary="The deleted runs, the one deleted last first")
+class DeletedRunListView(RunListView):
+    queryset = deleted_runs()
 
 
 class _FilteredView(GenericAPIView[Episode]):
@@ -71,6 +93,22 @@ class RunView(_FilteredView):
         }
         return Response({**RunSerializer(run).data, **figures, **totals.as_record()})
 
+    @extend_schema(summary="Delete a run. It can be restored", responses={204: None})
+    def delete(self, request: Request, pk: int) -> Response:
+        delete_run(run_numbered(pk))
+        return Response(status=204)
+
+
+class RestoreView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(
+        summary="Bring back a deleted run", request=RestoreSerializer, responses=RunSerializer
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        name = validated(RestoreSerializer, request)["name"]
+        return Response(RunSerializer(restore_run(run_numbered(pk, even_deleted=True), name)).data)
+
 
 class RunEpisodesView(_FilteredView):
     @extend_schema(
@@ -88,13 +126,40 @@ class RegradeView(APIView):
     area = Area.RUNS
 
     @extend_schema(
+        summary="Count what a regrade would do",
+        parameters=[RegradeSerializer],
+        responses=OpenApiTypes.OBJECT,
+    )
+    def get(self, request: Request, pk: int) -> Response:
+        given = RegradeSerializer(data=request.query_params.dict())
+        given.is_valid(raise_exception=True)
+        return Response(plan_regrade(run_numbered(pk), **given.validated_data).as_record())
+
+    @extend_schema(
         summary="Judge what is stale or ungraded",
         request=RegradeSerializer,
         responses={202: JobSerializer},
     )
     def post(self, request: Request, pk: int) -> Response:
-        given = validated(RegradeSerializer, request)
-        return job_started(start_regrade(run_numbered(pk), user_of(request), **given))
+        plan = plan_regrade(run_numbered(pk), **validated(RegradeSerializer, request))
+        return job_started(start_regrade(plan, user_of(request)))
+
+
+class GradingsView(APIView):
+    area = Area.RUNS
+
+    @extend_schema(summary="Each way that a run was graded", responses=OpenApiTypes.OBJECT)
+    def get(self, request: Request, pk: int) -> Response:
+        return Response({"results": [one.as_record() for one in gradings_of(run_numbered(pk))]})
+
+    @extend_schema(
+        summary="Let one of a run's gradings count. No judge is called",
+        request=GradingSerializer,
+        responses=OpenApiTypes.OBJECT,
+    )
+    def post(self, request: Request, pk: int) -> Response:
+        choose_grading(run_numbered(pk), validated(GradingSerializer, request)["id"])
+        return self.get(request, pk)
 
 
 class ComparisonView(APIView):
@@ -106,8 +171,6 @@ class ComparisonView(APIView):
         responses=OpenApiTypes.OBJECT,
     )
     def get(self, request: Request, pk: int, other: int) -> Response:
-        measure = request.query_params.get("measure", "reward")
-        if measure not in MEASURES:
-            raise InputError(f"measure must be one of {', '.join(MEASURES)}.")
+        measure = request.query_params.get("measure") or "reward"
         comparison = compare_runs(run_numbered(pk), run_numbered(other), measure)
         return Response(comparison_record(comparison))

@@ -1,4 +1,4 @@
-"""One process at a time changes a run's grades, be it a command, a job or a page.
+"""One process at a time has a run judged or chooses its grading, be it a command, a job or a page.
 
 Two would pay for the same verdicts. A lease is short, and is renewed while its holder lives. Times
 are the database's, so hosts need not agree on theirs.

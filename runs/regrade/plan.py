@@ -3,15 +3,21 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from typing import Any
 
-from django.db.models import Q
+from django.conf import settings
+from django.db.models import Count, Q
 
+from adr_site.errors import InputError, option
 from grading.grades import findings_by_answer
 from grading.judges import OFFLINE, Finding, prompt_version_of
-from grading.models import Answer
+from grading.models import Answer, Grade
+from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Episode, Run
+from runs.naming import clean_name
 from runs.staleness import gradable_episodes, stale_episodes, version_to_grade_on
 from tasks_app.bulk_rows import in_chunks
+from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 
 _EPISODES_AT_ONCE = 200
@@ -34,6 +40,7 @@ class Work:
 
 @dataclass
 class Plan:
+    run: Run
     judge: str
     # Whether another judge's verdicts stand for as long as they cover the rubric.
     keep_other_judges: bool = False
@@ -42,16 +49,42 @@ class Plan:
     calls: int = 0
     # Their task has no rubric, or an open personal-data flag.
     skipped: int = 0
-    # Their reward is now another judge's, and would become this one's.
+    # Their reward is now another judge's or a claim, and would become this one's.
     changing_judge: int = 0
 
     @property
     def judged(self) -> int:
         return len(self.episode_ids) - self.rescored
 
+    def as_record(self) -> dict[str, Any]:
+        counts = ("judged", "calls", "rescored", "changing_judge", "skipped")
+        return {name: getattr(self, name) for name in ("judge", "keep_other_judges", *counts)}
 
-def plan_regrade(run: Run, judge: str, *, keep_other_judges: bool = False) -> Plan:
-    plan = Plan(judge, keep_other_judges)
+
+def own_judge(run: Run) -> str:
+    """The judge that gave most of its rewards, or that it was planned with. Empty if none did."""
+    graded = run.episodes.exclude(judge__in=["", DEFAULT_JUDGE]).exclude(task_type=SCENARIO)
+    counts = dict(graded.order_by("judge").values_list("judge").annotate(Count("pk")))
+    planned = "" if run.plan is None else str(run.plan.get("judge", ""))
+    return max(counts, key=lambda name: (name != OFFLINE, counts[name]), default=planned)
+
+
+def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) -> Plan:
+    """With no judge named, the verdicts stand and the run's own judge gives the missing ones."""
+    if judge.strip():
+        return _planned(run, clean_name(judge, "a judge"), keep_other_judges=keep_other_judges)
+    own = own_judge(run)
+    plan = _planned(run, own or settings.ADR_JUDGE_MODEL, keep_other_judges=True)
+    if not own and plan.judge == OFFLINE and plan.changing_judge:
+        raise InputError(
+            "This run has no judge of its own, and the server's is the offline one, which only "
+            f"matches words. Name the judge that should replace its rewards with {option('judge')}."
+        )
+    return plan
+
+
+def _planned(run: Run, judge: str, *, keep_other_judges: bool) -> Plan:
+    plan = Plan(run, judge, keep_other_judges)
     due = Q(grade=None) | Q(pk__in=stale_episodes(run).values("pk"))
     if not keep_other_judges:
         due |= ~Q(grade__judge=judge, grade__prompt_version=prompt_version_of(judge))
@@ -80,7 +113,14 @@ def work_for(ids: list[int], plan: Plan) -> list[Work]:
         work |= _rescorable_by_their_own_judges(targets)
     versions = set(targets.values()) if plan.judge != OFFLINE else set()
     withheld = {version for version in versions if _is_withheld(version)}
-    return [item for item in work.values() if not (item.calls and item.version in withheld)]
+    due = [item for episode, item in work.items() if not _is_done(item, episode.grade)]
+    return [item for item in due if not (item.calls and item.version in withheld)]
+
+
+def _is_done(work: Work, grade: Grade | None) -> bool:
+    """Another regrade may have ended since the plan was made."""
+    wanted = (work.judge, work.prompt_version, work.version.pk)
+    return grade is not None and (grade.judge, grade.prompt_version, grade.version_id) == wanted
 
 
 def _rescorable_by_their_own_judges(targets: dict[Episode, Version]) -> dict[Episode, Work]:
@@ -106,7 +146,7 @@ def _under(judge: tuple[str, str], targets: dict[Episode, Version]) -> dict[Epis
             targets[episode],
             *judge,
             known[answer.pk],
-            changes_judge=episode.judge not in ("", judge[0]),
+            changes_judge=episode.reward is not None and episode.judge != judge[0],
         )
         for episode, answer in answers.items()
     }

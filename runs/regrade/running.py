@@ -8,14 +8,16 @@ from django.conf import settings
 from django.utils import timezone
 
 from adr_site.database import in_db
+from adr_site.errors import InputError, option
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.retries import Patience
 from adr_site.text import count_of
-from grading.judges import Judge, server_judge
+from grading.judges import OFFLINE, Judge, server_judge
 from grading.judging import Judgement, judge_answer
 from grading.model_client import AccountError
 from runs.late_grades import Effect, LateGrade, store_late_grade
+from runs.regrade.lease import Lease, grading_alone
 from runs.regrade.plan import Plan, Work, batches, work_for
 
 # Nobody is waiting on a socket, so a rate limit can be sat out.
@@ -34,24 +36,42 @@ class Regraded:
     output_tokens: int = 0
 
 
+@dataclass(frozen=True)
+class _Payer:
+    """A judge may be called only by the holder of the run's lease."""
+
+    judge: Judge
+    lease: Lease
+
+
 def judge_for(plan: Plan) -> Judge | None:
     """Rescoring calls no judge, so it needs no key."""
+    if plan.calls and plan.judge != OFFLINE and not settings.OPENAI_API_KEY:
+        raise InputError(
+            f"The judge, {plan.judge}, needs a key: set OPENAI_API_KEY on the server. "
+            f"The one that needs none only matches words: {option('judge', OFFLINE)}."
+        )
     return server_judge(plan.judge, _PATIENCE) if plan.calls else None
 
 
 def regrade(plan: Plan, progress: Progress = no_progress) -> Regraded:
     """Each grade is stored as it is made, so running it again pays only for the rest."""
-    return run_async(_regrade(plan, judge_for(plan), progress))
+    if (judge := judge_for(plan)) is None:
+        return run_async(_regrade(plan, None, progress))
+    with grading_alone(plan.run) as lease:
+        return run_async(_regrade(plan, _Payer(judge, lease), progress))
 
 
-async def _regrade(plan: Plan, judge: Judge | None, progress: Progress) -> Regraded:
+async def _regrade(plan: Plan, payer: _Payer | None, progress: Progress) -> Regraded:
     result = Regraded(plan.judge)
     account_errors: list[AccountError] = []
 
     async def take_turns(queue: list[Work], read_at: datetime) -> None:
         while queue and not account_errors:
             work = queue.pop()
-            judgement = await _judgement(work, judge)
+            if (judgement := await _judgement(work, payer)) is None:
+                result.overtaken += 1
+                continue
             late = LateGrade(work.episode_id, work.answer, work.version, judgement, read_at)
             _count(result, judgement, await in_db(store_late_grade, late))
             if isinstance(judgement.error, AccountError):
@@ -70,12 +90,16 @@ async def _regrade(plan: Plan, judge: Judge | None, progress: Progress) -> Regra
     return result
 
 
-async def _judgement(work: Work, judge: Judge | None) -> Judgement:
+async def _judgement(work: Work, payer: _Payer | None) -> Judgement | None:
+    """None if it has come to need a judge since a plan that needed none was made."""
     rubric = work.version.rubric
     if not work.calls:
         return Judgement(work.judge, work.prompt_version, rubric, work.known)
-    judge = judge or server_judge(work.judge, _PATIENCE)
-    return await judge_answer(judge, work.version.question, work.answer.text, rubric, work.known)
+    if payer is None:
+        return None
+    await in_db(payer.lease.check)
+    question, answer = work.version.question, work.answer.text
+    return await judge_answer(payer.judge, question, answer, rubric, work.known)
 
 
 def _count(result: Regraded, judgement: Judgement, effect: Effect) -> None:

@@ -9,10 +9,10 @@ from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
 from adr_site.paging import page_of
 from runs.charts import interval_scale
-from runs.comparison import compare_runs, largest_differences
+from runs.comparing.comparison import compare_runs, largest_differences
 from runs.counting import MEASURES
 from runs.episodes import get_episode
-from runs.flips import flipped_criteria
+from runs.filters import check_query, one_of
 from runs.models import Run
 from runs.naming import run_numbered
 from runs.scorecard import lines_side_by_side
@@ -24,9 +24,9 @@ _RUNS_OFFERED = 300
 @requires(Area.RUNS)
 def compare(request: HttpRequest) -> HttpResponse:
     a, b = (run_numbered(pk) if (pk := request.GET.get(side)) else None for side in "ab")
-    measure = request.GET.get("measure", "")
-    measure = measure if measure in MEASURES else "reward"
-    offered = [*Run.objects.order_by("-pk")[:_RUNS_OFFERED], *filter(None, (a, b))]
+    check_query(request.GET, ["a", "b", "measure", "page"])
+    measure = one_of(request.GET, "measure", list(MEASURES))
+    offered = [*Run.objects.listed().order_by("-pk")[:_RUNS_OFFERED], *filter(None, (a, b))]
     context: dict[str, Any] = {"a": a, "b": b, "runs": list(dict.fromkeys(offered))}
     context |= {"measure": measure, "measures": MEASURES, "measure_name": MEASURES[measure]}
     if a and b:
@@ -37,7 +37,7 @@ def compare(request: HttpRequest) -> HttpResponse:
         else:
             context["comparison"], context["tasks"] = comparison, largest_differences(comparison)
             context["scale"] = interval_scale(comparison.difference, comparison.interval)
-            context["page"] = page_of(flipped_criteria(a, b), request, 25)
+            context["page"] = page_of(comparison.flips, request, 25)
     return render(request, "runs/compare.html", context)
 
 

@@ -9,9 +9,11 @@ from django.shortcuts import redirect, render
 from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import NotFoundError
+from grading.models import Grade
 from runs.episodes import get_episode
-from runs.filters import EpisodeFilter
+from runs.filters import EpisodeFilter, check_query
 from runs.models import Episode
+from runs.regrade.gradings import grades_of
 from runs.scorecard import scorecard
 from runs.steps import search_steps, step_lines
 
@@ -20,22 +22,23 @@ STEPS_AT_ONCE = 100
 SHOWN_LENGTH = 150_000
 
 
-def transcript(episode: Episode) -> dict[str, Any]:
-    return {"episode": episode, "card": scorecard(episode), "shown_length": SHOWN_LENGTH}
+def transcript(episode: Episode, grade: Grade | None = None) -> dict[str, Any]:
+    return {"episode": episode, "card": scorecard(episode, grade), "shown_length": SHOWN_LENGTH}
 
 
 @requires(Area.RUNS)
 def episode_page(request: HttpRequest, uid: UUID) -> HttpResponse:
     episode = get_episode(uid)
-    grades = episode.answer.grades.select_related("version") if episode.answer else None
-    context = (
-        transcript(episode)
-        | steps_from(episode, 0)
-        | {
-            "step_count": episode.steps.count(),
-            "grades": grades.order_by("-pk") if grades is not None else [],
-        }
-    )
+    # They are only carried along, but "next" would otherwise be the one to fail on a wrong one.
+    carried = EpisodeFilter(request.GET, episode.run.episodes.all())
+    check_query(request.GET, [*carried.filters, "q", "grade"])
+    carried.check()
+    grades = grades_of(episode)
+    by_id = {str(grade.pk): grade for grade in grades}
+    if (asked := request.GET.get("grade", "")) and asked not in by_id:
+        raise NotFoundError("The episode has no such grade.")
+    context = transcript(episode, by_id.get(asked)) | steps_from(episode, 0)
+    context |= {"step_count": episode.steps.count(), "grades": grades, "filter": carried}
     is_scenario = episode.version and episode.version.is_scenario
     return render(request, f"{'gaia2' if is_scenario else 'runs'}/episode.html", context)
 
@@ -81,11 +84,12 @@ def answer_text(request: HttpRequest, uid: UUID) -> HttpResponse:
 def neighbour(request: HttpRequest, uid: UUID, offset: int) -> HttpResponse:
     """The next or the previous episode in the list that this one was opened from."""
     episode = get_episode(uid)
-    chosen = EpisodeFilter(request.GET, episode.run.episodes.all()).chosen()
-    ids = list(chosen.values_list("pk", flat=True))
+    carried = EpisodeFilter(request.GET, episode.run.episodes.all())
+    check_query(request.GET, carried.filters)
+    ids = list(carried.chosen().values_list("pk", flat=True))
     # A correction may have taken this one out of the list, which then starts again.
     place = ids.index(episode.pk) + offset if episode.pk in ids else 0
-    query = f"?{request.GET.urlencode()}" if request.GET else ""
+    query = carried.as_query()
     if 0 <= place < len(ids):
         return redirect(Episode.objects.get(pk=ids[place]).get_absolute_url() + query)
     messages.info(

@@ -1,38 +1,39 @@
-from django.conf import settings
+from django.contrib import messages
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
+from django.views.decorators.http import require_POST
 
-from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
-from adr_site.errors import InputError
+from adr_site.errors import AppError
 from adr_site.paging import page_of
 from adr_site.text import storable
 from runs import summary
 from runs.charts import reward_charts
 from runs.counting import MEASURES
-from runs.filters import EpisodeFilter
+from runs.deleted_runs import delete_run, deleted_runs, restore_run
+from runs.filters import EpisodeFilter, check_query, one_of
 from runs.models import Run
 from runs.naming import run_numbered
 from runs.overview import run_lines
-from runs.regrade.plan import plan_regrade
-from runs.regrade.running import judge_for
-from runs.regrade_job import start_regrade, unfinished_jobs
-from runs.staleness import gradable_episodes, stale_episodes
+from runs.regrade_job import unfinished_jobs
 from tasks_app.content import SCENARIO
 
 
 @requires(Area.RUNS)
 def run_list(request: HttpRequest) -> HttpResponse:
+    check_query(request.GET, ["q", "page"])
     query = storable(request.GET.get("q", "")).strip()
-    page = page_of(Run.objects.filter(name__icontains=query).order_by("-pk"), request, 25)
+    page = page_of(Run.objects.listed().filter(name__icontains=query).order_by("-pk"), request, 25)
     context = {"page": page, "lines": run_lines(list(page)), "query": query}
-    return render(request, "runs/list.html", context)
+    return render(request, "runs/list.html", context | {"has_deleted": deleted_runs().exists()})
 
 
 @requires(Area.RUNS)
 def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     run = run_numbered(pk)
     chosen = EpisodeFilter(request.GET, run.episodes.all())
+    check_query(request.GET, [*chosen.filters, "view", "page"])
     episodes, measure = chosen.chosen(), chosen.field
     results = summary.task_results(episodes, measure)
     # They use no web tools, write no report, and are neither regraded nor audited.
@@ -48,7 +49,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "only_scenarios": only_scenarios,
         "charts": reward_charts(episodes, measure, by_length=not only_scenarios),
         "is_being_worked_on": unfinished_jobs(run).exists(),
-        "by_task": request.GET.get("view") == "tasks",
+        "by_task": one_of(request.GET, "view", ["episodes", "tasks"]) == "tasks",
     }
     if context["by_task"]:
         page = page_of(summary.ordered(results, request.GET.get("order", "")), request)
@@ -60,25 +61,27 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
 
 
 @requires(Area.RUNS)
-def regrade_notice(request: HttpRequest, pk: int) -> HttpResponse:
+@require_POST
+def delete(request: HttpRequest, pk: int) -> HttpResponse:
     run = run_numbered(pk)
-    ungraded = gradable_episodes(run).filter(grade=None).count()
-    context = {"run": run, "stale": stale_episodes(run).count(), "ungraded": ungraded}
-    return render(request, "runs/parts/regrade_notice.html", context)
+    delete_run(run)
+    messages.success(request, f"Deleted the run {run.name!r}. It can be restored here.")
+    return redirect("deleted-runs")
 
 
 @requires(Area.RUNS)
-def regrade(request: HttpRequest, pk: int) -> HttpResponse:
-    run = run_numbered(pk)
-    given = request.POST if request.method == "POST" else request.GET
-    judge = storable(given.get("judge", "")).strip()[:200] or settings.ADR_JUDGE_MODEL
-    keep = given.get("others", "keep") == "keep"
-    if request.method == "POST":
-        return redirect(start_regrade(run, user_of(request), judge, keep_other_judges=keep))
-    plan = plan_regrade(run, judge, keep_other_judges=keep)
+def deleted(request: HttpRequest) -> HttpResponse:
+    page = page_of(deleted_runs(), request, 25)
+    return render(request, "runs/deleted.html", {"page": page, "lines": run_lines(list(page))})
+
+
+@requires(Area.RUNS)
+@require_POST
+def restore(request: HttpRequest, pk: int) -> HttpResponse:
     try:
-        judge_for(plan)
-        obstacle = ""
-    except InputError as error:
-        obstacle = str(error)
-    return render(request, "runs/regrade.html", {"run": run, "plan": plan, "obstacle": obstacle})
+        run = restore_run(run_numbered(pk, even_deleted=True), request.POST.get("name", ""))
+    except AppError as error:
+        messages.error(request, str(error))
+        return redirect("deleted-runs")
+    messages.success(request, f"Restored the run {run.name!r}.")
+    return redirect(run)

@@ -85,6 +85,7 @@ def test_a_note_needs_no_correction_and_outlasts_one(api_as, episode, correct):
         verdict = api.get(url).json()["verdicts"][1]
         return verdict["corrected_met"], verdict["correction_note"]
 
+    assert api.post(f"{url}/corrections", {"criterion": BUILDER}).status_code == 400
     api.post(f"{url}/corrections", {"criterion": BUILDER, "note": "Unsure."})
     assert stored() == (None, "Unsure.")
     correct(BUILDER, True)

@@ -114,7 +114,8 @@ def test_another_judge_judges_everything_unless_told_to_keep_the_old_verdicts(ep
     assert [request.json["model"] for request in fake_openai.requests] == ["other"] * 8
     assert (rewards(), rewards("judge")) == ([0, 0], ["other", "other"])
 
-    command("regrade", "baseline")
+    assert "Nothing to regrade" in command("regrade", "baseline")
+    command("regrade", "baseline", "--judge", "gpt-6.1-terra")
     assert (rewards(), len(fake_openai.requests)) == ([0.5, 1], 8)
 
 

@@ -61,11 +61,22 @@ def test_filters_choose_episodes(run, api_as, pages_as, query, rewards):
     assert [episode.reward for episode in page.context["page"]] == rewards
 
 
-@pytest.mark.parametrize("query", ["measure=error", "min_reward=much", "task=%00", "since=soon"])
-def test_a_wrong_filter_is_named(run, pages_as, query):
-    response = pages_as("researcher").get(f"/runs/{run.pk}/?{query}")
-    assert response.status_code == 400
-    assert query.split("=")[0] in response.content.decode()
+@pytest.mark.parametrize(
+    "query",
+    [
+        *("measure=error", "min_reward=much", "max_reward=nan", "task=%00", "since=soon"),
+        *("status=Graded", "order=best", "view=task", "stauts=graded", "task=bridge&task=tunnel"),
+    ],
+)
+def test_a_wrong_filter_is_named(run, pages_as, api_as, query):
+    pages, api = pages_as("researcher"), api_as("researcher")
+    episode = run.episodes.first().get_absolute_url()
+    paths = [run.get_absolute_url(), episode, f"{episode}next/", "/runs/", "/runs/compare/"]
+    routes = [f"/api/v1/runs/{run.pk}{end}" for end in ("", "/episodes", f"/compare/{run.pk}")]
+    for client, path in [(pages, path) for path in paths] + [(api, path) for path in routes]:
+        response = client.get(f"{path}?{query}")
+        assert response.status_code == 400, path
+        assert query.split("=")[0] in response.content.decode(), path
 
 
 def test_charts_count_each_reward_once_and_no_missing_one(run):
@@ -104,7 +115,7 @@ def test_runs_are_compared_on_shared_tasks_with_rollouts_averaged_first():
     tasks = [make_task(f"task-{number}") for number in range(8)]
     for task in tasks[:6]:
         make_episode(task, HALF, run="a")
-        make_episode(task, ALL, run="b", judge="offline")
+        make_episode(task, ALL, run="b", archive="local")
     make_episode(tasks[0], NONE, run="a")
     make_episode(tasks[6], ALL, run="a", steps=[fetch_step("https://a.example", "", "error")])
     make_episode(tasks[6], run="b")
@@ -118,7 +129,7 @@ def test_runs_are_compared_on_shared_tasks_with_rollouts_averaged_first():
     assert not result["within_noise"]
     assert (result["a"]["unshared_tasks"], result["a"]["fetch_failure_rate"]) == (1, 1)
     assert (result["b"]["ungraded"], result["b"]["untouched"]) == (1, 1)
-    assert result["also_differs"] == ["judge"]
+    assert result["also_differs"] == ["archive"]
     assert len(result["flipped"]) == 13
     flip = result["flipped"][0]
     assert (flip["criterion"], flip["met_a"], flip["met_b"]) == (RUBRIC[1]["criterion"], 0, 1)

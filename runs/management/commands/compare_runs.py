@@ -1,20 +1,20 @@
 import json
+import shlex
 from argparse import ArgumentParser
 from typing import Any
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
-from runs.comparison import Comparison, Side, compare_runs, comparison_record
+from runs.comparing.comparison import Comparison, Regrade, Side, compare_runs, comparison_record
 from runs.counting import MEASURES
-from runs.flips import flipped_criteria
 from runs.naming import get_run
 
 _FLIPS_SHOWN = 10
 
 
 class Command(AdrCommand):
-    help = "Compare two runs on the tasks that both have a reward for. The difference is B minus A."
+    help = "Compare two runs on the tasks that both have played. The difference is B minus A."
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("a", metavar="A", help="a run's name")
@@ -36,42 +36,48 @@ class Command(AdrCommand):
 
 def _summary(comparison: Comparison) -> list[str]:
     low, high = comparison.interval
-    others = comparison.tasks_on_other_rubrics
-    rubrics = [f"The rubric's version differs on {count_of(others, 'task')}."] if others else []
+    judge_a, judge_b = (conditions["judge"] or "none" for conditions in comparison.conditions)
     return [
         f"Mean {MEASURES[comparison.measure]} on {count_of(len(comparison.pairs), 'shared task')}:",
-        *_side("A", comparison.a),
-        *_side("B", comparison.b),
+        *_side("A", comparison.a, judge_a),
+        *_side("B", comparison.b, judge_b),
         f"B - A = {comparison.difference:+.3f} (95% interval {low:+.3f} to {high:+.3f})",
         comparison.conclusion,
+        *map(_command_for, comparison.regrades),
         *(
-            f"The {name} differs too: {a or 'not recorded'} against {b or 'not recorded'}."
+            f"The {name} differs: {a or 'not recorded'} against {b or 'not recorded'}."
             for name, (a, b) in comparison.differences.items()
         ),
-        *rubrics,
     ]
 
 
-def _side(letter: str, side: Side) -> list[str]:
+def _side(letter: str, side: Side, judge: str) -> list[str]:
     totals = side.totals
     left_out = ", ".join(totals.reasons_left_out) or "none"
-    tools = [f"{use.failure_rate:.0%} of {use.plural} failed" for use in totals.tools]
+    tools = [f"{use.failure_rate:.0%} of {shorten(use.plural, 70)} failed" for use in totals.tools]
     return [
-        f"  {letter}  {side.mean:.3f}  {side.run} (judge: {side.conditions['judge']})",
+        f"  {letter}  {side.mean:.3f}  {side.run} (judge: {judge})",
         f"            {count_of(totals.episodes, 'episode')}, {totals.unanswered:,} unanswered and "
         f"counted as 0; left out: {left_out}; {count_of(side.unshared_tasks, 'task')} not shared",
         f"            {', '.join(tools) or 'no tool calls'}",
     ]
 
 
+def _command_for(regrade: Regrade) -> str:
+    name, judge = regrade.run.name, ["--judge", regrade.judge] if regrade.judge else []
+    words = [*judge, "--", name] if name.startswith("-") else [name, *judge]
+    return f"  adr regrade {shlex.join(words)}"
+
+
 def _flips(comparison: Comparison) -> list[str]:
-    flips = flipped_criteria(comparison.a.run, comparison.b.run)
+    flips = comparison.flips
     lines = [
         f"  {flip.met_a:4.0%} -> {flip.met_b:4.0%}  {flip.points:+g}  "
         f"{shorten(flip.task_id, 20)}: {shorten(flip.criterion, 70)}"
         for flip in flips[:_FLIPS_SHOWN]
     ]
     count, rest = count_of(len(flips), "criterion", "criteria"), len(flips) - len(lines)
-    heading = f"{count} flipped (share met in A -> B, by the judge and before corrections):"
+    verdicts = "as paid" if comparison.measure == "paid_reward" else "with corrections"
+    heading = f"{count} flipped (share met in A -> B, {verdicts}):"
     more = [f"  … and {rest:,} more, which --json lists."] if rest else []
     return ["", heading, *lines, *more] if flips else []

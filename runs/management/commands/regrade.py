@@ -1,8 +1,6 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from django.conf import settings
-
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
 from adr_site.text import count_of
@@ -13,13 +11,17 @@ from runs.regrade.running import regrade
 
 class Command(AdrCommand):
     help = (
-        "Bring a run's grades up to date with the accepted rubrics and with one judge. "
-        "Only verdicts that are missing or stale are paid for, and earlier grades are kept."
+        "Bring a run's grades up to date with the accepted rubrics, or have another judge grade "
+        "it. Only verdicts that are missing or stale are paid for, and earlier grades are kept."
     )
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("run", help="the run's name")
-        parser.add_argument("--judge", metavar="MODEL", help="default: ADR_JUDGE_MODEL")
+        parser.add_argument(
+            "--judge",
+            metavar="MODEL",
+            help="default: verdicts stand, and the run's own judge gives the missing ones",
+        )
         parser.add_argument(
             "--keep-other-judges",
             action="store_true",
@@ -28,11 +30,8 @@ class Command(AdrCommand):
         parser.add_argument("--dry-run", action="store_true", help="only say what would be done")
 
     def run(self, **options: Any) -> None:
-        plan = plan_regrade(
-            get_run(options["run"]),
-            options["judge"] or settings.ADR_JUDGE_MODEL,
-            keep_other_judges=options["keep_other_judges"],
-        )
+        run, keep = get_run(options["run"]), options["keep_other_judges"]
+        plan = plan_regrade(run, options["judge"] or "", keep_other_judges=keep)
         self.stdout.write(_described(plan))
         if options["dry_run"] or not plan.episode_ids:
             return
@@ -61,8 +60,10 @@ def _described(plan: Plan) -> str:
         else "Nothing to regrade. A proposed rubric counts once a reviewer has accepted it."
     )
     if plan.changing_judge:
-        text += f" This replaces another judge's reward in {plan.changing_judge:,}."
-        text += "" if plan.keep_other_judges else " To let those stand, use --keep-other-judges."
+        text += (
+            f" This replaces another judge's reward in {plan.changing_judge:,}. "
+            "`adr choose_grading` goes back to it."
+        )
     if plan.skipped:
         text += f" Skipped {plan.skipped:,} whose task has no rubric or an open personal-data flag."
     return text

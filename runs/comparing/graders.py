@@ -1,0 +1,98 @@
+"""What gave each task its rewards. Rewards from different judges or rubrics cannot be compared."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+
+from django.conf import settings
+from django.db.models import F, OuterRef, QuerySet, Subquery
+
+from grading.judges import OFFLINE, prompt_version_of
+from grading.models import Grade
+from runs.imports.drafts import DEFAULT_JUDGE
+from runs.models import Episode, Run
+from tasks_app.models import Version
+
+
+@dataclass(frozen=True, order=True)
+class Grader:
+    """One model under two prompts is two judges."""
+
+    judge: str
+    prompt_version: str
+    # A file or an uploader states the reward, and no verdicts bear it out.
+    is_claimed: bool = False
+
+    def label(self, *, with_prompt: bool) -> str:
+        if self.is_claimed:
+            return f"{self.judge}, as claimed" if self.judge else "claimed by the source"
+        prompt = f" (prompt {self.prompt_version or 'not recorded'})" if with_prompt else ""
+        return self.judge + prompt
+
+
+@dataclass
+class Basis:
+    """What one run's rewards on one task rest on."""
+
+    graders: set[Grader] = field(default_factory=set)
+    version_ids: set[int] = field(default_factory=set)
+
+
+def with_grade_behind(episodes: QuerySet[Episode], measure: str) -> QuerySet[Episode]:
+    """Adds `behind`, the id of the grade that gave this measure of reward."""
+    behind = _of_paid_grade("pk") if measure == "paid_reward" else F("grade")
+    return episodes.annotate(behind=behind)
+
+
+def bases(run: Run, measure: str) -> dict[int | str, Basis]:
+    rewarded = run.episodes.exclude(**{measure: None}).order_by()
+    if measure == "paid_reward":
+        grade = ("paid_judge", "paid_judge", _of_paid_grade("prompt_version"), "version")
+    else:
+        grade = ("judge", "claimed_judge", F("grade__prompt_version"), "grade__version")
+    rows = rewarded.values_list("task", "unmatched_task_id", *grade).distinct()
+    found: dict[int | str, Basis] = defaultdict(Basis)
+    for task, unmatched, judge, claimant, prompt, version in rows:
+        basis = found[task or unmatched]
+        if prompt is None:
+            basis.graders.add(Grader(claimant, "", is_claimed=True))
+        else:
+            basis.graders.add(Grader(judge, prompt))
+            basis.version_ids.add(version)
+    return found
+
+
+def on_other_rubrics(version_ids: dict[int | str, set[int]]) -> dict[int | str, bool]:
+    """The tasks whose versions differ in their rubrics, and whether in their questions too."""
+    several = {task: ids for task, ids in version_ids.items() if len(ids) > 1}
+    versions = Version.objects.in_bulk({pk for ids in several.values() for pk in ids})
+    return {
+        task: len({versions[pk].question for pk in ids}) > 1
+        for task, ids in several.items()
+        if len({_weights(versions[pk]) for pk in ids}) > 1
+    }
+
+
+def best_for_both(graders: Iterable[Grader]) -> Grader:
+    """The judge to regrade with: one that is in use, as its verdicts are paid for already."""
+    usable = [one for one in graders if not one.is_claimed and one.judge != DEFAULT_JUDGE]
+    usable.append(_today(settings.ADR_JUDGE_MODEL))
+    return _today(
+        min(usable, key=lambda one: (one.judge == OFFLINE, one != _today(one.judge))).judge
+    )
+
+
+def _today(judge: str) -> Grader:
+    return Grader(judge, prompt_version_of(judge))
+
+
+def _weights(version: Version) -> tuple[tuple[str, float], ...]:
+    return tuple(sorted((criterion.wording, criterion.points) for criterion in version.rubric))
+
+
+def _of_paid_grade(name: str) -> Subquery:
+    """The first grade that fits, since regrades come after it."""
+    fitting = Grade.objects.filter(
+        answer=OuterRef("answer"), judge=OuterRef("paid_judge"), reward=OuterRef("paid_reward")
+    )
+    return Subquery(fitting.order_by("pk").values(name)[:1])

@@ -1,0 +1,76 @@
+from django import forms
+from django.conf import settings
+from django.contrib import messages
+from django.http import HttpRequest, HttpResponse
+from django.shortcuts import redirect, render
+
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.roles import Area
+from adr_site.errors import AppError
+from runs.filters import check_query
+from runs.models import MAX_NAME_LENGTH, Run
+from runs.naming import run_numbered
+from runs.regrade.gradings import choose_grading, gradings_of
+from runs.regrade.plan import Plan, own_judge, plan_regrade
+from runs.regrade.running import judge_for
+from runs.regrade_job import start_regrade
+from runs.staleness import gradable_episodes, stale_episodes
+
+
+class RegradeForm(forms.Form):
+    judge = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
+    others = forms.ChoiceField(
+        required=False,
+        label="Other judges' verdicts",
+        choices=[
+            ("", "stand, unless the judge is changed"),
+            ("keep", "stand, where they still cover the rubric"),
+            ("replace", "are judged again"),
+        ],
+    )
+
+    def plan(self, run: Run, own: str) -> Plan:
+        judge, others = self.cleaned_data["judge"], self.cleaned_data["others"]
+        if others == "replace" and (judge or own):
+            return plan_regrade(run, judge or own)
+        return plan_regrade(run, "" if judge == own else judge, keep_other_judges=others == "keep")
+
+
+@requires(Area.RUNS)
+def regrade(request: HttpRequest, pk: int) -> HttpResponse:
+    """One form holds the judge and the button, so what is typed is what is used."""
+    run = run_numbered(pk)
+    check_query(request.GET, RegradeForm.base_fields)
+    own, is_post = own_judge(run), request.method == "POST"
+    form = RegradeForm({"judge": own} | (request.POST if is_post else request.GET).dict())
+    form.fields["judge"].widget.attrs["placeholder"] = own or settings.ADR_JUDGE_MODEL
+    plan, status = None, 200 if form.is_valid() else 400
+    try:
+        if form.is_valid():
+            plan = form.plan(run, own)
+            judge_for(plan)
+            if is_post and plan.episode_ids:
+                return redirect(start_regrade(plan, user_of(request)))
+    except AppError as error:
+        form.add_error(None, str(error))
+        status = error.status if is_post else 200
+    context = {"run": run, "form": form, "plan": plan}
+    return render(request, "runs/regrade.html", context, status=status)
+
+
+@requires(Area.RUNS)
+def regrade_notice(request: HttpRequest, pk: int) -> HttpResponse:
+    run = run_numbered(pk)
+    ungraded = gradable_episodes(run).filter(grade=None).count()
+    context = {"run": run, "stale": stale_episodes(run).count(), "ungraded": ungraded}
+    return render(request, "runs/parts/regrade_notice.html", context)
+
+
+@requires(Area.RUNS)
+def gradings(request: HttpRequest, pk: int) -> HttpResponse:
+    run = run_numbered(pk)
+    if request.method != "POST":
+        return render(request, "runs/gradings.html", {"run": run, "gradings": gradings_of(run)})
+    choose_grading(run, request.POST.get("grading", ""))
+    messages.success(request, "This grading now counts. The others are kept.")
+    return redirect("gradings", run.pk)
