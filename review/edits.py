@@ -6,6 +6,7 @@ from dataclasses import replace
 from adr_site.errors import InputError
 from review.merging import Edits
 from tasks_app.content import READ_ONLY, SCENARIO, Content
+from tasks_app.limits import check_limits
 from tasks_app.records import rubric_from_records, rubric_to_records
 
 
@@ -29,6 +30,7 @@ def edited(content: Content, edits: Edits | None) -> Content:
     )
     if SCENARIO in (content.task_type, result.task_type) and result != content:
         raise InputError(READ_ONLY)
+    check_limits(result, content)
     return result
 
 

@@ -1,2 +1,4 @@
+import "./repeats.js";
+
 // The arrow keys and the space bar scroll the answer.
 document.getElementById("answer").focus({ preventScroll: true });

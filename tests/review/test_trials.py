@@ -87,3 +87,13 @@ def test_an_answer_that_is_too_long_or_only_reasoning_reaches_no_judge(
     assert "no answer" in try_out(first, f"<think>{ANSWER}")["detail"]
     assert not fake_openai.requests
     assert try_out(first, 1912)["reward"] == 0
+
+
+def test_edits_past_a_tasks_limits_are_neither_judged_nor_reviewed(first, fake_openai, settings):
+    settings.ADR_REVIEWS_PER_TASK = 2
+    make_task()
+    rubric = [{"criterion": f"Fact {number}", "points": 1} for number in range(5001)]
+    for edits in (edits_to(rubric=rubric), edits_to(question="?" * 200_001)):
+        assert "limit" in try_out(first, edits=edits)["detail"]
+        assert "limit" in first.decide("bridge", edits=edits, expect=400)["detail"]
+    assert not fake_openai.requests
