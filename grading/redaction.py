@@ -1,27 +1,32 @@
-"""Clearing a redacted task's words from everything that grading keeps."""
+"""Where grading keeps a task's words."""
 
-from collections.abc import Callable
+from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Model, QuerySet
+from django.db.models import QuerySet
 
+from adr_site.accounts.roles import Area
 from grading.models import Answer, Correction, Grade, Verdict
-from tasks_app.models import Task
+from tasks_app.redaction.places import Place, Subject, as_id, as_texts
 
 
-def scrub_grades(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
-    grades = Grade.objects.filter(version__task=task)
+def find_places(subject: Subject) -> Iterator[Place]:
+    if subject.task is None:
+        return
+    grades = Grade.objects.filter(version__task=subject.task)
     answers = Answer.objects.filter(pk__in=grades.values("answer"))
-    scrub_rows(grades, ["error"], scrub)
-    scrub_rows(answers, ["text"], scrub)
-    scrub_rows(Verdict.objects.filter(grade__in=grades), ["wording", "reasoning", "quote"], scrub)
-    scrub_rows(Correction.objects.filter(answer__in=answers), ["wording", "note"], scrub)
+    verdicts = Verdict.objects.filter(grade__in=grades)
+    corrections = Correction.objects.filter(answer__in=answers)
+    verdict_fields = as_texts("wording", "reasoning", "quote") | {"criterion_id": as_id}
+    yield answers_place(answers)
+    yield judging_place("a verdict", grades, as_texts("error"))
+    yield judging_place("a verdict", verdicts, verdict_fields)
+    yield judging_place("a correction", corrections, as_texts("wording", "note"))
 
 
-def scrub_rows(rows: QuerySet[Any], fields: list[str], scrub: Callable[[Any], Any]) -> None:
-    row: Model
-    for row in rows.only(*fields):
-        before = {name: getattr(row, name) for name in fields}
-        after = {name: scrub(value) for name, value in before.items()}
-        if after != before:
-            rows.model.objects.filter(pk=row.pk).update(**after)
+def answers_place(answers: QuerySet[Answer]) -> Place:
+    return Place("an answer", answers, as_texts("text"), area=Area.RUNS)
+
+
+def judging_place(name: str, rows: QuerySet[Any], fields: dict[str, Any]) -> Place:
+    return Place(name, rows, fields, area=Area.RUNS, may_be_quoted=False)

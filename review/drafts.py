@@ -1,9 +1,8 @@
-"""Keeping what a reviewer has typed, and scrubbing it when its task is redacted."""
+"""Keeping what a reviewer has typed."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any
 from uuid import uuid4
 
 from django.db import transaction
@@ -123,14 +122,3 @@ def _overtaken_edits(standing: Standing, user: User) -> Draft | None:
         reason=review.reason,
         written_at=review.created_at,
     )
-
-
-def scrub_copies(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
-    for draft in task.drafts.all():
-        draft.edits = scrubbed(draft.edits, scrub)
-        draft.reason, draft.trial_answer = scrub(draft.reason), scrub(draft.trial_answer)
-        draft.save()
-    for review in Review.objects.filter(round__task=task):
-        review.edits = review.edits and scrubbed(review.edits, scrub)
-        review.reason = scrub(review.reason)
-        review.save()

@@ -8,6 +8,7 @@ from review.merging import Edits
 from tasks_app.content import READ_ONLY, SCENARIO, Content
 from tasks_app.limits import check_limits
 from tasks_app.records import rubric_from_records, rubric_to_records
+from tasks_app.scrubbing import Scrubber
 
 
 def edits_of(content: Content) -> Edits:
@@ -42,9 +43,14 @@ def is_valid(content: Content, edits: Edits | None) -> bool:
     return True
 
 
-def scrubbed(edits: Edits, scrub: Callable[[str], str]) -> Edits:
+def scrubbed(edits: Edits, scrub: Scrubber) -> Edits:
+    rewrites: dict[str, Callable[[str], str]] = {
+        "criterion": scrub,
+        "support": scrub,
+        "id": scrub.id,
+    }
     rubric = [
-        item | {field: scrub(item[field]) for field in ("criterion", "support") if field in item}
+        item | {name: rewrite(item[name]) for name, rewrite in rewrites.items() if item.get(name)}
         for item in edits["rubric"]
     ]
     return edits | {"question": scrub(edits["question"]), "rubric": rubric}

@@ -11,7 +11,7 @@ class RunsConfig(AdrAppConfig):
     job_kinds = ["runs.regrade_job.REGRADE"]
 
     def ready(self) -> None:
-        from runs.redaction import scrub_episodes
+        from runs.redaction import unshare_fetches
         from tasks_app.signals import task_redacted
 
-        task_redacted.connect(scrub_episodes)
+        task_redacted.connect(unshare_fetches)

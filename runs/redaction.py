@@ -1,44 +1,93 @@
-"""Clearing a redacted task's words from its episodes."""
+"""Where episodes keep a task's words."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Iterator
 from typing import Any
 
-from django.db.models import Q
+from django.db.models import Q, QuerySet
 
+from adr_site.accounts.roles import Area
 from grading.models import Answer
-from grading.redaction import scrub_rows
+from grading.redaction import answers_place
 from runs.bodies import set_texts
+from runs.deleting import lock_bodies
+from runs.episodes import get_episode
 from runs.imports.scrubbing import scrub_json
-from runs.models import Body, Episode, Step
+from runs.models import Body, Details, Episode, Step
 from tasks_app.models import Task
-from tasks_app.redaction import questions_of
+from tasks_app.redaction import questions_of, renamed_ids, scrubber_for
+from tasks_app.redaction.places import Place, Subject, as_id, as_texts
+from tasks_app.scrubbing import Scrubber
+
+# What an upload's steps have in place of a call id. See environments.rollouts.
+_OUR_CALL_ID = re.compile(r"message \d+( reasoning)?")
 
 
-def scrub_episodes(task: Task, scrub: Callable[[str], str], **_: Any) -> None:
-    # A transcript may have been imported before its task was.
-    strays = Episode.objects.filter(task=None)
-    asked = strays.values_list("unmatched_question", flat=True).distinct()
-    own = strays.filter(unmatched_question__in=questions_of(task, asked, scrub))
-    named = strays.filter(unmatched_task_id=task.key)
-    ids = [*own.values_list("pk", flat=True), *named.values_list("pk", flat=True)]
-    episodes = Episode.objects.filter(Q(task=task) | Q(pk__in=ids))
+def find_task(subject: Subject) -> Task | None:
+    return get_episode(subject.episode).task if subject.episode else None
 
+
+def find_places(subject: Subject) -> Iterator[Place]:
+    episodes = episodes_of(subject)
     steps = Step.objects.filter(episode__in=episodes)
-    scrub_rows(episodes, ["error", "unmatched_question"], scrub)
-    scrub_rows(Answer.objects.filter(episode__in=episodes), ["text"], scrub)
-    # Other episodes must get a page as the archive has it, and not a copy with holes.
-    steps.exclude(fetch_key=None).update(fetch_key=None)
-    scrub_rows(steps, ["input", "metadata"], lambda value: scrub_json(value, scrub))
-    for pk in list(steps.values_list("pk", flat=True)):
-        _scrub_text(Step.objects.select_related("body").get(pk=pk), scrub)
+    ids = {"source_id": as_id, "unmatched_task_id": as_id}
+    own = as_texts("error", "unmatched_question") | ids | {"other_tools": scrub_json}
+    call = {"input": scrub_json, "metadata": scrub_json, "call_id": _call_id}
+    details = Details.objects.filter(episode__in=episodes)
+    yield Place("an episode", episodes, own, area=Area.RUNS, is_original=True)
+    yield answers_place(Answer.objects.filter(episode__in=episodes))
+    yield Place("a step", steps, as_texts("name", "error_code") | call, _rewrite_texts, Area.RUNS)
+    yield Place("an episode", details, as_texts("record"), area=Area.RUNS, may_be_quoted=False)
 
 
-def _scrub_text(step: Step, scrub: Callable[[str], str]) -> None:
-    old_body, text = step.body_id, scrub(step.text)
-    if text == step.text:
-        return
-    set_texts([(step, text)])
-    step.save(update_fields=["excerpt", "body", "length"])
-    # A page that another task's episode also fetched is that episode's record, and stays.
-    if old_body and not Step.objects.filter(body=old_body).exists():
-        Body.objects.filter(pk=old_body).delete()
+def episodes_of(subject: Subject) -> QuerySet[Episode]:
+    """With those that matched no task when they came in, and ask the same question."""
+    strays = Episode.objects.filter(task=None)
+    if task := subject.task:
+        asked = strays.values_list("unmatched_question", flat=True).distinct()
+        named = strays.values_list("unmatched_task_id", flat=True).distinct()
+        old_ids = [old for old, new in renamed_ids(named).items() if new == task.key]
+        own = Q(unmatched_question__in=questions_of(task, asked, scrubber_for(task)))
+        own |= Q(unmatched_task_id__in=[task.key, *old_ids])
+    else:
+        asked = strays.filter(uid=subject.episode).exclude(unmatched_question="")
+        own = Q(uid=subject.episode) | Q(unmatched_question__in=asked.values("unmatched_question"))
+    # Listed now, since scrubbing changes what they were found by.
+    found = Q(pk__in=list(strays.filter(own).values_list("pk", flat=True)))
+    return Episode.objects.filter(found | Q(task=task) if task else found)
+
+
+def unshare_fetches(task: Task, **_: Any) -> None:
+    """Other episodes must get a page as the archive has it, and not a copy with holes."""
+    Step.objects.filter(episode__task=task).exclude(fetch_key=None).update(fetch_key=None)
+
+
+def _call_id(value: str, scrub: Scrubber) -> str:
+    return value if _OUR_CALL_ID.fullmatch(value) else scrub.id(value)
+
+
+def _rewrite_texts(steps: QuerySet[Step], scrub: Scrubber) -> bool:
+    has_changed = False
+    for pk, excerpt in list(steps.filter(body=None).values_list("pk", "excerpt")):
+        if (text := scrub(excerpt)) != excerpt:
+            _store(steps.filter(pk=pk), text)
+            has_changed = True
+    # Many steps may have one page, which is read once.
+    for digest in list(
+        steps.exclude(body=None).values_list("body", flat=True).order_by().distinct()
+    ):
+        for body in Body.objects.filter(pk=digest):
+            if (text := scrub(body.text)) != body.text:
+                lock_bodies()
+                _store(steps.filter(body=body), text)
+                has_changed = True
+                # A page that another task's episode also fetched is that episode's record.
+                if not Step.objects.filter(body=body).exists():
+                    body.delete()
+    return has_changed
+
+
+def _store(steps: QuerySet[Step], text: str) -> None:
+    new = Step()
+    set_texts([(new, text)])
+    steps.update(excerpt=new.excerpt, body=new.body, length=new.length)

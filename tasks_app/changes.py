@@ -13,10 +13,10 @@ from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import READ_ONLY, SCENARIO, Content, check_id, with_criterion_ids
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
-from tasks_app.flags.flagging import flag_next_version, flags_for, refresh_duplicates
+from tasks_app.flags.flagging import flag_next_version, flag_reasons, flags_for, refresh_duplicates
 from tasks_app.limits import check_limits
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
-from tasks_app.redaction import scrubber_for
+from tasks_app.redaction import flag_leftovers_in, scrubber_for
 from tasks_app.search import index_words, reindex_words, searchable_words
 
 _NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
@@ -73,7 +73,7 @@ class NewTask:
         version = Version(number=1, origin=Origin.IMPORT)
         version.content = with_criterion_ids(content, [])
         question, words = Question.of(content.question), searchable_words(key, content)
-        return cls(key, version, findings_in(content), question, words)
+        return cls(key, version, findings_in(content, key), question, words)
 
 
 def create_tasks(contents: Sequence[tuple[str, Content]], batch: Import) -> list[Task]:
@@ -148,6 +148,7 @@ def add_version(
     Task.objects.filter(pk=task.pk).update(current=version, **_copied_from(version))
     reindex_words(version)
     flag_next_version(version, previous)
+    flag_leftovers_in(version)
     return version
 
 
@@ -181,6 +182,7 @@ def decide(decisions: Iterable[Decision], *, by: User | None, vouched: bool = Fa
         redacted = set(redactions.values_list("task", flat=True))
         history = [_status_change(one, by, one.task.pk in redacted) for one in chunk]
         StatusChange.objects.bulk_create(history)
+        flag_reasons(history)
         for status in {one.status for one in chunk}:
             changes = StatusChange.objects.filter(task=OuterRef("pk"), status=status)
             newest = changes.order_by("-pk")[:1]

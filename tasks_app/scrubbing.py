@@ -1,27 +1,34 @@
 """Removing passages from text, knowing them only by a keyed hash.
 
 Only letters and digits are compared, so a passage is found in any case, across a line break, with
-Markdown inside it and in a URL. It must start and end at the edge of a word.
+Markdown inside it and however it is escaped. It must start and end at the edge of a word.
 """
 
 import hashlib
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 from typing import NamedTuple
 
-from tasks_app.content import Content
+from tasks_app.content import Content, Criterion
+from tasks_app.scrubbing_escapes import readings_of
 from tasks_app.words import WORD, folded
 
 REDACTED = "[redacted]"
 
 _PIECE = re.compile(rf"%[0-7][0-9A-F]|({re.escape(REDACTED)}|{WORD})")
+_NEW_ID = re.compile("redacted-[0-9a-f]{16}")
+# Quotes, brackets and backslashes stay, so that JSON and Markdown keep their shape.
+_SYMBOLS = r"""[^\w\s\[\]{}"\\]*"""
 # Removing the name Will must not remove every "will".
 _NAMES_THAT_ARE_WORDS = re.compile(
-    "Art|Bill|Brown|Chase|Cook|Dawn|Day|Faith|Frank|Grace|Grant|Green|Hope|Joy|King|Long|Mark|Max|"
-    "May|Page|Park|Price|Ray|Rich|Rose|Summer|White|Will|Young"
+    "Art|Baker|Banks|Bell|Bill|Black|Brown|Bush|Chase|Cook|Cross|Dawn|Day|Faith|Field|Fox|Frank|"
+    "Grace|Grant|Gray|Green|Hall|Hill|Hope|Hunt|Joy|King|Lane|Long|Mark|Max|May|Page|Park|Price|"
+    "Ray|Rice|Rich|Rose|Stone|Summer|Ward|West|White|Will|Wood|Young"
 )
+
+Span = tuple[int, int]
 
 
 class Trace(NamedTuple):
@@ -47,65 +54,137 @@ def trace_of(passage: str, key: bytes) -> Trace | None:
     return Trace(_digest(letters, key), len(letters), before, after, is_also_a_word)
 
 
-class Scrubber:
-    """A function from text to redacted text. `steps` holds each redaction's traces, in order."""
+class Finder:
+    """Finds where the passages of some traces stand in a text."""
 
-    def __init__(self, steps: Iterable[Iterable[Trace]], key: bytes) -> None:
-        self._steps = [{trace.digest: trace for trace in step} for step in steps]
+    def __init__(self, traces: Iterable[Trace], key: bytes) -> None:
+        # Of two with one digest, the one that spares nothing comes last, and wins.
+        in_order = sorted(traces, key=lambda trace: not trace.spares_lower_case)
+        self._traces = {trace.digest: trace for trace in in_order}
+        self._lengths = {trace.letters for trace in in_order}
         self._key = key
 
-    def __call__(self, text: str) -> str:
-        for traces in self._steps:
-            text = _without(text, sorted(self._spans(text, traces)))
-        return text
-
-    def content(self, content: Content) -> Content:
-        if not self._steps:
-            return content
-        return replace(
-            content,
-            question=self(content.question),
-            reference_answer=self(content.reference_answer),
-            sources=tuple(map(self, content.sources)),
-            rubric=tuple(
-                replace(item, wording=self(item.wording), support=self(item.support))
-                for item in content.rubric
-            ),
+    def __call__(self, text: str) -> list[Span]:
+        """In order. Those that overlap are made one."""
+        found = (
+            reading.span_of(*span)
+            for reading in (readings_of(text) if self._traces else ())
+            for span in self._spans(reading.text)
         )
+        spans: list[Span] = []
+        for start, end in sorted(found):
+            if spans and start < spans[-1][1]:
+                spans[-1] = (spans[-1][0], max(end, spans[-1][1]))
+            else:
+                spans.append((start, end))
+        return spans
 
-    def _spans(self, text: str, traces: dict[str, Trace]) -> Iterator[tuple[int, int]]:
+    def _spans(self, text: str) -> Iterator[Span]:
         words = _words(text)
         parts = [folded(word[0]) for word in words]
         letters = "".join(parts)
         offsets = list(accumulate(map(len, parts), initial=0))
         word_ending_at = dict(zip(offsets[1:], words, strict=True))
-        for length in {trace.letters for trace in traces.values()}:
+        for length in self._lengths:
             for offset, first in zip(offsets, words, strict=False):
-                last = word_ending_at.get(offset + length)
-                window = letters[offset : offset + length]
-                trace = traces.get(_digest(window, self._key)) if last else None
-                if last and trace and not (trace.spares_lower_case and first[0].islower()):
-                    yield _with_symbols(text, first.start(), last.end(), trace)
+                if last := word_ending_at.get(offset + length):
+                    trace = self._traces.get(_digest(letters[offset : offset + length], self._key))
+                    if trace and not (trace.spares_lower_case and first[0].islower()):
+                        yield _with_symbols(text, first.start(), last.end(), trace)
+
+
+@dataclass(frozen=True)
+class Removal:
+    """What one redaction does."""
+
+    traces: Sequence[Trace]
+    # See `numbering`.
+    numbered: Mapping[str, int] = field(default_factory=dict)
+
+
+class Scrubber:
+    """A function from text to redacted text, which makes the `removals` in order."""
+
+    def __init__(self, removals: Iterable[Removal], key: bytes) -> None:
+        self._steps = [(Finder(one.traces, key), one.numbered) for one in removals]
+        self._key = key
+
+    def __call__(self, text: str) -> str:
+        for find, numbered in self._steps:
+            if spans := find(text):
+                number = numbered.get(_digest(text.strip(), self._key))
+                text = _without(text, spans) + (f" ({number})" if number else "")
+        return text
+
+    def id(self, given: str) -> str:
+        """An id that holds a passage gets a new one, the same everywhere, so rows stay joined."""
+        if _NEW_ID.fullmatch(given) or self(given) == given:
+            return given
+        return new_id(given, self._key)
+
+    def content(self, content: Content) -> Content:
+        return replace(
+            content,
+            question=self(content.question),
+            reference_answer=self(content.reference_answer),
+            sources=tuple(map(self, content.sources)),
+            rubric=self.rubric(content.rubric),
+        )
+
+    def rubric(self, rubric: Iterable[Criterion]) -> tuple[Criterion, ...]:
+        return tuple(
+            replace(one, wording=self(one.wording), id=self.id(one.id), support=self(one.support))
+            for one in rubric
+        )
+
+
+def new_id(old: str, key: bytes) -> str:
+    return f"redacted-{_digest(old, key)[:16]}"
+
+
+def numbering(wordings: Iterable[str], traces: Sequence[Trace], key: bytes) -> dict[str, int]:
+    """By its keyed hash, a number for each wording that would otherwise become another's.
+
+    Verdicts and corrections belong to a wording, so "Names Ann" and "Names Bo" must stay two.
+    """
+    scrub = Scrubber([Removal(traces)], key)
+    after = {wording: scrub(wording) for wording in wordings}
+    taken = {new for old, new in after.items() if new == old}
+    numbers = {}
+    for old, new in after.items():
+        if new == old:
+            continue
+        number, free = 1, new
+        while free in taken:
+            number += 1
+            free = f"{new} ({number})"
+        taken.add(free)
+        if number > 1:
+            numbers[_digest(old, key)] = number
+    return numbers
 
 
 def _words(text: str) -> list[re.Match[str]]:
     return [piece for piece in _PIECE.finditer(text) if piece[1]]
 
 
-def _digest(letters: str, key: bytes) -> str:
-    return hashlib.blake2b(letters.encode(), key=key, digest_size=16).hexdigest()
+def _digest(text: str, key: bytes) -> str:
+    return hashlib.blake2b(text.encode(errors="replace"), key=key, digest_size=16).hexdigest()
 
 
-def _with_symbols(text: str, start: int, end: int, trace: Trace) -> tuple[int, int]:
-    before = re.findall(r"[^\w\s\[\]]*\Z", text[max(0, start - trace.before) : start])[0]
-    after = re.findall(r"\A[^\w\s\[\]]*", text[end : end + trace.after])[0]
-    return start - len(before), end + len(after)
+def _with_symbols(text: str, start: int, end: int, trace: Trace) -> Span:
+    before = re.findall(rf"{_SYMBOLS}\Z", text[max(0, start - trace.before) : start])[0]
+    after = re.findall(rf"\A{_SYMBOLS}", text[end : end + trace.after])[0]
+    start, end = start - len(before), end + len(after)
+    # An area code's bracket, as in (415) 555.
+    if text[start - 1 : start] == "(" and re.match(r"\d+\)", text[start:end]):
+        start -= 1
+    return start, end
 
 
-def _without(text: str, spans: Sequence[tuple[int, int]]) -> str:
+def _without(text: str, spans: Sequence[Span]) -> str:
     parts, position = [], 0
     for start, end in spans:
-        if start >= position:
-            parts += [text[position:start], REDACTED]
-        position = max(position, end)
+        parts += [text[position:start], REDACTED]
+        position = end
     return "".join(parts) + text[position:]

@@ -8,9 +8,9 @@ class RolloutsConfig(AdrAppConfig):
 
     def ready(self) -> None:
         from environments.rollouts.joining import join_waiting_uploads
-        from environments.rollouts.keeping import scrub_rollouts
+        from environments.rollouts.keeping import refresh_digests
         from environments.sessions import episode_ended
         from tasks_app.signals import task_redacted
 
         episode_ended.connect(join_waiting_uploads)
-        task_redacted.connect(scrub_rollouts)
+        task_redacted.connect(refresh_digests)

@@ -9,19 +9,20 @@ from adr_site.text import digest
 from environments.daily_runs import is_daily_run
 from environments.research import AFTER_THE_QUESTION
 from environments.rollouts.models import Message, Pairing, Rollout
+from environments.rollouts.redaction import MESSAGE_FIELDS
 from environments.rollouts.transcript import Upload
 from grading.models import Answer
-from grading.redaction import scrub_rows
 from runs.bodies import set_texts
 from runs.deleting import delete_steps
 from runs.episodes import count_calls, lock_episode, set_answer, set_claimed_reward
 from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
-from runs.imports.scrubbing import Scrub, scrub_json
 from runs.models import Episode, EpisodeStatus, Step
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
+from tasks_app.redaction.places import rewrite_fields
+from tasks_app.scrubbing import Scrubber
 
 # In place of a call id. With its space it is none that an agent could ask to have run.
 _UPLOADED = "message "
@@ -40,11 +41,10 @@ def served_steps(episode: Episode) -> list[Step]:
     return list(episode.steps.exclude(call_id__startswith=_UPLOADED).order_by("pk"))
 
 
-def scrub_rollout(rollout: Rollout, scrub: Scrub) -> None:
+def _scrub(rollout: Rollout, scrub: Scrubber) -> None:
     """The caller saves the rollout."""
-    messages = Message.objects.filter(rollout=rollout)
-    scrub_rows(messages, ["text", "input"], lambda value: scrub_json(value, scrub))
-    rollout.question = scrub(rollout.question)
+    rewrite_fields(Message.objects.filter(rollout=rollout), MESSAGE_FIELDS, scrub)
+    rollout.question, rollout.task_key = scrub(rollout.question), scrub.id(rollout.task_key)
 
 
 def rebuild(rollout: Rollout) -> None:
@@ -54,7 +54,7 @@ def rebuild(rollout: Rollout) -> None:
     if is_own and not _is_graded(episode):
         _match_task(episode, rollout, upload)
     if episode.task and episode.task.redactions.exists():
-        scrub_rollout(rollout, scrubber_for(episode.task))
+        _scrub(rollout, scrubber_for(episode.task))
         upload = Upload(list(rollout.messages.all()))
 
     # A daily run is only where an episode went for want of a name.

@@ -5,10 +5,9 @@ from typing import Any
 
 from django.utils import timezone
 
-from environments.rollouts.building import answer_digest, holding, scrub_rollout
+from environments.rollouts.building import answer_digest, holding
 from environments.rollouts.models import Rollout
 from environments.rollouts.transcript import Upload
-from runs.imports.scrubbing import Scrub
 from runs.models import Episode, EpisodeStatus, Source
 from tasks_app.models import Task
 
@@ -27,8 +26,8 @@ def close_idle_rollouts() -> None:
                 ).update(status=EpisodeStatus.ABANDONED)
 
 
-def scrub_rollouts(task: Task, scrub: Scrub, **_: Any) -> None:
+def refresh_digests(task: Task, **_: Any) -> None:
+    """An upload is paired with its episode by the answer, which a redaction may have changed."""
     for rollout in Rollout.objects.filter(task=task, last_event_at__isnull=False):
-        scrub_rollout(rollout, scrub)
         rollout.answer_digest = answer_digest(Upload(list(rollout.messages.all())).served_answer)
-        rollout.save(update_fields=["question", "answer_digest"])
+        rollout.save(update_fields=["answer_digest"])

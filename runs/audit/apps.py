@@ -7,9 +7,3 @@ class AuditConfig(AdrAppConfig):
     name = "runs.audit"
     navigation = [NavigationLink("Audit", "audit", Area.RUNS, order=50)]
     job_kinds = ["runs.audit.labels.jobs.IMPORT", "runs.audit.labels.jobs.SCORE"]
-
-    def ready(self) -> None:
-        from runs.audit.labels.redaction import scrub_labels
-        from tasks_app.signals import task_redacted
-
-        task_redacted.connect(scrub_labels)

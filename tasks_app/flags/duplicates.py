@@ -65,6 +65,10 @@ def reindex_question(version: Version) -> list[Flag]:
     return [flag for flag in flags if flag.twin_id not in still_repeating]
 
 
+def twin_message(twin_key: str) -> str:
+    return f"Nearly the same question as task {twin_key}."
+
+
 def _tasks_of_keys(keys: set[int], batch_id: int) -> defaultdict[int, list[int]]:
     visible = Q(task__batch__is_private=False) | Q(task__batch=batch_id)
     tasks = defaultdict(list)
@@ -86,5 +90,5 @@ def _known(pks: set[int]) -> dict[int, tuple[str, Words]]:
 
 
 def _flag(version: Version, twin_id: int, twin_key: str) -> Flag:
-    message = f"Nearly the same question as task {twin_key}."
+    message = twin_message(twin_key)
     return Flag(version=version, kind=FlagKind.NEAR_DUPLICATE, message=message, twin_id=twin_id)

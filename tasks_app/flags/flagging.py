@@ -1,6 +1,7 @@
 """Raising flags on versions, and dismissing them."""
 
 from collections.abc import Iterable, Sequence
+from functools import cache
 from itertools import groupby
 
 from django.db import transaction
@@ -11,7 +12,8 @@ from adr_site.errors import NotFoundError
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.flags.duplicates import Question, index_questions, reindex_question
 from tasks_app.flags.findings import Finding, findings_in
-from tasks_app.models import Flag, FlagKind, QuestionKey, Task, Version
+from tasks_app.flags.personal import find_personal_data
+from tasks_app.models import Flag, FlagKind, QuestionKey, StatusChange, Task, Version
 
 
 def get_flag(pk: int, viewer: User) -> Flag:
@@ -42,7 +44,7 @@ def flags_for(version: Version, findings: Iterable[Finding]) -> list[Flag]:
 
 
 def flag_next_version(version: Version, previous: Version) -> None:
-    flags = flags_for(version, findings_in(version.content))
+    flags = _found_in(version)
     if version.is_scenario:
         flags += _found_on_import(version)
     if version.question == previous.question:
@@ -57,11 +59,16 @@ def flag_next_version(version: Version, previous: Version) -> None:
 
 def flag_rewritten(task: Task, versions: Sequence[Version]) -> None:
     """Flag a task's versions afresh after a redaction. They are given oldest first."""
-    old = Flag.objects.filter(version__task=task).exclude(kind=FlagKind.NEAR_DUPLICATE)
-    earlier = list(old)
-    old.delete()
-    _save([flag for one in versions for flag in flags_for(one, findings_in(one.content))], earlier)
+    _flag_afresh(task, versions)
     reindex_question(versions[-1])
+
+
+def flag_reasons(changes: Iterable[StatusChange]) -> None:
+    """An exclusion's reason is exported with its task, so personal data in it is flagged too."""
+    is_personal = cache(lambda reason: any(find_personal_data(reason)))
+    for change in changes:
+        if change.reason and is_personal(change.reason) and not change.version.is_scenario:
+            _flag_afresh(change.task, list(change.task.versions.all()))
 
 
 @transaction.atomic
@@ -80,6 +87,19 @@ def refresh_duplicates(tasks: Iterable[Task]) -> None:
     for batch_id, group in groupby(versions, lambda version: version.task.batch_id):
         asked = [(version, Question.of(version.question)) for version in group]
         _save(index_questions(asked, batch_id), earlier)
+
+
+def _flag_afresh(task: Task, versions: Sequence[Version]) -> None:
+    own = Flag.objects.filter(version__task=task, redaction=None)
+    old = own.exclude(kind=FlagKind.NEAR_DUPLICATE)
+    earlier = list(old)
+    old.delete()
+    _save([flag for version in versions for flag in _found_in(version)], earlier)
+
+
+def _found_in(version: Version) -> list[Flag]:
+    reasons = version.task.status_changes.exclude(reason="").values_list("reason", flat=True)
+    return flags_for(version, findings_in(version.content, version.task.key, reasons))
 
 
 def _found_on_import(version: Version) -> list[Flag]:

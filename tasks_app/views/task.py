@@ -35,7 +35,6 @@ def task_page(request: HttpRequest, key: str) -> HttpResponse:
         "version": version,
         "flags": flags,
         "marks": [mark["text"] for flag in flags if not flag.dismissed_at for mark in flag.marks],
-        "personal_texts": sorted({mark["text"] for flag in personal for mark in flag.marks}),
         "personal_versions": sorted({flag.version.number for flag in personal}),
         "history": history_of(task),
         "served": items.filter(release__serving__isnull=False).first(),

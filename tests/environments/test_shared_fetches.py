@@ -10,8 +10,8 @@ from django.utils import timezone
 from environments.outcomes import Outcome
 from environments.shared_fetches import fetch_key, release_unless_final
 from runs.models import Body, Episode, Step
-from runs.redaction import scrub_episodes
 from tasks_app.models import Task
+from tasks_app.redaction import redact_task
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
 from tests.support.fake_backsearch import service_error
@@ -107,7 +107,7 @@ def test_one_sessions_bad_key_does_not_fail_those_that_wait_on_it(
 
 def test_a_redacted_copy_is_not_served_to_other_episodes(open_session):
     fetch(open_session())
-    scrub_episodes(Task.objects.get(key="bridge"), lambda text: text.replace("Ada", "[name]"))
+    redact_task(Task.objects.get(key="bridge"), by=None, extra=["Ada"])
     assert PAGE in fetch(open_session(index=1))
 
 

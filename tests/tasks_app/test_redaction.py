@@ -12,7 +12,7 @@ from tasks_app.importing import Outcome, import_tasks
 from tasks_app.models import Origin, RubricCheck
 from tasks_app.redaction import redact_task
 from tasks_app.releases import cut_release, served_release
-from tasks_app.scrubbing import Scrubber, trace_of
+from tasks_app.scrubbing import Removal, Scrubber, trace_of
 from tasks_app.signals import task_redacted
 from tests.support.tasks import make_task, task_record, write_jsonl
 
@@ -33,7 +33,7 @@ def everything_stored():
 
 
 def scrubbed(text, *passages):
-    return Scrubber([[trace_of(passage, b"key") for passage in passages]], b"key")(text)
+    return Scrubber([Removal([trace_of(one, b"key") for one in passages])], b"key")(text)
 
 
 def test_one_step_clears_every_version_and_all_history():

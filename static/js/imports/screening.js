@@ -2,6 +2,7 @@
 
 import { api } from "../api.js";
 import { mark, occurrences } from "../highlight.js";
+import { askToRedact } from "../redaction.js";
 
 const status = document.getElementById("screening-status");
 const undoButton = document.getElementById("undo");
@@ -75,9 +76,10 @@ async function undo() {
 }
 
 async function redact() {
-  await api("POST", root().dataset.redactions, { task: shownTask() });
+  const reply = await askToRedact({ task: shownTask() });
+  if (!reply) return;
   await show(position());
-  say("Redacted the marked passages.");
+  say(reply.remaining.length ? "Redacted. Parts of it remain." : "Redacted.");
 }
 
 const ACTIONS = {

@@ -1,7 +1,9 @@
 // Dismissing flags, and redacting.
 import { api } from "../api.js";
+import { askToRedact, selectedText } from "../redaction.js";
+import * as drafts from "./drafts.js";
 import * as editor from "./editor.js";
-import { ask, byId, element, say } from "./page.js";
+import { say } from "./page.js";
 import { callOn } from "./server.js";
 import { act, reload } from "./session.js";
 
@@ -13,26 +15,21 @@ const setDismissed = act(async (id, isDismissed) => {
   say(isDismissed ? "Dismissed the flag." : "Reopened the flag.");
 });
 
-export const redact = act(async () => {
-  if (!editor.task) return;
-  const personal = editor.task.flags.filter((flag) => flag.kind === "personal_data" && !flag.dismissed_at);
-  const passages = new Set(personal.flatMap((flag) => flag.marks.map((one) => one.text)));
-  byId("redact-marks").replaceChildren(...[...passages].map((text) => element("li", "", text)));
-  const field = byId("redact-extra");
-  field.value = String(getSelection()).trim() || field.value;
-  if (!(await ask(byId("redact-dialog")))) return;
-  await api("POST", "/api/v1/redactions", { task: editor.task.id, extra: field.value.split("\n") });
-  field.value = "";
+const redactSelected = act(async (selected) => {
+  // What has been typed counts as the task's text once the server has it.
+  await drafts.flush();
+  const reply = await askToRedact({ task: editor.task.id }, selected);
+  if (!reply) return;
+  // An id that held the text has been replaced.
+  if (reply.id !== editor.task.id) return location.assign(`/review/tasks/${reply.id}/`);
   await reload();
-  say("Redacted from every version of this task.");
+  say(reply.remaining.length ? "Redacted. Parts of it remain." : "Redacted from every version of this task.");
 });
 
-document.addEventListener("editor:show", ({ detail }) => {
-  if (!detail.isSameTask) byId("redact-extra").value = "";
-});
+export const redact = () => editor.task && redactSelected(selectedText());
 
-document.querySelector("[data-part=flags]").addEventListener("click", ({ target }) => {
-  const { dismiss, reopen, redact: isRedact } = target.closest("button")?.dataset ?? {};
+document.addEventListener("click", ({ target }) => {
+  const { dismiss, reopen } = target.closest("[data-part=flags] button")?.dataset ?? {};
   if (dismiss || reopen) setDismissed(dismiss ?? reopen, !!dismiss);
-  if (isRedact !== undefined) redact();
+  if (target.closest("[data-redact]")) redact();
 });

@@ -1,0 +1,62 @@
+"""Where the audit and the label sets keep a task's words."""
+
+from collections.abc import Iterator
+
+from django.db.models import Q, QuerySet
+
+from adr_site.accounts.roles import Area
+from adr_site.errors import NotFoundError
+from grading.models import Answer
+from grading.redaction import answers_place, judging_place
+from runs.audit.models import Item, Ruling, VerdictCount
+from tasks_app.models import Task
+from tasks_app.redaction import questions_of, scrubber_for
+from tasks_app.redaction.places import Place, Subject, as_id, as_texts
+from tasks_app.scrubbing import Scrubber
+
+# A version's id, a criterion's, and two counts.
+Count = tuple[int, str, int, int]
+
+
+def find_task(subject: Subject) -> Task | None:
+    return _item(*subject.item).task if subject.item else None
+
+
+def find_places(subject: Subject) -> Iterator[Place]:
+    items = _items_of(subject)
+    fields = as_texts("question", "wording") | {"criterion_id": as_id}
+    yield Place("a label set", items, fields, area=Area.RUNS, is_original=True)
+    yield answers_place(Answer.objects.filter(pk__in=items.values("answer")))
+    yield judging_place("a verdict", Ruling.objects.filter(item__in=items), as_texts("reasoning"))
+    if subject.task:
+        versions = set(subject.task.versions.values_list("pk", flat=True))
+
+        def renamed(rows: list[Count], scrub: Scrubber) -> list[list[object]]:
+            return [
+                [pk, scrub.id(id_) if pk in versions else id_, *rest] for pk, id_, *rest in rows
+            ]
+
+        yield judging_place("a verdict", VerdictCount.objects.all(), {"rows": renamed})
+
+
+def _items_of(subject: Subject) -> QuerySet[Item]:
+    """Labels may have been imported before their task was. They are known by its question."""
+    strays, task = Item.objects.filter(task=None), subject.task
+    if task:
+        asked = strays.values_list("question", flat=True).distinct()
+        own = Q(question__in=questions_of(task, asked, scrubber_for(task)))
+    elif subject.item:
+        item = _item(*subject.item)
+        own = Q(answer=item.answer_id) | (Q(question=item.question) & ~Q(question=""))
+    else:
+        return strays.none()
+    # Listed now, since scrubbing changes what they were found by.
+    found = Q(pk__in=list(strays.filter(own).values_list("pk", flat=True)))
+    return Item.objects.filter(found | Q(task=task) if task else found)
+
+
+def _item(label_set: int, number: int) -> Item:
+    item = Item.objects.filter(label_set=label_set, number=number).first()
+    if item is None:
+        raise NotFoundError("There is no such item.")
+    return item
