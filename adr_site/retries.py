@@ -28,7 +28,8 @@ class TransientError(Exception):
 @dataclass(frozen=True)
 class Patience:
     failures: int = 4
-    throttles: int = 6
+    # Enough to outlast a limit that is counted by the minute, if it does not say when to return.
+    throttles: int = 9
     longest_wait: float = 120
 
 
@@ -41,11 +42,18 @@ async def with_retries(call: Callable[[], Awaitable[T]], patience: Patience) -> 
         except TransientError as error:
             throttles += error.throttled
             failures += not error.throttled
-            wait = _backoff(failures + throttles) if error.wait is None else error.wait
+            wait = _wait(error.wait, failures + throttles)
             spent = failures >= patience.failures or throttles >= patience.throttles
             if spent or wait > patience.longest_wait:
                 raise
             await asyncio.sleep(wait)
+
+
+def _wait(asked: float | None, attempt: int) -> float:
+    # A busy key may be told to wait milliseconds each time, which would use up its tries at once.
+    if asked is None or (0 < asked < 1 and attempt > 2):
+        return _backoff(attempt)
+    return asked
 
 
 def _backoff(attempt: int) -> float:

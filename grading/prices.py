@@ -25,6 +25,7 @@ class Price:
 
 
 _LIST_PRICES = {
+    # Retired. Its price is kept for the cost of runs that it judged.
     "gpt-5-mini": Price(0.25, 0.025, 2),
     "gpt-6-luna": Price(0.10, 0.01, 0.50),
     "gpt-6.1-terra": Price(1, 0.05, 5),

@@ -46,13 +46,14 @@ def _judge(request: dict[str, Any]) -> dict[str, Any]:
     met = criterion in answer
     verdict = {"reasoning": prose(200, _chance), "quote": criterion if met else "", "met": met}
     message = {"role": "assistant", "content": json.dumps(verdict)}
+    read = sum(len(one["content"]) for one in request["messages"]) // 4
     return {
         "id": "chatcmpl-1",
         "object": "chat.completion",
         "created": 0,
         "model": request["model"],
         "choices": [{"index": 0, "message": message, "finish_reason": "stop"}],
-        "usage": {"prompt_tokens": 900, "completion_tokens": 80, "total_tokens": 980},
+        "usage": {"prompt_tokens": read, "completion_tokens": 80, "total_tokens": read + 80},
     }
 
 

@@ -71,6 +71,10 @@ class AgentRunSerializer(Serializer):
     state = serializers.CharField(help_text=f"One of: {', '.join(State)}.")
     stop_reason = serializers.CharField()
     fell_back_to_chat = serializers.BooleanField()
+    reasoning_turned_off = serializers.BooleanField()
+    unknown_model = serializers.CharField(
+        help_text="A model of the plan that the endpoint does not serve. A resume would fail too."
+    )
     job = serializers.UUIDField(source="job.pk", allow_null=True)
     counts = AgentCountsSerializer()
     cost = AgentCostSerializer()

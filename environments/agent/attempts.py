@@ -3,6 +3,7 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
+from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -18,7 +19,7 @@ from environments.opening import Terms, create_session
 from environments.sessions import close_session, end_episode, lock_session
 from grading.bills import Line
 from runs.bodies import set_texts
-from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run, Step
+from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run, Step, StepKind
 from tasks_app.models import ReleaseItem
 
 # Such a rollout is never played again.
@@ -33,6 +34,12 @@ class Rollout:
 
 def attempts_of(run: Run) -> QuerySet[Attempt]:
     return Attempt.objects.filter(episode__run=run)
+
+
+def has_played(run: Run) -> bool:
+    """Whether the model has given the run a usable reply."""
+    kinds = (StepKind.CALL, StepKind.ASSISTANT, StepKind.REASONING)
+    return attempts_of(run).filter(episode__steps__kind__in=kinds).exists()
 
 
 def missing_rollouts(run: Run, plan: Plan) -> list[Rollout]:
@@ -102,6 +109,7 @@ def end_attempt(
     if episode.status in UNDER_WAY:
         episode.status = EpisodeStatus.UNGRADED if episode.answer_id else status
         episode.error = reason
+        episode.is_cancelled = episode.status == EpisodeStatus.ABANDONED and not is_forfeited
         end_episode(session)
         Attempt.objects.filter(pk=episode.pk).update(is_forfeited=is_forfeited)
     close_session(Caller(session.owner), sid)
@@ -114,3 +122,16 @@ def open_sessions(run: Run) -> QuerySet[Session]:
 def end_attempts(run: Run, reason: str) -> None:
     for sid in list(open_sessions(run).values_list("sid", flat=True)):
         end_attempt(sid, reason)
+    _set_aside(run.episodes.all())
+
+
+def set_aside_if_expired(session: Session, **signal: Any) -> None:
+    """A try's session expires only when the process that plays it has died or slept."""
+    if session.episode.status == EpisodeStatus.ABANDONED:
+        _set_aside(Episode.objects.filter(pk=session.episode_id))
+
+
+def _set_aside(episodes: QuerySet[Episode]) -> None:
+    """A try that is to be played again must not count against the model."""
+    unfinished = episodes.filter(status=EpisodeStatus.ABANDONED, attempt__is_forfeited=False)
+    unfinished.filter(is_cancelled=False).update(is_cancelled=True)

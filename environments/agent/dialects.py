@@ -1,14 +1,16 @@
 """The two APIs that a model can be asked through. Each request carries the whole conversation."""
 
 import json
-import re
 import uuid
 from collections.abc import Sequence
 from typing import Any, Protocol
 
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
-from grading.model_client import BadReplyError, gpt_generation
+from grading.model_client import BadReplyError
+from grading.model_client.replies import cut_short_by, texts_in
+from grading.model_client.tuning import is_reasoning_model
+from grading.reasoning import split_reasoning
 
 
 class Dialect(Protocol):
@@ -28,6 +30,8 @@ class Responses:
 
     def __init__(self) -> None:
         self.asks_for_summaries = True
+        # Set once a reply has shown a reasoning model behind a name that does not say so.
+        self.reasons = False
 
     def request(self, model: str, effort: str, items: list[Json], tools: Sequence[Json]) -> Json:
         # Strict mode would make the model fill in every optional field.
@@ -35,31 +39,35 @@ class Responses:
         request = {"model": model, "input": items, "tools": offered, "store": False}
         reasoning = {"effort": effort} if effort else {}
         # Other models refuse these fields.
-        if gpt_generation(model) >= (5, 0) or re.match(r"o\d", model):
+        if self.reasons or is_reasoning_model(model):
             request["include"] = ["reasoning.encrypted_content"]
             reasoning |= {"summary": "auto"} if self.asks_for_summaries else {}
         return request | ({"reasoning": reasoning} if reasoning else {})
 
     def read(self, reply: Json) -> Turn:
-        if reply.get("status") not in ("completed", "incomplete", None) or reply.get("error"):
-            raise BadReplyError("the endpoint reports that it failed.")
+        limit = cut_short_by(_why_it_ended(reply))
         if not isinstance(reply.get("output"), list):
             raise BadReplyError("it holds no output.")
-        texts, thoughts, calls, items = [], [], [], []
-        for item in _objects(reply["output"]):
+        output = _objects(reply["output"])
+        has_final_answer = any(item.get("phase") == "final_answer" for item in output)
+        texts: list[str] = []
+        thoughts: list[str] = []
+        calls, items = [], []
+        for item in output:
+            content = item.get("content")
             if item.get("type") == "message":
-                texts.append("".join(_texts(item.get("content"))))
+                is_aside = has_final_answer and item.get("phase") == "commentary"
+                (thoughts if is_aside else texts).append("".join(texts_in(content)))
+                thoughts += texts_in(content, thoughts=True)
+                limit = limit or ("incomplete" if item.get("status") == "incomplete" else "")
             elif item.get("type") == "reasoning":
-                thoughts += _texts(item.get("summary")) or _texts(item.get("content"))
+                whole = texts_in(content, thoughts=True) or texts_in(content)
+                thoughts += texts_in(item.get("summary")) or whole
             elif item.get("type") == "function_call":
                 calls.append(_call(item.get("call_id"), item))
                 item = item | {"call_id": calls[-1].id, **_repeated(calls[-1])}
             items.append(item)
-        cut_short_by = ""
-        if reply.get("status") == "incomplete":
-            details = _object(reply.get("incomplete_details"))
-            cut_short_by = str(details.get("reason") or "incomplete")
-        return Turn("\n\n".join(texts), "\n\n".join(thoughts), calls, cut_short_by, items)
+        return _turn("\n\n".join(texts), thoughts, calls, limit, items)
 
     def result(self, call: ToolCall, text: str) -> Json:
         return {"type": "function_call_output", "call_id": call.id, "output": text}
@@ -75,11 +83,13 @@ class Chat:
 
     def read(self, reply: Json) -> Turn:
         choice = next(iter(_objects(reply.get("choices"))), {})
-        message, stop = choice.get("message"), choice.get("finish_reason")
-        if not isinstance(message, dict) or stop == "error":
+        message, limit = choice.get("message"), cut_short_by(choice.get("finish_reason"))
+        if not isinstance(message, dict):
             raise BadReplyError("it holds no message.")
-        text = "".join(_texts(message.get("content")) or _texts(message.get("refusal")))
-        thoughts = _texts(message.get("reasoning_content")) or _texts(message.get("reasoning"))
+        content = message.get("content")
+        text = "".join(texts_in(content) or texts_in(message.get("refusal")))
+        thoughts = texts_in(message.get("reasoning_content")) or texts_in(message.get("reasoning"))
+        thoughts += texts_in(content, thoughts=True)
         given = _objects(message.get("tool_calls"))
         calls = [_call(one.get("id"), _object(one.get("function"))) for one in given]
         # Fields that we do not know stay in: some endpoints need their reasoning back.
@@ -89,11 +99,23 @@ class Chat:
             one | {"id": call.id, "type": "function", "function": _repeated(call)}
             for one, call in zip(given, calls, strict=True)
         ]
-        cut_short_by = stop if stop in ("length", "content_filter") else ""
-        return Turn(text, "\n\n".join(thoughts), calls, cut_short_by, [item])
+        return _turn(text, thoughts, calls, limit, [item])
 
     def result(self, call: ToolCall, text: str) -> Json:
         return {"role": "tool", "tool_call_id": call.id, "content": text}
+
+
+def _turn(
+    text: str, thoughts: list[str], calls: list[ToolCall], limit: str, items: list[Json]
+) -> Turn:
+    """The items keep any inline reasoning, which is for the model's chat template to deal with."""
+    inline, said = split_reasoning(text)
+    return Turn(said, "\n\n".join(filter(None, [*thoughts, inline])), calls, limit, items)
+
+
+def _why_it_ended(reply: Json) -> Any:
+    reason = _object(reply.get("incomplete_details")).get("reason")
+    return reason if reason and reply.get("status") == "incomplete" else reply.get("status")
 
 
 def _function(tool: Json) -> Json:
@@ -116,12 +138,6 @@ def _call(call_id: Any, function: Json) -> ToolCall:
 def _repeated(call: ToolCall) -> Json:
     # Servers that parse earlier calls to fill a chat template refuse malformed ones.
     return {"name": call.name, "arguments": call.arguments if call.input else "{}"}
-
-
-def _texts(content: Any) -> list[str]:
-    """Content is a string, or a list of parts."""
-    parts = [part.get("text") or part.get("refusal") for part in _objects(content)] or [content]
-    return [part for part in parts if isinstance(part, str) and part]
 
 
 def _objects(value: Any) -> list[Json]:

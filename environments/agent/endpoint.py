@@ -5,11 +5,14 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from adr_site import config
-from adr_site.errors import InputError
+from adr_site.errors import ConflictError, InputError, remedy
 from adr_site.retries import Patience
+from environments.agent.attempts import has_played
+from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.keys import ARCHIVE_SECRETS, JUDGE_SECRET, Keys, missing_secrets
 from grading.model_client import ModelClient
+from runs.models import Run
 
 # An episode that is given up has been paid for in vain, so rate limits are waited out for longer.
 _PATIENCE = Patience(throttles=12)
@@ -27,6 +30,23 @@ def agent_client() -> ModelClient:
 
 def agent_host() -> str:
     return urlsplit(agent_client().base_url or settings.OPENAI_BASE_URL).hostname or ""
+
+
+def keep_to_one_endpoint(run: Run) -> None:
+    """Servers of one's own often give every checkpoint the same name, so the name is not enough."""
+    here = urlsplit(agent_client().base_url or settings.OPENAI_BASE_URL).netloc.rpartition("@")[2]
+    control = Control.objects.filter(run=run)
+    if (before := control.get().endpoint) not in ("", here) and has_played(run):
+        fix = remedy(command="add --endpoint-moved", elsewhere="resume it with `adr run_agent`")
+        raise ConflictError(
+            f"This run's model played at {before}, and {here} may serve another under its name. "
+            f"Set ADR_AGENT_BASE_URL as it was, or if the same model has moved, {fix}."
+        )
+    control.update(endpoint=here)
+
+
+def forget_endpoint(run: Run) -> None:
+    Control.objects.filter(run=run).update(endpoint="")
 
 
 def require_keys(plan: Plan) -> None:

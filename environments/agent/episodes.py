@@ -3,10 +3,11 @@
 import json
 from collections.abc import Callable, Sequence
 
+from django.conf import settings
 from django.utils import timezone
 
 from adr_site.database import in_db
-from environments.agent.attempts import store_steps, store_usage
+from environments.agent.attempts import end_attempt, store_steps, store_usage
 from environments.agent.loop import ForfeitError
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
@@ -19,6 +20,8 @@ from runs.models import Step, StepKind, StepState
 
 # Told of each step as it happens: what kind of thing it is, and its text.
 OnStep = Callable[[str, str], None]
+
+_CUT = "\n[The rest was not kept.]"
 
 
 class OutageError(Exception):
@@ -50,7 +53,7 @@ class PlayedEpisode:
 
     async def record(self, turn: Turn) -> None:
         said = [(StepKind.REASONING, turn.reasoning), (StepKind.ASSISTANT, turn.text)]
-        steps = [(Step(kind=kind, state=StepState.OK), text) for kind, text in said if text.strip()]
+        steps = [message_step(kind, text) for kind, text in said if text.strip()]
         if steps:
             first, since = steps[0][0], self._last_step_at
             first.started_at, first.seconds = since, (timezone.now() - since).total_seconds()
@@ -60,9 +63,19 @@ class PlayedEpisode:
             if step.kind == StepKind.REASONING or turn.calls:
                 self._on_step(step.kind, text)
 
+    async def forfeit(self, reason: str) -> None:
+        await in_db(end_attempt, self._sid, reason, is_forfeited=True)
+
     def _show(self, call: ToolCall) -> None:
         shown = json.dumps(call.input, ensure_ascii=False) if call.input else call.arguments
         self._on_step("call", f"{call.name} {shown}")
+
+
+def message_step(kind: str, text: str) -> tuple[Step, str]:
+    """None of the model's messages is stored longer than an answer may be."""
+    most = settings.ADR_MAX_ANSWER_LENGTH
+    kept = text if len(text) <= most else (text[: max(0, most - len(_CUT))] + _CUT)[:most]
+    return Step(kind=kind, state=StepState.OK), kept
 
 
 def unless_outage(outcome: Outcome) -> Outcome:

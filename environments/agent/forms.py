@@ -4,7 +4,7 @@ from django import forms
 from django.conf import settings
 
 from adr_site.errors import InputError
-from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
+from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options, Plan
 from environments.archives import ARCHIVES
 from environments.gaia2.splits import all_splits
 from tasks_app.content import ALL_TYPES, SCENARIO
@@ -19,6 +19,15 @@ def _text(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
 def _number(label: str, default: object, help_text: str = "", least: int = 1) -> forms.IntegerField:
     widget = forms.NumberInput({"placeholder": default, "min": least})
     return forms.IntegerField(label=label, required=False, widget=widget, help_text=help_text)
+
+
+def initial_for(plan: Plan) -> dict[str, Any]:
+    """The form, filled in for another run on the same terms."""
+    terms = {name: value for name, value in vars(plan).items() if name in StartForm.base_fields}
+    terms["limit"] = len(plan.positions)
+    if plan.plays_scenarios:
+        del terms["judge"], terms["max_turns"]
+    return {name: value for name, value in terms.items() if value not in (None, "")}
 
 
 class StartForm(forms.Form):

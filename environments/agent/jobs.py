@@ -10,39 +10,34 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, ForbiddenError, NotFoundError
-from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import cancel_job, jobs_for, save_result, start_job
 from adr_site.progress import Progress
+from environments.agent.attempts import missing_rollouts
 from environments.agent.endpoint import require_keys
 from environments.agent.leases import CANCELLED, DIED, already_playing, clear_up, held_until
 from environments.agent.models import Control
-from environments.agent.planning import make_plan
+from environments.agent.planning import make_plan, require_coverage
 from environments.agent.plans import Options, Plan
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of
 from runs.models import Run
-from runs.naming import clean_run_name
+from runs.naming import clean_run_name, lock_run
 
 _MODEL_IN_A_NAME = 150
 
 
 def create_run(options: Options, user: User | None) -> Run:
     """Nothing is stored unless the run could be played."""
-    plan = make_plan(options)
+    return _store_run(_playable_plan(options), options.name, user)
+
+
+def require_resumable(run: Run) -> None:
+    """This may call the archive, so it belongs outside any transaction."""
+    plan = Plan.of(run)
     require_keys(plan)
-    with one_at_a_time("name a run"):
-        name = clean_run_name(options.name) if options.name.strip() else _free_name(plan.model)
-        run, is_new = Run.objects.get_or_create(
-            name=name, defaults={"model": plan.model, "created_by": user, "plan": plan.as_record()}
-        )
-        if not is_new:
-            hint = ", or resume that run" if run.plan else ""
-            raise ConflictError(
-                f"There is a run named {name!r} already. Choose another name{hint}."
-            )
-        Control.objects.create(run=run)
-    return run
+    require_coverage(plan, {rollout.position for rollout in missing_rollouts(run, plan)})
 
 
 def planned_run(run_id: int) -> Run:
@@ -52,23 +47,27 @@ def planned_run(run_id: int) -> Run:
     return run
 
 
-@transaction.atomic
 def start_run(options: Options, user: User) -> Run:
-    run = create_run(options, user)
-    _queue(run, user)
+    plan = _playable_plan(options)
+    with transaction.atomic():
+        run = _store_run(plan, options.name, user)
+        _queue(run, user)
     return run
 
 
-@transaction.atomic
 def resume_run(run: Run, user: User) -> None:
-    Control.objects.select_for_update().get(run=run)
-    status = status_of(run)
-    if status.state == State.COMPLETE:
-        raise ConflictError(f"The run {run.name!r} is complete.")
-    if status.is_active:
-        raise already_playing(run)
-    require_keys(status.plan)
-    _queue(run, user)
+    _require_stopped(run)
+    require_resumable(run)
+    with transaction.atomic():
+        lock_run(run)
+        Control.objects.select_for_update().get(run=run)
+        _require_stopped(run)
+        _queue(run, user)
+
+
+def may_cancel(job: Job | None, user: User) -> bool:
+    """`job` is the run's latest. A run that a command is playing is anyone's to stop."""
+    return job is None or job.is_finished or jobs_for(user).filter(pk=job.pk).exists()
 
 
 @transaction.atomic
@@ -76,11 +75,41 @@ def cancel_run(run: Run, user: User) -> None:
     """Reaches a command that is playing the run, too."""
     job = Control.objects.get(run=run).job
     if job and not job.is_finished:
-        if not jobs_for(user).filter(pk=job.pk).exists():
+        if not may_cancel(job, user):
             raise ForbiddenError(f"Only {job.owner} or an admin can cancel this run.")
         cancel_job(job)
     if held_until(run):
         Control.objects.filter(run=run).update(cancel_requested=True)
+
+
+def _playable_plan(options: Options) -> Plan:
+    plan = make_plan(options)
+    require_keys(plan)
+    require_coverage(plan, plan.positions)
+    return plan
+
+
+def _store_run(plan: Plan, name: str, user: User | None) -> Run:
+    with one_at_a_time("name a run"):
+        name = clean_run_name(name) if name.strip() else _free_name(plan.model)
+        run, is_new = Run.objects.get_or_create(
+            name=name, defaults={"model": plan.model, "created_by": user, "plan": plan.as_record()}
+        )
+        if not is_new:
+            hint = ", or resume that run" if run.plan and status_of(run).is_worth_resuming else ""
+            raise ConflictError(
+                f"There is a run named {name!r} already. Choose another name{hint}."
+            )
+        Control.objects.create(run=run)
+    return run
+
+
+def _require_stopped(run: Run) -> None:
+    status = status_of(run)
+    if status.state == State.COMPLETE:
+        raise ConflictError(f"The run {run.name!r} is complete.")
+    if status.is_active:
+        raise already_playing(run)
 
 
 def _queue(run: Run, user: User) -> None:
@@ -117,6 +146,7 @@ RUN_AGENT = JobKind(
     area=Area.RUNS,
     run=_run,
     result_template="agent/job_result.html",
+    subject=row_subject("runs.Run", "run_id"),
     clean_up=_clean_up,
     unit="episodes",
     is_resumable=True,

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 from typing import Protocol
 
-from adr_site.text import count_of, shorten
+from django.conf import settings
+
+from adr_site.text import count_of
 from environments.agent.conversations import Conversation
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
-from grading.model_client import TooLongError
+from grading.model_client import PolicyError, PromptCutError, TooLongError
 
 
 class ForfeitError(Exception):
@@ -45,13 +47,11 @@ async def play(conversation: Conversation, episode: Playable, max_turns: int) ->
 
 async def _take_turns(conversation: Conversation, episode: Playable, max_turns: int) -> None:
     for _ in range(max_turns):
-        try:
-            turn = await conversation.next_turn()
-        except TooLongError as error:
-            raise ForfeitError("The conversation outgrew the model's context window.") from error
+        turn = await _next_turn(conversation)
         await episode.record(turn)
+        _require_usable(turn)
         if not turn.calls:
-            await episode.finish(_final_message(turn))
+            await episode.finish(turn.text)
             return
         for call, text in zip(turn.calls, await episode.call(turn.calls), strict=True):
             conversation.add_result(call, text)
@@ -60,9 +60,24 @@ async def _take_turns(conversation: Conversation, episode: Playable, max_turns: 
     raise ForfeitError(f"No answer within the limit of {count_of(max_turns, 'turn')}.")
 
 
-def _final_message(turn: Turn) -> str:
+async def _next_turn(conversation: Conversation) -> Turn:
+    """These errors are about the conversation, so playing it again would be a second try."""
+    try:
+        return await conversation.next_turn()
+    except (PromptCutError, PolicyError) as error:
+        raise ForfeitError(str(error)) from error
+    except TooLongError as error:
+        raise ForfeitError("The conversation outgrew the model's context window.") from error
+
+
+def _require_usable(turn: Turn) -> None:
+    # Its calls are not run either: a server may have closed the brackets of half a call.
     if turn.cut_short_by:
-        raise ForfeitError(f"The model's reply was cut short ({shorten(turn.cut_short_by, 60)}).")
-    if not turn.text.strip():
+        raise ForfeitError(f"The model's reply was cut short ({turn.cut_short_by}).")
+    if not turn.calls and not turn.text.strip():
         raise ForfeitError("The model replied with neither a message nor a tool call.")
-    return turn.text
+    if len(turn.calls) > settings.ADR_MAX_STEPS:
+        raise ForfeitError(
+            f"The model made {len(turn.calls):,} calls in one reply, and the limit for a whole "
+            f"episode is {settings.ADR_MAX_STEPS:,} (ADR_MAX_STEPS)."
+        )

@@ -16,7 +16,11 @@ class Control(models.Model):
     cancel_requested = models.BooleanField(default=False)
     # Why it stopped early. Never a task's words, since redaction does not reach here.
     stop_reason = models.TextField(blank=True)
+    # The host and port at which its model has played. See environments.agent.endpoint.
+    endpoint = models.TextField(blank=True)
+    # How the endpoint made it depart from its plan. See environments.agent.conversations.
     fell_back_to_chat = models.BooleanField(default=False)
+    reasoning_turned_off = models.BooleanField(default=False)
 
     def __str__(self) -> str:
         return f"Control of run {self.run_id}"

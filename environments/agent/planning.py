@@ -1,5 +1,6 @@
 """Checking the options of a run, and choosing its tasks."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 from django.conf import settings
@@ -11,6 +12,7 @@ from environments import catalog
 from environments.agent.conversations import APIS
 from environments.agent.plans import MAX_TURNS, Options, Plan
 from environments.archives import ARCHIVES
+from environments.archives.coverage import check_cutoffs
 from environments.base import TRAIN
 from environments.gaia2.engine import digest_in
 from environments.gaia2.models import Scenario
@@ -21,7 +23,7 @@ from grading.judges import OFFLINE
 from grading.prices import read_price
 from runs.models import MAX_NAME_LENGTH
 from tasks_app.content import ALL_TYPES, SCENARIO
-from tasks_app.models import Release
+from tasks_app.models import Release, ReleaseItem
 
 _MOST_EPISODES = 1_000_000
 _RANGES = {
@@ -65,9 +67,19 @@ def make_plan(options: Options) -> Plan:
     return _on_the_splits_terms(plan, split, options) if plan.plays_scenarios else plan
 
 
+def require_coverage(plan: Plan, positions: Iterable[int]) -> None:
+    """Refuse to play these tasks on a web that is empty. This may call the archive."""
+    if plan.plays_scenarios:
+        return
+    items = ReleaseItem.objects.filter(release__name=plan.release)
+    pinned = dict(items.values_list("position", "cutoff"))
+    check_cutoffs(plan.archive, [plan.cutoff_for(pinned[position]) for position in positions])
+
+
 def warnings_about(plan: Plan) -> list[str]:
     if plan.archive == "local" and not Page.objects.exists():
-        return ["The local archive is empty, so no search will find anything. See import_pages."]
+        fix = "Fill it with `adr import_pages`."
+        return [f"The local archive is empty, so no search will find anything. {fix}"]
     return []
 
 

@@ -6,10 +6,11 @@ from collections.abc import Callable, Iterator
 from adr_site.accounts.links import site_url
 from adr_site.text import count_of, shorten
 from environments.agent.runner import Watcher
-from environments.agent.status import Status, commonest_errors, task_means
+from environments.agent.status import Status, commonest_errors
 from environments.answers import judge_named
+from runs.counting import counts_as_zero
 from runs.models import Episode
-from runs.statistics import mean_with_interval
+from runs.summary import mean_reward, task_results, totals
 
 _LINE_LENGTH = 200
 # Pages and models can write escape sequences, which a terminal would obey.
@@ -27,7 +28,8 @@ class Printer(Watcher):
 
     def ended(self, episode: Episode, done: int, total: int) -> None:
         result = shorten(episode.error, _LINE_LENGTH) or episode.get_status_display()
-        result = f"no reward. {result}" if episode.reward is None else f"{episode.reward:.2f}"
+        lack = "no answer, counts as 0" if counts_as_zero(episode) else "no reward"
+        result = f"{lack}. {result}" if episode.reward is None else f"{episode.reward:.2f}"
         self.note(
             f"[{done:>{len(str(total))}}/{total}] "
             f"{shorten(episode.task_key, 60)} #{episode.attempt.rollout}: {result}"
@@ -48,7 +50,8 @@ class StepPrinter(Printer):
 
     def ended(self, episode: Episode, done: int, total: int) -> None:
         if episode.reward is None:
-            self.note(f"No reward. {episode.error}")
+            lack = "No answer, which counts as 0" if counts_as_zero(episode) else "No reward"
+            self.note(f"{lack}. {episode.error}")
         else:
             self.note(f"Reward: {episode.reward:.4f}, from {judge_named(episode.judge)}.")
 
@@ -68,17 +71,24 @@ def summary(status: Status) -> Iterator[str]:
 
 
 def _rewards(status: Status) -> Iterator[str]:
-    counts, means = status.counts, task_means(status.run)
-    for judge, values in means.items():
-        mean = mean_with_interval(values)
-        assert mean is not None
+    counts, episodes = status.counts, status.run.episodes.all()
+    total = totals(episodes)
+    if mean := mean_reward(task_results(episodes)):
         interval = (
             " (95% interval {:.3f} to {:.3f})".format(*mean.interval) if mean.interval else ""
         )
+        judges = " and ".join(map(judge_named, sorted(total.judges)))
+        source = f", from {judges}" if judges else ""
         tasks = count_of(mean.count, "task")
-        yield f"Mean reward: {mean.value:.3f}{interval} over {tasks}, from {judge_named(judge)}."
-    if not means:
+        yield f"Mean reward: {mean.value:.3f}{interval} over {tasks}{source}."
+    else:
         yield "No episode was graded, so there is no mean reward."
+    if total.unanswered:
+        yield f"  Counted as 0: {count_of(total.unanswered, 'episode')} with no answer."
+    if total.reasons_left_out:
+        yield f"  Left out: {', '.join(total.reasons_left_out)}."
+    if failures := [f"{use.failure_rate:.0%} of {use.plural}" for use in total.tools if use.failed]:
+        yield f"  Calls that failed: {', '.join(failures)}."
     yield (
         f"Of {count_of(counts.planned, 'episode')}: {counts.graded:,} graded, "
         f"{counts.unanswered:,} unanswered, {counts.ungraded:,} not graded"

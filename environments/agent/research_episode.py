@@ -6,11 +6,12 @@ from django.utils import timezone
 
 from adr_site.database import in_db
 from adr_site.text import shorten
-from environments.agent.attempts import end_attempt, store_steps
+from environments.agent.attempts import store_steps
 from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage
 from environments.agent.turns import ToolCall
 from environments.base import TERMINAL_TOOL, Call
 from environments.calls import Accepted, accept_call, call_tool
+from environments.limits import over_a_limit
 from environments.outcomes import BAD_INPUT, NO_SUCH_TOOL, Outcome, refusal
 from runs.models import MAX_NAME_LENGTH, Step, StepState
 
@@ -33,9 +34,6 @@ class ResearchEpisode(PlayedEpisode):
         answer = Call(TERMINAL_TOOL, {"answer": message})
         require_taken(unless_outage(await call_tool(self._caller, self._sid, answer)))
 
-    async def forfeit(self, reason: str) -> None:
-        await in_db(end_attempt, self._sid, reason, is_forfeited=True)
-
     async def _accept(self, call: ToolCall) -> Accepted:
         given = call.input
         if call.name == TERMINAL_TOOL:
@@ -48,9 +46,13 @@ class ResearchEpisode(PlayedEpisode):
         return await accept_call(self._caller, self._sid, Call(call.name, given))
 
     async def _refuse(self, call: ToolCall, outcome: Outcome) -> Accepted:
+        given = {"arguments": call.arguments}
+        # Under no name, since a call of the terminal tool would be allowed past the limit.
+        if over := await in_db(over_a_limit, self._episode, Call("", given)):
+            return Accepted("", over)
         step = Step(
             name=call.name[:MAX_NAME_LENGTH],
-            input={"arguments": call.arguments},
+            input=given,
             state=outcome.state,
             error_code=outcome.error_code,
         )

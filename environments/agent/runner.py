@@ -14,8 +14,8 @@ from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from environments.agent import attempts
 from environments.agent.attempts import Rollout, end_attempt
-from environments.agent.conversations import Conversation, Model
-from environments.agent.endpoint import agent_client, require_keys
+from environments.agent.conversations import DEPARTURES, Conversation, Model
+from environments.agent.endpoint import agent_client, keep_to_one_endpoint, require_keys
 from environments.agent.episodes import OutageError
 from environments.agent.leases import CANCELLED, DIED, Lease, take_lease
 from environments.agent.loop import play
@@ -30,8 +30,8 @@ from grading.judges import server_judge
 from grading.model_client import AccountError, ModelError
 from runs.late_grades import LateGrade, store_late_grade
 from runs.models import Episode, EpisodeStatus, Run
+from runs.regrade.lease import grading_alone
 
-FELL_BACK = "The endpoint has no Responses API, so this run uses Chat Completions."
 OUTAGES_IN_A_ROW = 5
 _BEAT_SECONDS = 0.5
 
@@ -66,8 +66,7 @@ def play_run(
     require_keys(plan)
     lease, stop_reason = take_lease(run), DIED
     try:
-        runner = _Runner(lease, plan, watcher or Watcher())
-        run_async(runner.run(progress, concurrency or plan.concurrency))
+        _Runner(lease, plan, watcher or Watcher()).run(progress, concurrency or plan.concurrency)
         stop_reason = ""
     except (Cancelled, KeyboardInterrupt):
         stop_reason = CANCELLED
@@ -88,18 +87,29 @@ class _Runner:
             agent_client(),
             api=plan.api,
             effort=plan.effort,
-            on_fallback=self._fell_back,
+            on_departure=self._departed,
         )
         # Each piece of work gives its episode's id.
-        self._waiting: deque[Callable[[], Awaitable[int]]] = deque(
-            [partial(self._grade, pk) for pk in attempts.ungraded_episodes(lease.run)]
-            + [partial(self._play, one) for one in attempts.missing_rollouts(lease.run, plan)]
-        )
-        self._done = plan.episodes - len(self._waiting)
-        self._outages = 0
+        self._waiting: deque[Callable[[], Awaitable[int]]] = deque()
+        self._done = self._outages = 0
         self._stop_reason = ""
 
-    async def run(self, progress: Progress, concurrency: int) -> None:
+    def run(self, progress: Progress, concurrency: int) -> None:
+        run = self._lease.run
+        ungraded = attempts.ungraded_episodes(run)
+        missing = attempts.missing_rollouts(run, self._plan)
+        self._done = self._plan.episodes - len(ungraded) - len(missing)
+        if missing:
+            keep_to_one_endpoint(run)
+        if ungraded:
+            self._waiting += (partial(self._grade, pk) for pk in ungraded)
+            # A regrade beside it would pay for the same verdicts.
+            with grading_alone(run):
+                run_async(self._work_through(progress, concurrency))
+        self._waiting += (partial(self._play, one) for one in missing)
+        run_async(self._work_through(progress, concurrency))
+
+    async def _work_through(self, progress: Progress, concurrency: int) -> None:
         workers = {asyncio.create_task(self._work()) for _ in range(concurrency)}
         try:
             while workers:
@@ -171,9 +181,9 @@ class _Runner:
             self._stop(f"The judge failed. {judgement.error}")
         return episode_id
 
-    async def _fell_back(self) -> None:
-        self._watcher.note(FELL_BACK)
-        await in_db(self._lease.row.update, fell_back_to_chat=True)
+    async def _departed(self, how: str) -> None:
+        self._watcher.note(DEPARTURES[how])
+        await in_db(self._lease.row.update, **{how: True})
 
     def _stop(self, reason: str) -> None:
         self._stop_reason = self._stop_reason or reason

@@ -4,13 +4,16 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage
+from adr_site.database import in_db
+from environments.agent.attempts import store_steps
+from environments.agent.episodes import PlayedEpisode, message_step, require_taken, unless_outage
 from environments.agent.turns import ToolCall, Turn
 from environments.base import TERMINAL_TOOL, Call, Json
 from environments.calls import call_tool
 from environments.gaia2.actions import REPORT_USAGE, UNPARSED
 from environments.outcomes import EPISODE_FINISHED, USAGE_REQUIRED, Outcome
 from grading.model_client import AccountError, Usage
+from runs.models import StepKind
 
 
 class ScenarioEpisode(PlayedEpisode):
@@ -45,7 +48,11 @@ class ScenarioEpisode(PlayedEpisode):
     async def forfeit(self, reason: str) -> None:
         """ARE judges what was done. Leaving such an episode out would flatter the model."""
         self._on_step("stopped", reason)
+        # A graded episode has no error to hold the reason.
+        await in_db(store_steps, self._episode, [message_step(StepKind.SYSTEM, reason)])
         await self._send(TERMINAL_TOOL, {"answer": ""})
+        if not self.is_over:
+            await super().forfeit(reason)
 
     async def _send(self, name: str, given: Json) -> Outcome:
         outcome = await call_tool(self._caller, self._sid, Call(name, given))

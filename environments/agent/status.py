@@ -3,17 +3,19 @@
 from dataclasses import dataclass
 from enum import StrEnum
 
-from django.db.models import Avg, Count, Q, QuerySet, Sum
+from django.db.models import Count, Q, QuerySet, Sum
 
 from adr_site.jobs.models import Job
 from adr_site.jobs.models import State as JobState
-from environments.agent.attempts import FINISHED, attempts_of
+from environments.agent.attempts import FINISHED, attempts_of, has_played
+from environments.agent.conversations import DEPARTURES
 from environments.agent.leases import DIED, held_until
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.gaia2.models import ModelCall
 from grading.bills import Bill, Line
 from grading.judges import OFFLINE
+from grading.model_client import not_served
 from grading.models import Verdict
 from grading.prices import in_dollars, list_price, read_price
 from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run
@@ -70,7 +72,18 @@ class Status:
     cost: Cost
     stop_reason: str
     fell_back_to_chat: bool
+    reasoning_turned_off: bool
+    # A model of the plan that the endpoint has refused and never served, if the run has stopped.
+    unknown_model: str
     job: Job | None
+
+    @property
+    def departures(self) -> list[str]:
+        return [words for name, words in DEPARTURES.items() if getattr(self, name)]
+
+    @property
+    def is_worth_resuming(self) -> bool:
+        return self.state == State.STOPPED and not self.unknown_model
 
     @property
     def is_active(self) -> bool:
@@ -84,25 +97,20 @@ def status_of(run: Run) -> Status:
     counts = _counts(run, plan, is_held)
     state = _state(control, counts, is_held)
     stop_reason = control.stop_reason or (DIED if control.holder else "")
+    judging = _are_bill(run) if plan.plays_scenarios else _judge_bill(run)
+    cost = Cost(_agent_bill(run, plan), judging)
     return Status(
         run,
         plan,
         state,
         counts,
-        Cost(_agent_bill(run, plan), _are_bill(run) if plan.plays_scenarios else _judge_bill(run)),
+        cost,
         stop_reason if state == State.STOPPED else "",
         control.fell_back_to_chat,
+        control.reasoning_turned_off,
+        _unknown_model(run, plan, cost) if state == State.STOPPED else "",
         control.job,
     )
-
-
-def task_means(run: Run) -> dict[str, list[float]]:
-    """By judge, each task's mean reward over its graded rollouts."""
-    means: dict[str, list[float]] = {}
-    rows = _episodes(run).exclude(reward=None).values_list("judge", "task").annotate(Avg("reward"))
-    for judge, _, mean in rows.order_by("judge", "task"):
-        means.setdefault(judge, []).append(mean)
-    return means
 
 
 def commonest_errors(run: Run, most: int = 3) -> list[tuple[str, int]]:
@@ -113,6 +121,15 @@ def commonest_errors(run: Run, most: int = 3) -> list[tuple[str, int]]:
 
 def _episodes(run: Run) -> QuerySet[Episode]:
     return run.episodes.filter(attempt__isnull=False)
+
+
+def _unknown_model(run: Run, plan: Plan, cost: Cost) -> str:
+    """One that has served this run before may well be back by the time of a resume."""
+    episodes = _episodes(run)
+    judges = [name for name in plan.are_models or [plan.judge] if name not in cost.judge.lines]
+    unheard = judges if has_played(run) else [plan.model]
+    refused = (one for one in unheard if episodes.filter(error__contains=not_served(one)).exists())
+    return next(refused, "")
 
 
 def _state(control: Control, counts: Counts, is_held: bool) -> State:

@@ -29,10 +29,11 @@ class ToolCall:
 class Turn:
     """One reply of the model."""
 
+    # Without any reasoning that the server left in it.
     text: str
     reasoning: str
     calls: list[ToolCall]
-    # Why the endpoint ended it early, if it did.
+    # The limit or filter that ended it early.
     cut_short_by: str
     # The reply as the next request must repeat it.
     items: list[Json]

@@ -1,5 +1,6 @@
 from contextlib import suppress
 from typing import Any
+from urllib.parse import urlencode
 
 from django.db.models import Max
 from django.http import HttpRequest, HttpResponse
@@ -9,12 +10,11 @@ from django_htmx.http import HttpResponseClientRefresh
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.errors import ConflictError, InputError
+from adr_site.errors import AppError, ConflictError, InputError
 from environments.agent.endpoint import agent_host, require_keys
-from environments.agent.forms import StartForm
-from environments.agent.jobs import cancel_run, planned_run, resume_run, start_run
+from environments.agent.forms import StartForm, initial_for
+from environments.agent.jobs import cancel_run, may_cancel, planned_run, resume_run, start_run
 from environments.agent.planning import make_plan, warnings_about
-from environments.agent.runner import FELL_BACK
 from environments.agent.status import Status, commonest_errors, status_of
 from runs.models import Run
 from tasks_app.content import SCENARIO
@@ -30,7 +30,7 @@ def start(request: HttpRequest) -> HttpResponse:
     form = StartForm(request.POST)
     try:
         return redirect(start_run(form.options(), user_of(request)))
-    except (ConflictError, InputError) as error:
+    except AppError as error:
         return _start_page(request, form, {"error": str(error)}, error.status)
 
 
@@ -52,9 +52,14 @@ def preview(request: HttpRequest) -> HttpResponse:
 def status(request: HttpRequest, run_id: int) -> HttpResponse:
     """The whole panel, or with `phase`, the figures in a panel that was drawn in that phase."""
     now = status_of(planned_run(run_id))
-    context = {"status": now, "phase": _phase(now), "fell_back": FELL_BACK}
+    context: dict[str, Any] = {"status": now, "phase": _phase(now)}
     if "phase" not in request.GET:
-        return render(request, "agent/panel.html", context | {"errors": commonest_errors(now.run)})
+        context |= {
+            "errors": commonest_errors(now.run),
+            "may_cancel": may_cancel(now.job, user_of(request)),
+            "same_terms": urlencode(initial_for(now.plan)),
+        }
+        return render(request, "agent/panel.html", context)
     if request.GET["phase"] != context["phase"]:
         return HttpResponseClientRefresh()
     return render(request, "agent/figures.html", context)

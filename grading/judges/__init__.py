@@ -5,7 +5,7 @@ from django.conf import settings
 from adr_site.errors import InputError
 from adr_site.retries import Patience
 from grading.judges.base import Finding, Judge
-from grading.judges.model import ModelJudge
+from grading.judges.model import ModelJudge, model_prompt_version
 from grading.judges.offline import OFFLINE, OfflineJudge
 from grading.limit import shared_limit
 from grading.model_client import ModelClient
@@ -26,7 +26,7 @@ def make_judge(name: str, api_key: str, patience: Patience | None = None) -> Jud
 
 
 def prompt_version_of(name: str) -> str:
-    return (OfflineJudge if name == OFFLINE else ModelJudge).prompt_version
+    return OfflineJudge.prompt_version if name == OFFLINE else model_prompt_version(name)
 
 
 def server_judge(name: str = "", patience: Patience | None = None) -> Judge:

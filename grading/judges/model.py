@@ -13,9 +13,9 @@ from grading.judges.base import Finding
 from grading.model_client import (
     BadReplyError,
     ModelClient,
+    Tuning,
     gpt_generation,
     json_reply_format,
-    read_json_object,
 )
 
 # It asks whether the thing occurs, never whether that is good: judges read penalties backwards.
@@ -51,13 +51,21 @@ class ModelJudge:
     prompt_version = "1"
 
     def __init__(self, name: str, client: ModelClient) -> None:
-        self.name = name
+        self.name, self.prompt_version = name, model_prompt_version(name)
         self._client = client
 
     async def judge(self, question: str, answer: str, wording: str) -> Finding:
         request = partial(_request, self.name, question, answer, wording)
-        finding, usage = await self._client.chat(request, _read_verdict)
+        finding, usage = await self._client.ask_for_object(request, _read_verdict, Tuning.STEADY)
         return replace(finding, usage=usage)
+
+
+def model_prompt_version(name: str) -> str:
+    """Only these models' verdicts of version 1 may be reused.
+
+    Another's may have been sampled, or given on a prompt that its server had cut.
+    """
+    return ModelJudge.prompt_version + ("" if re.match(r"gpt-[5-9]", name) else ".1")
 
 
 def _request(model: str, question: str, answer: str, wording: str) -> dict[str, Any]:
@@ -70,8 +78,6 @@ def _request(model: str, question: str, answer: str, wording: str) -> dict[str, 
         "messages": [{"role": "system", "content": _INSTRUCTIONS}, message],
         "response_format": _REPLY_FORMAT,
     }
-    if gpt_generation(model) >= (5, 0):
-        request["reasoning_effort"] = "low"
     # Other endpoints may refuse fields that they do not know.
     if urlsplit(settings.OPENAI_BASE_URL).hostname == "api.openai.com":
         request["prompt_cache_key"] = code
@@ -96,8 +102,7 @@ def _tagged(name: str, code: str, text: str) -> str:
     return f"<{name}-{code}>\n{defused}\n</{name}-{code}>\n\n"
 
 
-def _read_verdict(text: str) -> Finding:
-    verdict = read_json_object(text)
+def _read_verdict(verdict: dict[str, Any]) -> Finding:
     met, reasoning, quote = verdict.get("met"), verdict.get("reasoning"), verdict.get("quote")
     if not isinstance(met, bool):
         raise BadReplyError('"met" is not true or false.')

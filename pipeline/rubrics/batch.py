@@ -142,6 +142,6 @@ class _Batch:
                 yield
             except AccountError as error:
                 self.stop = self.stop or AccountError(
-                    f"{error} What was finished is kept, so run this again to carry on."
+                    f"{error} What was finished is kept, so mend that and run this again."
                 )
                 raise

@@ -12,9 +12,9 @@ from django.db.models.functions import Length
 from adr_site.database import in_db
 from grading.bills import Bill
 from grading.grades import grade_answer
-from grading.judges import OFFLINE
-from grading.judges.model import ModelJudge
+from grading.judges import OFFLINE, prompt_version_of
 from grading.judging import Judgement
+from grading.model_client import Tuning
 from grading.models import Answer
 from pipeline.rubrics import problems
 from pipeline.rubrics.answers import find_answer, judged_wordings, keep_answer, reusable_answers
@@ -82,7 +82,7 @@ class Checking(Step):
         }
         answered = set(answers[model].values_list("version__task", flat=True))
         judged = {
-            name: judged_wordings(stored, self._judge, ModelJudge.prompt_version)
+            name: judged_wordings(stored, self._judge, prompt_version_of(self._judge))
             for name, stored in answers.items()
         }
         sizes = Length("current__question"), Length("current__reference_answer")
@@ -121,7 +121,7 @@ class Checking(Step):
             text = version.reference_answer
             if model:
                 request = closed_book_request(model, version.question)
-                text, _ = await caller.client(model).chat(request, str.strip)
+                text, _ = await caller.client(model).chat(request, str.strip, Tuning.BRIEF)
             answer = await in_db(self._keep_answer, version, model, text)
         try:
             _, judgement = await grade_answer(answer, version, caller.judge(self._judge))

@@ -13,6 +13,7 @@ from adr_site.accounts.models import User
 from adr_site.database import in_db
 from adr_site.errors import InputError
 from grading.bills import Bill
+from grading.model_client import Tuning
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, Draft, read_rubric, rubric_request
 from pipeline.rubrics.steps import Rule, Step
@@ -62,7 +63,8 @@ class Generation(Step):
     async def work(self, version: Version, caller: Caller) -> Counter[str]:
         model = self.options.model
         read = partial(read_rubric, reference=version.reference_answer)
-        draft, _ = await caller.client(model).chat(rubric_request(model, version.content), read)
+        request = rubric_request(model, version.content)
+        draft, _ = await caller.client(model).ask_for_object(request, read, Tuning.BRIEF)
         if not draft.rubric:
             raise InputError(f"{model} found nothing in the reference answer to grade by.")
         await in_db(self._store, version, draft, caller.by)

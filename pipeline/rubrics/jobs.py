@@ -11,6 +11,7 @@ from adr_site.jobs.kinds import JobKind, kind_named
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import save_result, start_job
 from adr_site.progress import Progress
+from adr_site.text import count_of
 from pipeline.rubrics.batch import run_step
 from pipeline.rubrics.checking import Checking
 from pipeline.rubrics.generating import Generation
@@ -47,7 +48,14 @@ def _result_context(step_class: type[Step], job: Job) -> dict[str, Any]:
     return {"past_tense": step_class.past_tense, "failures": failures, "counts": counts}
 
 
-def _kind(step_class: type[Step], title: str) -> JobKind:
+def _subject(model_option: str, job: Job) -> str:
+    options, among = job.parameters["options"], job.parameters["among"]
+    noun = f"{options['task_type']} task".strip()
+    tasks = f"all {noun}s" if among is None else count_of(len(among), noun)
+    return f"{tasks}, with {options[model_option]}"
+
+
+def _kind(step_class: type[Step], title: str, model_option: str) -> JobKind:
     return JobKind(
         name=step_class.name,
         title=title,
@@ -55,10 +63,11 @@ def _kind(step_class: type[Step], title: str) -> JobKind:
         run=partial(_run, step_class),
         result_template="rubrics/result.html",
         result_context=partial(_result_context, step_class),
+        subject=partial(_subject, model_option),
         unit="tasks",
         is_resumable=True,
     )
 
 
-GENERATE = _kind(Generation, "Write rubrics")
-CHECK = _kind(Checking, "Check rubrics")
+GENERATE = _kind(Generation, "Write rubrics", "model")
+CHECK = _kind(Checking, "Check rubrics", "judge")

@@ -5,13 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from adr_site.errors import InputError
-from grading.model_client import (
-    BadReplyError,
-    gpt_generation,
-    json_reply_format,
-    object_schema,
-    read_json_object,
-)
+from grading.model_client import BadReplyError, json_reply_format, object_schema
 from grading.words import content_words
 from pipeline.rubrics.passages import Passages
 from tasks_app.content import USUAL_RUBRIC_SIZE, Content, Criterion, positive_points
@@ -79,9 +73,9 @@ def closed_book_request(model: str, question: str) -> dict[str, Any]:
     return _request(model, CLOSED_BOOK_INSTRUCTIONS, question)
 
 
-def read_rubric(reply: str, reference: str) -> Draft:
+def read_rubric(reply: dict[str, Any], reference: str) -> Draft:
     """An empty rubric is the model's word that the reference has nothing to grade by."""
-    items = read_json_object(reply).get("criteria")
+    items = reply.get("criteria")
     if not isinstance(items, list):
         raise BadReplyError('"criteria" is not a list.')
     passages = Passages(reference)
@@ -117,5 +111,4 @@ def _criterion(item: Any, passages: Passages) -> Criterion | None:
 
 def _request(model: str, instructions: str, text: str) -> dict[str, Any]:
     messages = [{"role": "system", "content": instructions}, {"role": "user", "content": text}]
-    effort = {"reasoning_effort": "low"} if gpt_generation(model) >= (5, 0) else {}
-    return {"model": model, "messages": messages, **effort}
+    return {"model": model, "messages": messages}

@@ -167,3 +167,9 @@ def test_a_redaction_during_a_call_leaves_no_copy_and_ends_the_calls(task, model
     assert "Skipped 1 changed" in command("check_rubrics")
     assert len(model.requests) == {"verdict": 1, "memory": 6}[role]
     assert (Answer.objects.count(), Verdict.objects.count()) == (0, 0)
+
+
+def test_what_the_model_only_thought_of_is_no_answer_from_memory(model, task):
+    play_rubric_model(model, memory=f"<think>Perhaps it opened in 1931.</think>{MEMORY}")
+    command("check_rubrics")
+    assert latest_check()[2] == 0.2

@@ -1,4 +1,5 @@
 import io
+import json
 import os
 import subprocess
 import threading
@@ -313,3 +314,14 @@ def test_two_runs_at_once_pay_for_each_task_once(model, start_command):
     command("generate_rubrics")
     assert process.wait() == 0
     assert (len(model.requests), with_rubrics()) == (3, 3)
+
+
+def test_a_rubric_is_read_from_a_fence_and_not_from_the_reasoning_before_it(model):
+    bare_task(reference_answer="It opened in 1931.")
+    thought, final = (
+        json.dumps({"criteria": [{"criterion": text, "points": 3, "support": "opened in 1931"}]})
+        for text in ("A first draft", "Gives 1931")
+    )
+    model.queued = [chat_reply(f"{thought}</think>\n```json\n{final}\n```")]
+    command("generate_rubrics")
+    assert [criterion.wording for criterion in rubric_of()] == ["Gives 1931"]

@@ -47,6 +47,15 @@ def test_the_api_estimates_writes_checks_and_lists(api_as):
     assert (check["task_id"], check["reference_reward"], check["closed_book_reward"]) == ("a", 1, 0)
 
 
+def test_a_jobs_row_says_what_it_works_on(api_as, pages_as):
+    bare_tasks("ab")
+    api_as("reviewer").post("/api/v1/rubrics/generate", {"limit": 1, "model": "writer"})
+    api_as("reviewer").post("/api/v1/rubrics/check", {"task_type": "search", "judge": "offline"})
+    rows = pages_as("reviewer").get("/jobs/").text
+    assert "1 task, with writer" in rows
+    assert "all search tasks, with offline" in rows
+
+
 @pytest.mark.parametrize("role", ["researcher", "agent"])
 def test_other_roles_are_kept_out(api_as, pages_as, role):
     api, pages = api_as(role), pages_as(role)

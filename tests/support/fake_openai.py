@@ -26,6 +26,21 @@ def error_reply(status, code="server_error", message="Something failed.", **head
     return Reply({"error": error}, status, {k.replace("_", "-"): v for k, v in headers.items()})
 
 
+# As Gemini, vLLM (twice) and llama.cpp word them.
+OVERFLOWS = [
+    Reply([{"error": {"message": "The count exceeds the maximum number of tokens allowed."}}], 400),
+    error_reply(400, "BadRequestError", "The engine prompt length exceeds the max_model_len 8192."),
+    error_reply(400, "BadRequestError", "The prompt is longer than the maximum model length."),
+    error_reply(500, "server_error", "Context size has been exceeded."),
+]
+# As OpenAI, Azure and OpenRouter word them.
+REFUSALS = [
+    error_reply(400, "invalid_prompt", "Invalid prompt."),
+    error_reply(400, "content_filter", "The response was filtered."),
+    error_reply(403, 403, "Your chosen model requires moderation and your input was flagged."),
+]
+
+
 def judge_prompt(request):
     """The question, answer and criterion of a request to the judge."""
     text = request.json["messages"][-1]["content"]
@@ -37,10 +52,31 @@ def repeats_the_criterion(question, answer, criterion):
     return criterion in answer
 
 
+def prompt_tokens(request):
+    """What a model might count."""
+    prompt = request.json.get("messages") or request.json.get("input")
+    return len(json.dumps(prompt, ensure_ascii=False).encode()) // 4
+
+
+def counting(reply, tokens):
+    """The reply, as from a server that has read this many tokens."""
+    usage = reply.body["usage"]
+    name = "prompt_tokens" if "prompt_tokens" in usage else "input_tokens"
+    return Reply(reply.body | {"usage": usage | {name: tokens}, "counted": True})
+
+
 class FakeOpenAI(ScriptedServer):
     def reset(self):
         super().reset()
         self.is_met = repeats_the_criterion
+
+    def _reply_to(self, request):
+        """A script's round figure for a long prompt would look as if the prompt had been cut."""
+        reply = super()._reply_to(request)
+        body = getattr(reply, "body", None)
+        is_scripted = isinstance(body, dict) and "usage" in body and "counted" not in body
+        is_long = is_scripted and prompt_tokens(request) > 2500
+        return counting(reply, prompt_tokens(request)) if is_long else reply
 
     def respond(self, request):
         prompt = judge_prompt(request)

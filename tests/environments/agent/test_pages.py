@@ -1,4 +1,6 @@
+import re
 from datetime import timedelta
+from html import unescape
 
 import pytest
 from django.utils import timezone
@@ -18,6 +20,8 @@ from tests.environments.agent.helpers import (
     slow_on_the_tunnel,
     times_asked,
 )
+from tests.support.fake_agent import SEARCH
+from tests.support.fake_openai import error_reply
 from tests.support.jobs import pass_time_in_silence, run_queued_jobs
 from tests.support.servers import wait_until
 
@@ -111,6 +115,53 @@ def test_the_form_names_a_missing_key_and_keeps_what_was_typed(agent, pages_as, 
     assert "Set OPENREWARD_API_KEY" in reply.text
     assert 'value="&lt;b&gt;mine"' in reply.text
     assert not Run.objects.exists()
+
+
+def test_the_form_names_a_cutoff_from_before_the_archive(agent, pages_as, fake_backsearch):
+    fake_backsearch.begins = "2025-12-01"
+
+    reply = pages_as("researcher").post("/runs/start/", {"model": MODEL, "cutoff": "2025-06-01"})
+
+    assert (reply.status_code, Run.objects.count()) == (400, 0)
+    assert "nothing as of 2025-06-01" in reply.text
+
+
+def test_only_those_who_may_cancel_are_offered_it(agent, api_as, pages_as):
+    run_id = api_as("researcher").post(API, {"model": MODEL, "name": "first try"}).json()["id"]
+    people = [("researcher",), ("admin",), ("researcher", "test-researcher-2")]
+
+    panels = [pages_as(*person).get(f"/runs/{run_id}/progress/").text for person in people]
+
+    assert ["Cancel the run" in panel for panel in panels] == [True, True, False]
+    assert "Run an agent: <bdi>first try" in pages_as("researcher").get("/jobs/").text
+
+
+@pytest.mark.parametrize("field", ["model", "judge"])
+def test_an_unknown_model_is_offered_a_new_run_and_no_resume(
+    agent, fake_openai, api_as, pages_as, field
+):
+    fake_openai.intercept = lambda request: (
+        error_reply(404, "model_not_found")
+        if request.json["model"] == "gtp-6"
+        else agent.respond(request)
+    )
+    run_id = api_as("researcher").post(API, {"model": MODEL, field: "gtp-6"}).json()["id"]
+    run_queued_jobs()
+    pages = pages_as("researcher")
+
+    panel = pages.get(f"/runs/{run_id}/progress/").text
+
+    assert "Resum" not in panel
+    again = pages.get(unescape(re.search(r'href="(.+)">Correct and start again', panel)[1]))
+    assert again.context["form"][field].value() == "gtp-6"
+
+
+def test_a_model_that_has_played_and_then_gone_may_be_resumed(agent, api_as, pages_as):
+    agent.script = [SEARCH, error_reply(404, "model_not_found")]
+    run_id = api_as("researcher").post(API, {"model": MODEL}).json()["id"]
+    run_queued_jobs()
+
+    assert "Resume the run" in pages_as("researcher").get(f"/runs/{run_id}/progress/").text
 
 
 def test_without_a_release_the_page_says_what_to_do(pages_as):

@@ -1,4 +1,5 @@
 import json
+import re
 
 import pytest
 
@@ -121,7 +122,7 @@ def test_a_model_that_gives_no_answer_gets_no_reward_and_no_second_try(agent, ap
     episode = Episode.objects.get()
     assert (episode.status, episode.reward, episode.paid_reward) == ("abandoned", None, None)
     assert why in episode.error
-    assert f"No reward. {episode.error}" in printed
+    assert f"No answer, which counts as 0. {episode.error}" in printed
     assert len(agent.asked) == asked <= 3
 
 
@@ -175,17 +176,19 @@ def test_an_unknown_model_is_not_taken_for_a_missing_api(agent):
     printed, error = failing_run("--all", "--concurrency", 1)
 
     assert f"does not serve {MODEL}" in error
+    assert "--resume" not in error
     assert "Chat Completions" not in printed
     assert [asked.api for asked in agent.asked] == ["responses"]
 
 
-def test_the_mean_leaves_out_episodes_without_a_reward(agent):
+def test_the_mean_counts_an_unanswered_rollout_as_0(agent):
     agent.script = lambda asked: SEARCH if "(tunnel)" in asked.prompt else say(ANSWER)
 
     printed = run_agent("--all", "--rollouts", 2, "--max-turns", 1, "--price", "100/10/1000")
 
     assert "[4/4]" in printed
-    assert "Mean reward: 0.800 over 1 task, from gpt-6.1-terra." in printed
+    assert re.search(r"Mean reward: 0.400 .*over 2 tasks, from gpt-6.1-terra.", printed)
+    assert "Counted as 0: 2 episodes with no answer." in printed
     assert "Of 4 episodes: 2 graded, 2 unanswered, 0 not graded." in printed
     # A reply has 600 fresh tokens, 400 cached and 50 out. A verdict has 20, 100 and 30.
     assert "Agent: $0.46. 4 calls" in printed
@@ -223,5 +226,5 @@ def test_too_long_an_answer_is_no_answer_and_gets_no_second_try(agent, settings)
     printed = run_agent("--run", "once")
     run_agent("--resume", "once")
 
-    assert "No reward. The answer has 74 characters, and the limit is 73" in printed
+    assert "counts as 0. The answer has 74 characters, and the limit is 73" in printed
     assert (outcomes(), len(agent.asked)) == ([("bridge", "abandoned")], 1)

@@ -17,8 +17,9 @@ from environments.agent.models import Control
 from environments.agent.plans import Options, Plan
 from environments.agent.runner import OUTAGES_IN_A_ROW
 from environments.agent.status import status_of
+from environments.expiry import expire_sessions
 from environments.models import Session
-from runs.models import Episode, Run
+from runs.models import Episode, Run, Step
 from tasks_app import changes
 from tests.environments.agent.helpers import (
     MODEL,
@@ -91,7 +92,10 @@ def test_an_interrupt_leaves_nothing_open_and_resume_plays_the_rest(
     assert not Session.objects.filter(closed_at=None).exists()
 
     gate.set()
-    assert "2 graded, 0 unanswered" in run_agent("--resume", "long")
+    printed = run_agent("--resume", "long")
+    assert "2 graded, 0 unanswered" in printed
+    assert "Mean reward: 0.800" in printed
+    assert "Left out: 1 cancelled." in printed
     assert outcomes() == RESUMED
     assert times_asked(agent, "bridge") == 1
 
@@ -121,6 +125,28 @@ def test_a_holder_that_fell_silent_can_open_and_close_nothing(agent):
     first.give_back("Stopped.")
 
     assert outcomes() == [("bridge", "open")]
+
+
+def test_a_try_that_expires_after_its_process_died_does_not_count_against_the_model(agent):
+    run = create_run(Options(MODEL), None)
+    session = take_lease(run).begin(Plan.of(run), Rollout(0, 1))
+    attempts.store_steps(session.episode, [(Step(kind="user"), "A question.")])
+    Session.objects.update(last_seen_at=timezone.now() - timedelta(days=1))
+
+    expire_sessions()
+
+    assert Episode.objects.values_list("status", "is_cancelled").get() == ("abandoned", True)
+
+
+def test_a_cutoff_from_before_the_archive_is_refused_before_anything_is_paid(
+    agent, fake_backsearch
+):
+    create_run(Options(MODEL, name="old", cutoff=date(2025, 6, 1)), None)
+    fake_backsearch.begins = "2025-12-01"
+
+    assert "nothing as of 2025-06-01" in failing_run("--cutoff", "2025-06-01")[1]
+    assert "nothing as of 2025-06-01" in failing_run("--resume", "old")[1]
+    assert (Run.objects.count(), outcomes(), agent.asked) == (1, [], [])
 
 
 def test_a_session_is_kept_alive_through_a_slow_turn(agent, gate):
@@ -224,3 +250,16 @@ def test_a_run_resumed_on_a_later_day_sees_the_same_web(agent):
     run_agent("--resume", "old")
 
     assert Episode.objects.get().cutoff == date(2025, 2, 3)
+
+
+def test_a_resume_plays_on_another_endpoint_only_when_told_that_the_model_moved(
+    agent, fake_openai, monkeypatch
+):
+    agent.script = lambda asked: NO_QUOTA if "(tunnel)" in asked.prompt else say(ANSWER)
+    failing_run("--all", "--concurrency", 1, "--run", "moved")
+    agent.script = [say(ANSWER)]
+    monkeypatch.setenv("ADR_AGENT_BASE_URL", fake_openai.url.replace("127.0.0.1", "localhost"))
+
+    assert "add --endpoint-moved" in failing_run("--resume", "moved")[1]
+    assert len(agent.asked) == 2
+    assert "2 graded" in run_agent("--resume", "moved", "--endpoint-moved")

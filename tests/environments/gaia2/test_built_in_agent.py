@@ -67,6 +67,15 @@ def test_a_model_that_never_finishes_is_judged_all_the_same(serve, agent, turn):
     assert len(agent.asked) <= 2
 
 
+@pytest.mark.parametrize("api", ["responses", "chat"])
+def test_inline_reasoning_is_not_sent_to_the_user(serve, agent, api):
+    serve(question())
+    agent.script = [say("<think>Perhaps 1234.</think>4711")]
+    assert "Reward: 1.0000" in run_agent("--api", api)
+    agent.script = [say("4711, perhaps.</think>I do not know.")]
+    assert "Reward: 0.0000" in run_agent("--api", api)
+
+
 def test_an_endpoint_without_counts_is_estimated_unless_the_split_forbids_it(serve, agent):
     serve(question())
     reply = {"choices": [{"message": {"content": "4711"}, "finish_reason": "stop"}]}

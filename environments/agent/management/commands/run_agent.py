@@ -14,7 +14,8 @@ from adr_site.commands import AdrCommand
 from adr_site.errors import AppError, InputError, UnavailableError
 from adr_site.jobs.kinds import Cancelled
 from environments.agent.conversations import APIS
-from environments.agent.jobs import create_run
+from environments.agent.endpoint import forget_endpoint
+from environments.agent.jobs import create_run, require_resumable
 from environments.agent.leases import CANCELLED
 from environments.agent.planning import check_number, warnings_about
 from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
@@ -35,6 +36,7 @@ class Command(AdrCommand):
         add("--model", help="the model that plays")
         add("--run", "--name", dest="name", help="the new run's name (default: model and time)")
         add("--resume", metavar="RUN", help="play what this run is missing")
+        add("--endpoint-moved", action="store_true", help="resume although the address is new")
 
         add = parser.add_argument_group("tasks").add_argument
         add("--task-type", choices=ALL_TYPES, help="default: TASK_TYPE, else any but gaia2")
@@ -69,15 +71,19 @@ class Command(AdrCommand):
             run = create_run(_new_options(given), None)
         else:
             run = _run_to_resume(options["resume"], given)
-        self._play(run, options["concurrency"])
+            if options["endpoint_moved"]:
+                forget_endpoint(run)
+        self._play(run, options["concurrency"], is_resumed=options["resume"] is not None)
 
-    def _play(self, run: Run, concurrency: int | None) -> None:
+    def _play(self, run: Run, concurrency: int | None, *, is_resumed: bool) -> None:
         before = status_of(run)
         printer = (StepPrinter if before.plan.episodes == 1 else Printer)(self._say)
         printer.note(f"Run {run.name!r}: {before.plan.describe()}", *warnings_about(before.plan))
         if before.state == State.COMPLETE:
             printer.note("It is complete: there is nothing to play.", *summary(before))
             return
+        if is_resumed:
+            require_resumable(run)
         if before.is_active:
             printer.note("Another process has had this run. Seeing whether it still does…")
 
@@ -96,6 +102,11 @@ class Command(AdrCommand):
             why = str(error)
         after = status_of(run)
         printer.note(*summary(after))
+        if after.unknown_model:
+            raise AppError(
+                f"{why} The endpoint has never served {after.unknown_model} in this run. Check "
+                "that name and the endpoint's address, and start a new run."
+            )
         if after.counts.missing or after.counts.ungraded:
             raise AppError(f"{why} {resume}")
 
@@ -121,7 +132,9 @@ def _run_to_resume(name: str, given: dict[str, Any]) -> Run:
     run = get_run(name)
     # Repeating the run's own model does no harm.
     if given.keys() - {"concurrency", "model"} or given.get("model", run.model) != run.model:
-        raise InputError("A resumed run keeps its plan. Only --concurrency goes with --resume.")
+        raise InputError(
+            "A resumed run keeps its plan. Of its options, only --concurrency may change."
+        )
     check_number("concurrency", given.get("concurrency"))
     return run
 

@@ -1,0 +1,37 @@
+"""Calls to an OpenAI-compatible endpoint, and what its replies and errors mean."""
+
+from grading.model_client.client import ModelClient
+from grading.model_client.errors import (
+    AccountError,
+    BadReplyError,
+    ModelError,
+    NotServedError,
+    PolicyError,
+    PromptCutError,
+    RejectedError,
+    TooLongError,
+    is_too_long,
+    not_served,
+)
+from grading.model_client.replies import json_reply_format, object_schema
+from grading.model_client.tuning import Tuning, gpt_generation
+from grading.model_client.usage import Usage
+
+__all__ = [
+    "AccountError",
+    "BadReplyError",
+    "ModelClient",
+    "ModelError",
+    "NotServedError",
+    "PolicyError",
+    "PromptCutError",
+    "RejectedError",
+    "TooLongError",
+    "Tuning",
+    "Usage",
+    "gpt_generation",
+    "is_too_long",
+    "json_reply_format",
+    "not_served",
+    "object_schema",
+]

@@ -1,0 +1,223 @@
+"""Making a call, and making it again, over one connection pool for each event loop."""
+
+import asyncio
+import json
+from collections.abc import Callable
+from contextlib import AbstractAsyncContextManager, nullcontext
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, Generic, TypeVar
+from urllib.parse import urlsplit
+
+from django.conf import settings
+
+from adr_site import __version__, config
+from adr_site.errors import InputError
+from adr_site.loops import once_per_loop
+from adr_site.retries import Patience, TransientError, with_retries
+from adr_site.text import parse_json
+from grading.model_client.errors import (
+    BadReplyError,
+    Fault,
+    ModelError,
+    PromptCutError,
+    RejectedError,
+    TooLongError,
+    reported_error,
+)
+from grading.model_client.replies import chat_text, read_json_object, texts_in, without_reasoning
+from grading.model_client.tuning import Traits, Tuning, is_reasoning_model, known_traits
+from grading.model_client.usage import Usage, require_text_read, tokens_read, usage_of
+
+if TYPE_CHECKING:
+    import httpx2
+
+T = TypeVar("T")
+Json = dict[str, Any]
+# A function is called when the request's turn comes, so that a long queue holds no prompts.
+Request = Json | Callable[[], Json]
+
+MAX_REPLY_BYTES = 20_000_000
+_MAX_ERROR_BYTES = 100_000
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class ModelClient:
+    api_key: str = field(repr=False)
+    patience: Patience = field(default_factory=Patience)
+    # Held during each attempt, and not while waiting between attempts.
+    limit: Callable[[], AbstractAsyncContextManager[Any]] = nullcontext
+    # Told of every reply, usable or not, since each one is paid for.
+    on_usage: Callable[[Usage], None] = lambda usage: None
+    # In place of OPENAI_BASE_URL and ADR_MODEL_TIMEOUT_SECONDS.
+    base_url: str = ""
+    timeout_seconds: int | None = None
+
+    async def chat(
+        self, request: Request, read: Callable[[str], T], tuning: Tuning = Tuning.AS_GIVEN
+    ) -> tuple[T, Usage]:
+        """A reply's text less its reasoning, as `read` understands it, and what all tries used."""
+        return await _Chat(self, request, lambda text, _: read(without_reasoning(text)), tuning)()
+
+    async def ask_for_object(
+        self, request: Request, read: Callable[[Json], T], tuning: Tuning
+    ) -> tuple[T, Usage]:
+        """Like `chat`, for a reply that is a JSON object."""
+        return await _Chat(self, request, lambda *texts: read(read_json_object(*texts)), tuning)()
+
+    async def post(self, path: str, request: Request, read: Callable[[Json], T]) -> T:
+        async def attempt() -> T:
+            async with self.limit():
+                reply = await self._send(path, _made(request))
+            try:
+                return read(reply)
+            except BadReplyError as error:
+                raise TransientError(f"an unusable reply: {error}") from error
+
+        try:
+            return await with_retries(attempt, self.patience)
+        except TransientError as error:
+            raise ModelError(f"{_made(request)['model']} kept failing, last with {error}") from None
+
+    async def _send(self, path: str, request: Json) -> Json:
+        response, body = await self._exchange(path, json.dumps(request).encode())
+        if response.is_success and len(body) > MAX_REPLY_BYTES:
+            limit = f"{MAX_REPLY_BYTES // 10**6} MB"
+            raise ModelError(f"The reply of {request['model']} is over {limit}, and was not read.")
+        try:
+            reply = parse_json(body)
+        except InputError:
+            reply = body[:_MAX_ERROR_BYTES].decode(errors="replace")
+        usage = usage_of(reply)
+        error = reported_error(reply) if response.is_success else reply
+        if error or not response.is_success:
+            if usage != Usage():
+                self.on_usage(usage)
+            fault = Fault.of(response.status_code, error, self.api_key)
+            key = "endpoint's key" if self.base_url else "OpenAI key"
+            raise fault.as_error(request["model"], key, response.headers)
+        if not isinstance(reply, dict):
+            raise TransientError("a reply that is not a JSON object.")
+        self.on_usage(usage)
+        return reply
+
+    async def _exchange(self, path: str, content: bytes) -> tuple["httpx2.Response", bytes]:
+        import aiohttp
+        import httpx2
+
+        url, headers = (self.base_url or settings.OPENAI_BASE_URL) + path, self._headers()
+        try:
+            # The pool's own time-out would start again with every byte that trickles in.
+            async with (
+                asyncio.timeout(self.timeout_seconds or settings.ADR_MODEL_TIMEOUT_SECONDS),
+                _pool().stream("POST", url, content=content, headers=headers) as response,
+            ):
+                return response, await _bounded_body(response)
+        except TimeoutError:
+            raise TransientError("no reply in time.") from None
+        except (httpx2.HTTPError, aiohttp.ClientError, OSError):
+            place = urlsplit(self.base_url).hostname or "OPENAI_BASE_URL"
+            raise TransientError(f"no connection to {place}.") from None
+
+    def _headers(self) -> dict[str, str]:
+        if not self.api_key:
+            return {}
+        headers = {"Authorization": f"Bearer {self.api_key}"}
+        if self.api_key == settings.OPENAI_API_KEY:
+            # These are the server's, and go with its key alone.
+            headers |= {header: config.text(name) for header, name in _ACCOUNT_HEADERS.items()}
+        return {header: value for header, value in headers.items() if value}
+
+
+@dataclass
+class _Chat(Generic[T]):
+    """One question over Chat Completions, asked again if the model wants other fields."""
+
+    client: ModelClient
+    request: Request
+    # Given the reply's text and the last message's.
+    read: Callable[[str, str], T]
+    tuning: Tuning
+
+    _traits: Traits | None = None
+    _is_retry: bool = False
+    _spent: Usage = field(default_factory=Usage)
+
+    async def __call__(self) -> tuple[T, Usage]:
+        client = replace(self.client, on_usage=self._count)
+        while True:
+            try:
+                return await client.post("/chat/completions", self._tuned, self._read), self._spent
+            except (RejectedError, TooLongError) as error:
+                if isinstance(error, PromptCutError) or not self._learn_from(error):
+                    raise
+            except _MistunedError:
+                continue
+
+    def _tuned(self) -> Json:
+        request = _made(self.request)
+        if self._traits is None:
+            guess = Traits(is_reasoning_model(request["model"]))
+            self._traits = known_traits().get((self.client.base_url, request["model"]), guess)
+        return self._traits.tuned(request, self.tuning, is_retry=self._is_retry)
+
+    def _read(self, reply: Json) -> T:
+        assert self._traits is not None
+        sent = self._tuned()
+        # Kept only once they have worked, so that one odd prompt changes no other's request.
+        self._traits = self._traits.after_reply(reply)
+        known_traits()[self.client.base_url, sent["model"]] = self._traits
+        if self._tuned().keys() != sent.keys():
+            raise _MistunedError
+        prompt = ["".join(texts_in(message.get("content"))) for message in sent["messages"]]
+        require_text_read(sent["model"], tokens_read(reply), "\n".join(prompt))
+        self._is_retry = True
+        return self.read(chat_text(reply), prompt[-1])
+
+    def _learn_from(self, error: ModelError) -> bool:
+        assert self._traits is not None
+        # Some servers keep room for the output limit, so a prompt may fit without one.
+        complaint = "max_tokens" if isinstance(error, TooLongError) else str(error)
+        before, self._traits = self._traits, self._traits.after_refusal(self._tuned(), complaint)
+        return self._traits != before
+
+    def _count(self, usage: Usage) -> None:
+        self._spent += usage
+        self.client.on_usage(usage)
+
+
+class _MistunedError(Exception):
+    """The reply shows that the request was written for another kind of model."""
+
+
+def _made(request: Request) -> Json:
+    return request() if callable(request) else request
+
+
+async def _bounded_body(response: "httpx2.Response") -> bytes:
+    """Reading stops just past the limit. It is measured unpacked, whatever the headers say."""
+    most = MAX_REPLY_BYTES if response.is_success else _MAX_ERROR_BYTES
+    chunks, size = [], 0
+    async for chunk in response.aiter_bytes():
+        chunks.append(chunk)
+        if (size := size + len(chunk)) > most:
+            break
+    return b"".join(chunks)
+
+
+@once_per_loop
+def _pool() -> "httpx2.AsyncClient":
+    # Only the library's transport is used: its client reads an error's body whatever its size.
+    import httpx2
+    import openai
+
+    return openai.DefaultAioHttpClient(
+        headers={
+            "Accept": "application/json",
+            "Content-Type": "application/json",
+            "User-Agent": f"anotherdeepresearch/{__version__}",
+        },
+        follow_redirects=False,
+        limits=httpx2.Limits(max_connections=None, keepalive_expiry=20),
+        timeout=httpx2.Timeout(None, connect=10),
+    )

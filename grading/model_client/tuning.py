@@ -1,0 +1,78 @@
+"""The optional fields of a request. Which ones a model takes is found out from its replies."""
+
+import re
+from dataclasses import dataclass
+from enum import Enum, auto
+from typing import Any
+
+from adr_site.loops import once_per_loop
+
+# Anywhere in a name, as in openai/gpt-6.1-terra. Azure's gpt-35 and gpt-41 are 3.5 and 4.1.
+_GPT = re.compile(r"(?<![a-z])gpt[-_]?(\d)(?:[._-](\d))?(?![\db])", re.IGNORECASE)
+_O_SERIES = re.compile(r"(?:^|/)o\d(?:-|$)")
+_ONLY_REASONERS_SAY = re.compile(r"Unsupported (value|parameter): '(temperature|max_tokens)'")
+
+_LOW_EFFORT = {"reasoning_effort": "low"}
+# The limit leaves room for a model that thinks aloud, and stops one that goes round in circles.
+_LIMIT = {"max_tokens": 8192}
+_NO_SAMPLING = {"temperature": 0, "seed": 0}
+
+
+class Tuning(Enum):
+    AS_GIVEN = auto()
+    # A model that reasons does so briefly.
+    BRIEF = auto()
+    # Also, the same prompt gets the same reply, as far as the model allows.
+    STEADY = auto()
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What is known of one model at one endpoint."""
+
+    # OpenAI's reasoning models take an effort, and refuse a temperature.
+    reasons: bool
+    refused: frozenset[str] = frozenset()
+
+    def tuned(self, request: dict[str, Any], tuning: Tuning, *, is_retry: bool) -> dict[str, Any]:
+        fields: dict[str, Any] = {}
+        if self.reasons and tuning != Tuning.AS_GIVEN:
+            fields = _LOW_EFFORT
+        elif tuning == Tuning.STEADY:
+            # Without sampling, an unusable reply would only come again.
+            fields = _LIMIT if is_retry else _LIMIT | _NO_SAMPLING
+        whole = fields | request
+        return {name: value for name, value in whole.items() if name not in self.refused}
+
+    def after_refusal(self, sent: dict[str, Any], complaint: str) -> "Traits":
+        """Unchanged unless the complaint is about a field that can be done without."""
+        # The instructions describe the reply's format too.
+        optional = (*_LOW_EFFORT, *_LIMIT, *_NO_SAMPLING, "response_format")
+        complaint = complaint.replace("reasoning.effort", "reasoning_effort")
+        named = {name for name in optional if name in sent and name in complaint}
+        refused = self.refused | named
+        reasons = self.reasons or bool(named and _ONLY_REASONERS_SAY.search(complaint))
+        return Traits(reasons and "reasoning_effort" not in refused, refused)
+
+    def after_reply(self, reply: dict[str, Any]) -> "Traits":
+        """A deployment may be called anything, but its replies name the model behind it."""
+        is_revealed = is_reasoning_model(str(reply.get("model"))[:200])
+        may_reason = "reasoning_effort" not in self.refused
+        return Traits(self.reasons or (is_revealed and may_reason), self.refused)
+
+
+def gpt_generation(model: str) -> tuple[int, int]:
+    """(5, 2) for gpt-5.2, and (0, 0) for a model of another family."""
+    match = _GPT.search(model)
+    return (int(match[1]), int(match[2] or 0)) if match else (0, 0)
+
+
+def is_reasoning_model(model: str) -> bool:
+    """Whether it is one of OpenAI's that reason."""
+    return gpt_generation(model) >= (5, 0) or bool(_O_SERIES.search(model))
+
+
+@once_per_loop
+def known_traits() -> dict[tuple[str, str], Traits]:
+    """By endpoint and model."""
+    return {}
