@@ -29,6 +29,8 @@ def check_everything(*, may_call_out: bool = True) -> Iterator[tuple[str, Result
     yield "Judge", calling_out(upstreams.check_judge)
     if settings.ADR_WEB_ARCHIVE == "local":
         yield "Archive", with_database(upstreams.check_local_archive)
+        yield "Cutoffs", with_database(upstreams.check_served_cutoffs)
     else:
         yield "Archive", calling_out(upstreams.check_backsearch)
+        yield "Cutoffs", calling_out(lambda: with_database(upstreams.check_served_cutoffs))
     yield "Gaia2", with_database(upstreams.check_gaia2)

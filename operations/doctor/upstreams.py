@@ -3,30 +3,36 @@
 import asyncio
 from collections.abc import Awaitable
 from contextlib import suppress
-from typing import Any
+from typing import TypeVar
 
 from django.conf import settings
 from django.db.models import Count, Min
 from django.utils import timezone
 
-from adr_site.errors import AppError, UnavailableError
+from adr_site.errors import AppError, InputError, UnavailableError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
 from adr_site.text import count_of
 from are_gaia2.install import is_installed
 from environments.archives.backsearch import Backsearch
 from environments.archives.base import ArchiveKeyError, ToolError
+from environments.archives.coverage import check_cutoffs
 from environments.keys import Keys, missing_secrets
 from environments.models import Page
 from grading.judges import OFFLINE
 from grading.judges.model import ModelJudge
-from grading.model_client import AccountError, ModelClient
+from grading.model_client import AccountError, ModelClient, TooLongError
 from operations.doctor.results import Result, note, ok, problem
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task
+from tasks_app.releases import served_release
+
+T = TypeVar("T")
 
 _WAIT_SECONDS = 45
-_QUESTION, _ANSWER = "How many legs has a spider?", "A spider has eight legs."
+_QUESTION, _FACT = "What is in the old mill?", "The mill holds a green loom made in 1874."
+# As long as a long report.
+_LONG = 50_000
 
 
 def check_keys() -> Result:
@@ -50,7 +56,8 @@ def check_judge() -> Result:
         return note(f"{name} was not tried, as there is no key.")
     judge = ModelJudge(name, ModelClient(settings.OPENAI_API_KEY, Patience(2, 2, longest_wait=5)))
     try:
-        finding = _in_time(judge.judge(_QUESTION, _ANSWER, _ANSWER))
+        fault = _fault_on_a_long_answer(judge)
+        is_sound = not fault or _finds_the_fact(judge, _FACT)
     except AccountError as error:
         return problem(str(error), "Correct OPENAI_API_KEY, ADR_JUDGE_MODEL or OPENAI_BASE_URL.")
     except AppError as error:
@@ -58,8 +65,13 @@ def check_judge() -> Result:
             str(error),
             "See that OPENAI_BASE_URL can be reached, and gives JSON-schema replies for the model.",
         )
-    if not finding.met:
+    if not is_sound:
         return note(f"{name} answered, but got a plain case wrong.", "Try `adr score_judge`.")
+    if fault:
+        return problem(
+            f"{name} judges a short answer, but not one of {_LONG:,} characters. {fault}",
+            "Serve it with a context window of 32,000 tokens or more, or choose another judge.",
+        )
     return ok(f"{name} gave a right verdict.")
 
 
@@ -84,12 +96,42 @@ def check_local_archive() -> Result:
     return ok(f"The local archive has {count_of(found['pages'], 'page')}, from {found['first']}.")
 
 
+def check_served_cutoffs() -> Result:
+    release = served_release()
+    pinned = release.items.exclude(cutoff=None).values_list("cutoff", flat=True) if release else ()
+    if not pinned:
+        return ok("The served release pins none." if release else "No release is served.")
+    if settings.ADR_WEB_ARCHIVE != "local" and not settings.OPENREWARD_API_KEY:
+        return note("They were not tried, as there is no key.")
+    try:
+        check_cutoffs(settings.ADR_WEB_ARCHIVE, pinned)
+    except InputError as error:
+        return problem(str(error), "Cut and serve another release, with `adr build_dataset`.")
+    except AppError as error:
+        return note(f"They could not be tried. {error}")
+    return ok(f"The archive reaches back to the earliest, {min(filter(None, pinned))}.")
+
+
 def check_gaia2() -> Result:
     if is_installed():
         return ok("ARE is installed.")
     if Task.objects.filter(task_type=SCENARIO).exists():
         return problem("There are scenarios, but ARE is not installed.", "Run `adr setup_gaia2`.")
     return note("ARE is not installed. Only Gaia2 needs it.", "For that, run `adr setup_gaia2`.")
+
+
+def _fault_on_a_long_answer(judge: ModelJudge) -> str:
+    """The fact comes first, as a server that cuts a prompt and counts no tokens drops the front."""
+    rest = " ".join(f"On day {day} the miller swept the floor." for day in range(_LONG // 30))
+    try:
+        is_found = _finds_the_fact(judge, f"{_FACT} {rest}"[:_LONG])
+    except TooLongError as error:
+        return str(error)
+    return "" if is_found else "It missed the first sentence, so its server may cut long prompts."
+
+
+def _finds_the_fact(judge: ModelJudge, answer: str) -> bool:
+    return _in_time(judge.judge(_QUESTION, answer, _FACT), settings.ADR_MODEL_TIMEOUT_SECONDS).met
 
 
 async def _search_and_fetch() -> int:
@@ -102,8 +144,8 @@ async def _search_and_fetch() -> int:
     return len(hits)
 
 
-def _in_time(call: Awaitable[Any]) -> Any:
+def _in_time(call: Awaitable[T], seconds: int = _WAIT_SECONDS) -> T:
     try:
-        return run_async(asyncio.wait_for(call, _WAIT_SECONDS))
+        return run_async(asyncio.wait_for(call, seconds))
     except TimeoutError:
-        raise UnavailableError(f"No answer came in {_WAIT_SECONDS} seconds.") from None
+        raise UnavailableError(f"No answer came in {seconds} seconds.") from None

@@ -1,6 +1,6 @@
 import io
 import re
-from datetime import timedelta
+from datetime import date, timedelta
 
 import pytest
 from django.core.management import CommandError, call_command
@@ -11,10 +11,11 @@ from adr_site.jobs.models import Job, Worker
 from environments.keys import Keys, seal
 from environments.models import Session
 from tasks_app.models import Task
+from tasks_app.releases import cut_release
 from tests.support.accounts import account
 from tests.support.episodes import make_episode
 from tests.support.fake_backsearch import service_error
-from tests.support.fake_openai import chat_reply, error_reply
+from tests.support.fake_openai import chat_reply, counting, error_reply, prompt_tokens
 from tests.support.tasks import make_task
 
 
@@ -86,6 +87,23 @@ def test_a_judge_that_cannot_judge_is_explained(doctor, fake_openai, reply, caus
     assert problems(parts) == {"Judge"}
     assert cause in parts["Judge"]
     assert "server-key" not in str(parts)
+
+
+@pytest.mark.parametrize("tokens", [2050, 0])
+def test_a_judge_whose_server_cuts_long_prompts_is_found_out(doctor, fake_openai, tokens):
+    missed = counting(chat_reply({"reasoning": "It is not there.", "met": False}), tokens)
+    fake_openai.intercept = lambda request: missed if prompt_tokens(request) > 4096 else None
+    parts = doctor()
+    assert problems(parts) == {"Judge"}
+    assert "not one of 50,000 characters" in parts["Judge"]
+
+
+def test_served_cutoffs_from_before_the_archive_are_found_out(doctor, fake_backsearch):
+    make_task(included=True)
+    cut_release().items.update(cutoff=date(2025, 6, 1))
+    assert doctor()["Cutoffs"] == "ok: The archive reaches back to the earliest, 2025-06-01."
+    fake_backsearch.begins = "2025-12-01"
+    assert "PROBLEM: The web archive (backsearch) has nothing as of" in doctor()["Cutoffs"]
 
 
 @pytest.mark.parametrize(("status", "fix"), [(401, "OPENREWARD_API_KEY"), (404, "OPENREWARD_WEB_")])
