@@ -65,7 +65,7 @@ class Scorecard:
     # Only when a correction differs from the judge.
     corrected_tally: Tally | None = None
     newer_version: Version | None = None
-    # It has a reward, but another one counts.
+    # The episode's reward is another grade's, or a claim.
     is_earlier: bool = False
 
     @property
@@ -104,13 +104,13 @@ def scorecard(episode: Episode, grade: Grade | None = None) -> Scorecard:
     lines.sort(
         key=lambda line: (line.verdict is not None, -line.points_lost, -line.criterion.points)
     )
+    is_earlier = grade is not None and episode.reward is not None and grade != episode.grade
     if grade is None or grade.reward is None:
-        return Scorecard(grade, lines, newer_version=newer)
+        return Scorecard(grade, lines, newer_version=newer, is_earlier=is_earlier)
 
     judged = tally((item.points, item.met) for item in verdicts.values())
     corrected = tally((item.points, corrected_met(item, corrections)) for item in verdicts.values())
     flipped = any(line.is_flipped for line in lines)
-    is_earlier = grade.pk != episode.grade_id
     return Scorecard(grade, lines, judged, corrected if flipped else None, newer, is_earlier)
 
 

@@ -74,22 +74,6 @@ def test_the_page_uses_the_typed_judge_and_its_job_names_the_run(run, pages, fak
     assert (models_called(fake_openai), stored()) == (["typed"] * 8, [0.3, 0.2])
 
 
-def test_a_judge_typed_in_a_browser_is_used_and_can_be_undone(run, server, page_as):
-    from playwright.sync_api import expect
-
-    page = page_as(server, "researcher")
-    page.goto(f"{server.url}/runs/{run.pk}/regrade/")
-    expect(page.get_by_label("Judge", exact=True)).to_have_value("its-own")
-    page.get_by_label("Judge", exact=True).fill("offline")
-    expect(page.locator("#plan")).to_contain_text("2 rewards that another judge gave")
-    page.get_by_role("button", name="Regrade").click()
-    page.get_by_role("link", name="Earlier gradings").and_(page.locator(".button")).click()
-    assert stored("judge") == ["offline"] * 2
-    page.get_by_role("button", name="Let this count").click()
-    expect(page.get_by_text("This grading now counts")).to_be_visible()
-    assert stored() == [0.5, 1]
-
-
 def test_the_offline_judge_replaces_a_claim_only_when_it_is_named(pages, settings):
     settings.ADR_JUDGE_MODEL = "offline"
     claim = {"source": Source.IMPORTED, "reward": 0.9, "claimed_reward": 0.9}
@@ -146,7 +130,10 @@ def test_an_earlier_grades_verdicts_can_be_read_but_not_corrected(run, pages, ap
     )
     assert (now["counts"], earlier["counts"], earlier["verdicts"][0]["met"]) == (True, False, True)
 
-    page = pages.get(f"{episode.get_absolute_url()}?grade={earlier['id']}")
+    query = f"?grade={earlier['id']}"
+    assert f'href="{query}"' in pages.get(episode.get_absolute_url()).text
+    page = pages.get(episode.get_absolute_url() + query)
+    assert f'href="{episode.get_absolute_url()}next/"' in page.text
     assert page.context["card"].tally.reward == 0.5
     assert ("do not count" in page.text, "data-correct=" in page.text) == (True, False)
     other = run.episodes.latest("pk").grade_id
@@ -186,3 +173,20 @@ def test_a_job_that_was_queued_does_not_pay_for_what_a_command_has_done(run, api
 def test_a_regrade_that_was_killed_is_waited_out(run):
     Run.objects.update(regrader=uuid4(), regrading_until=timezone.now() + timedelta(seconds=0.5))
     assert "Graded 2 episodes" in command("regrade", run.name, "--judge", "second")
+
+
+# Last, as no regrade can run in this thread once Playwright's event loop does.
+def test_a_judge_typed_in_a_browser_is_used_and_can_be_undone(run, server, page_as):
+    from playwright.sync_api import expect
+
+    page = page_as(server, "researcher")
+    page.goto(f"{server.url}/runs/{run.pk}/regrade/")
+    expect(page.get_by_label("Judge", exact=True)).to_have_value("its-own")
+    page.get_by_label("Judge", exact=True).fill("offline")
+    expect(page.locator("#plan")).to_contain_text("2 rewards that another judge gave")
+    page.get_by_role("button", name="Regrade").click()
+    page.get_by_role("link", name="Earlier gradings").and_(page.locator(".button")).click()
+    assert stored("judge") == ["offline"] * 2
+    page.get_by_role("button", name="Let this count").click()
+    expect(page.get_by_text("This grading now counts")).to_be_visible()
+    assert stored() == [0.5, 1]
