@@ -20,7 +20,7 @@ from grading.judges import OFFLINE, make_judge
 from grading.judging import Judgement, judge_answer
 from grading.model_client import AccountError, ModelError
 from grading.models import Answer
-from runs.episodes import set_answer, set_grade
+from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState
 from tasks_app.models import Version
 
@@ -99,8 +99,7 @@ def _settle(
     outcome = _outcome(episode, judgement)
     if not store_outcome(step, outcome):
         return stored_outcome(step) or outcome
-    set_grade(episode, store_grade(answer, version, judgement))
-    episode.paid_reward = judgement.reward
+    set_paid_grade(episode, store_grade(answer, version, judgement))
     end_episode(session)
     return outcome
 

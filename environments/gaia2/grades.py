@@ -7,7 +7,7 @@ from are_gaia2.records import Result
 from environments.gaia2.actions import REPORT_USAGE
 from environments.models import Session
 from grading.models import Answer, Grade, Verdict
-from runs.episodes import set_answer, set_grade
+from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState
 from tasks_app.content import Criterion
 
@@ -29,8 +29,7 @@ def set_result(session: Session, result: Result) -> None:
         reward=result.reward,
     )
     Verdict.objects.bulk_create(_verdict(grade, item, result) for item in episode.version.rubric)
-    set_grade(episode, grade)
-    episode.paid_reward = result.reward
+    set_paid_grade(episode, grade)
 
 
 def _verdict(grade: Grade, criterion: Criterion, result: Result) -> Verdict:

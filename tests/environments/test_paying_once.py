@@ -70,6 +70,7 @@ def test_of_two_answers_sent_together_one_is_paid(session):
         calls = [pool.submit(session.call, "submit_answer", answer=a) for a in (OPENED, BUILDER)]
     [paid] = [result for _, result in (call.result() for call in calls) if result["ok"]]
     assert paid["output"]["reward"] == Episode.objects.get().paid_reward
+    assert Episode.objects.get().paid_judge == Grade.objects.get().judge
 
 
 def test_a_retried_search_joins_the_first_and_later_gets_its_result(session, fake_backsearch, held):
