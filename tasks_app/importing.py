@@ -1,85 +1,106 @@
 """Bringing a task file in: all of it, or none."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
-from enum import StrEnum
-from itertools import pairwise
 from pathlib import Path
 
 from adr_site.accounts.models import User
+from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
-from adr_site.errors import InputError
+from adr_site.errors import ConflictError, option
+from adr_site.files.columns import listed
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
 from tasks_app import changes
 from tasks_app.bulk_rows import in_chunks
-from tasks_app.flags.similarity import telling_words
-from tasks_app.models import Import, Origin, Status, Task, Version
-from tasks_app.redaction import scrubber_for
+from tasks_app.import_plan import Outcome, Update, digest_of, matches, plan_update
+from tasks_app.models import Import, Origin, Status, Task
+from tasks_app.redaction import renamed_ids
+from tasks_app.release_plan import held_for_personal_data
 from tasks_app.task_rows import DEFAULT_TASK_TYPE, TaskRow, read_tasks
 
 
-class Outcome(StrEnum):
-    NEW = "new"
-    UPDATED = "updated"
-    PROPOSED = "changed and waiting for review"
-    MERGED = "updated around edits made here"
-    MERGED_AS_PROPOSAL = "updated around edits made here and waiting for review"
-    UNCHANGED = "unchanged"
-    KEPT = "kept as edited or decided here"
+class WouldChangeError(ConflictError):
+    """The file differs from stored tasks, and nobody has agreed to these changes."""
+
+    def __init__(self, path: Path, updates: Sequence[Update]) -> None:
+        super().__init__(
+            f"{path.name} would change {summary_of(updates)}, so nothing was imported."
+        )
+        self.updates = updates
 
 
 def import_tasks(
     path: Path,
     *,
     include: bool = False,
+    update: bool = False,
+    expected: str = "",
     by: User | None = None,
     progress: Progress = no_progress,
     options: ReadOptions | None = None,
     task_type: str = DEFAULT_TASK_TYPE,
     id_prefix: str = "",
+    on_update: Callable[[Sequence[Update]], None] | None = None,
 ) -> Counter[Outcome]:
-    """With `include`, the file's candidates skip review. `task_type` is for rows without one."""
+    """With `include`, the file's candidates skip review. `task_type` is for rows without one.
+
+    Stored tasks change only with `update`. `expected` is the `digest_of` the changes that a person
+    was shown, which must still be the ones.
+    """
     options = options or ReadOptions()
     rows = read_tasks(path, options, task_type=task_type, id_prefix=id_prefix)
+    renamed = renamed_ids(row.key for row in rows)
+    rows = [replace(row, key=renamed[row.key]) if row.key in renamed else row for row in rows]
+    if by and not by.can_use(Area.ADMIN):
+        rows, include = _undecided(rows, options), False
     if include:
         rows = [_included(row) for row in rows]
 
     # All that can be is done before the lock is taken, as a server may be waiting for it.
     known = {task.key: task for task in _tasks(rows)}
-    pending = [row for row in rows if not _is_unchanged(row, known.get(row.key), include)]
+    pending = [row for row in rows if not _is_unchanged(row, known.get(row.key))]
     prepared = {
         row.key: changes.NewTask.of(row.key, row.content)
         for row in tracked(pending, progress, len(pending))
         if row.key not in known
     }
-    outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending)})
     with one_at_a_time(changes.IMPORT_LOCK):
+        changes.lock_tasks(task.pk for task in _tasks(pending))
         existing = {task.key: task for task in _tasks(pending)}
-        changes.lock_tasks(task.pk for task in existing.values())
         new = [row for row in pending if row.key not in existing]
-        _create(path, new, prepared, include, by)
-        outcomes[Outcome.NEW] = len(new)
-        for row in pending:
-            if row.key in existing:
-                with blamed_on(path, row.place):
-                    outcomes[_update(existing[row.key], row, include, by)] += 1
+        updates = list(_plan(path, pending, existing, include))
+        unasked = [one for one in updates if _needs_consent(one, include)]
+        if unasked and (not update or expected not in ("", digest_of(unasked))):
+            raise WouldChangeError(path, unasked)
+        _create(path, new, prepared, by)
+        for one in updates:
+            with blamed_on(path, one.row.place):
+                _apply(one, by)
 
+    if unasked and on_update:
+        on_update(unasked)
     _note_gaps(new, task_type, options)
-    return +outcomes
+    if not include and (taken := sum(row.status == Status.INCLUDED for row in new)):
+        options.note(f"Included {count_of(taken, 'task')} without review, as the file says.")
+    _note_held_back(rows, options)
+    outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending), Outcome.NEW: len(new)})
+    return outcomes + Counter(one.outcome for one in updates)
 
 
-def _note_gaps(new: Sequence[TaskRow], task_type: str, options: ReadOptions) -> None:
-    if untyped := sum("task_type" not in row.given for row in new):
-        options.note(
-            f"Gave the type {task_type} to {count_of(untyped, 'task')} without a task_type. "
-            "--task-type changes that."
-        )
-    if bare := sum(not row.content.rubric for row in new):
-        options.note(f"No rubric was found for {count_of(bare, 'task')}.")
+def summary_of(updates: Sequence[Update]) -> str:
+    counts = Counter(name for one in updates for name in one.fields)
+    parts = ", ".join(f"{name} in {count:,}" for name, count in counts.items())
+    return f"{count_of(len(updates), 'stored task')} ({parts})"
+
+
+def _undecided(rows: list[TaskRow], options: ReadOptions) -> list[TaskRow]:
+    if any(row.status != Status.CANDIDATE for row in rows):
+        options.note("The file's statuses were not taken, as only an admin may skip review.")
+    return [replace(row, status=Status.CANDIDATE) for row in rows]
 
 
 def _included(row: TaskRow) -> TaskRow:
@@ -91,24 +112,32 @@ def _tasks(rows: Iterable[TaskRow]) -> Iterator[Task]:
         yield from Task.objects.filter(key__in=keys).select_related("current", "batch")
 
 
-def _is_unchanged(row: TaskRow, task: Task | None, include: bool) -> bool:
+def _is_unchanged(row: TaskRow, task: Task | None) -> bool:
     if task is None or task.batch.is_private or task.has_proposal or task.latest.is_scenario:
         return False
-    if row.status not in (Status.CANDIDATE, task.status):
-        return False
-    lacks_vouching = include and row.status == Status.INCLUDED and not task.is_vouched
-    return _matches(row, task.latest) and not lacks_vouching
+    return row.status in (Status.CANDIDATE, task.status) and matches(row, task.latest)
 
 
-def _matches(row: TaskRow, version: Version) -> bool:
-    return row.over(version.content).fingerprint() == version.fingerprint
+def _plan(
+    path: Path, rows: Iterable[TaskRow], tasks: dict[str, Task], include: bool
+) -> Iterator[Update]:
+    for row in rows:
+        if row.key in tasks:
+            with blamed_on(path, row.place):
+                planned = plan_update(tasks[row.key], row, include)
+            yield planned
+
+
+def _needs_consent(update: Update, include: bool) -> bool:
+    """Whoever asks to include tasks has agreed to that much."""
+    is_asked_for = include and update.status == Status.INCLUDED
+    return bool(update.content or (update.status and not is_asked_for))
 
 
 def _create(
     path: Path,
     rows: Sequence[TaskRow],
     prepared: dict[str, changes.NewTask],
-    include: bool,
     by: User | None,
 ) -> None:
     if not rows:
@@ -124,64 +153,33 @@ def _create(
         for task, row in zip(changes.save_tasks(new, batch), rows, strict=True)
         if row.status != Status.CANDIDATE
     ]
-    changes.decide(decisions, by=by, vouched=include)
+    changes.decide(decisions, by=by, vouched=True)
 
 
-def _update(task: Task, row: TaskRow, include: bool, by: User | None) -> Outcome:
-    """Bring a task up to date with its row, without undoing anyone's edit or decision."""
-    task = changes.lock_task(task)
-    row = replace(row, content=scrubber_for(task).content(row.content))
-    versions = list(task.versions.order_by("number"))
-    _require_same_task(task, row, versions[0])
-    kept = {name for name in row.given if _was_edited_since(row, name, versions)}
-    row = replace(row, given=tuple(name for name in row.given if name not in kept))
-    if changed := not _matches(row, versions[-1]):
-        content = row.over(versions[-1].content)
-        task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=by)
-    if kept:
-        # The task is not what the file says, so the file cannot decide it or vouch for it.
-        merged = Outcome.MERGED_AS_PROPOSAL if task.has_proposal else Outcome.MERGED
-        return merged if changed else Outcome.KEPT
-    if _takes_status(task, row, include):
-        decision = changes.Decision(task, task.latest, row.status, row.exclusion_reason)
-        changes.decide([decision], by=by, vouched=include)
-        return Outcome.UPDATED
-    if changed:
-        return Outcome.PROPOSED if task.has_proposal else Outcome.UPDATED
-    return Outcome.UNCHANGED if row.status in (Status.CANDIDATE, task.status) else Outcome.KEPT
+def _apply(update: Update, by: User | None) -> None:
+    task, version = update.task, update.task.latest
+    if update.content:
+        version = changes.add_version(task, update.content, origin=Origin.IMPORT, by=by)
+    if update.status:
+        decision = changes.Decision(task, version, update.status, update.row.exclusion_reason)
+        changes.decide([decision], by=by, vouched=True)
 
 
-def _require_same_task(task: Task, row: TaskRow, first: Version) -> None:
-    if task.batch.is_private:
-        raise InputError(f"the id {row.key!r} is taken by an upload that is still being screened.")
-    if first.is_scenario:
-        raise InputError(f"the id {row.key!r} belongs to a scenario. Use --id-prefix.")
-    # Many files number their tasks from 1, and one must not overwrite another's.
-    ours = telling_words(first.question) | telling_words(task.latest.question)
-    theirs = telling_words(row.content.question)
-    if row.key.isdigit() and len(ours & theirs) < len(theirs) / 3:
-        raise InputError(
-            f"the id {row.key!r} belongs to a quite different question, from {task.batch}. "
-            "To keep both, use --id-prefix."
+def _note_gaps(new: Sequence[TaskRow], task_type: str, options: ReadOptions) -> None:
+    if untyped := sum("task_type" not in row.given for row in new):
+        options.note(
+            f"Gave the type {task_type} to {count_of(untyped, 'task')} without a task_type. "
+            f"To change that, use {option('task_type')}."
         )
+    if bare := sum(not row.content.rubric for row in new):
+        options.note(f"No rubric was found for {count_of(bare, 'task')}.")
 
 
-def _was_edited_since(row: TaskRow, field: str, versions: list[Version]) -> bool:
-    """Whether the row has an earlier value of the field, which has been worked on here since."""
-    alone = replace(row, given=(field,))
-    same = [index for index, version in enumerate(versions) if _matches(alone, version)]
-    return bool(same) and any(
-        after.origin != Origin.IMPORT
-        and getattr(after.content, field) != getattr(before.content, field)
-        for before, after in pairwise(versions[same[-1] :])
-    )
-
-
-def _takes_status(task: Task, row: TaskRow, include: bool) -> bool:
-    if row.status == Status.CANDIDATE:
-        return False
-    if task.status == Status.CANDIDATE:
-        # A candidate with a history was reopened here, which only --include overrules.
-        return include or not task.status_changes.exists()
-    both_included = row.status == task.status == Status.INCLUDED
-    return include and both_included and (task.has_proposal or not task.is_vouched)
+def _note_held_back(rows: Sequence[TaskRow], options: ReadOptions) -> None:
+    included = {row.key for row in rows if row.status == Status.INCLUDED}
+    flagged = held_for_personal_data().values_list("key", flat=True) if included else []
+    if held := [key for key in flagged if key in included]:
+        options.note(
+            f"Releases hold back {count_of(len(held), 'task')} that may hold personal data: "
+            f"{listed(held)}. Redact the text or dismiss the flag, on the task's page."
+        )

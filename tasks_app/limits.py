@@ -24,6 +24,10 @@ def check_limits(content: Content, stored: Content | None = None) -> None:
             raise InputError(f"{complaint.format(f'{size:,}')}, and the limit is {limit:,}.")
 
 
+def is_within_limits(content: Content) -> bool:
+    return all(size <= limit for _, size, limit in _sizes(content))
+
+
 def check_rubric_size(criteria: int) -> None:
     """For a reader, which should stop long before it has read a huge rubric."""
     if criteria > MAX_CRITERIA:

@@ -106,8 +106,13 @@ def included_with_reasons(tasks: TaskQuerySet) -> Iterator[tuple[Any, str]]:
     )
     for task in flagged.order_by("comes_last", "pk").iterator(ROWS_A_QUERY):
         task.settled.task = task
-        is_personal = task.is_personal and not task.is_vouched
-        yield task, _reason_to_hold(task.settled, is_personal, task.is_unsound)
+        yield task, _reason_to_hold(task.settled, task.is_personal, task.is_unsound)
+
+
+def held_for_personal_data() -> TaskQuerySet:
+    """The included tasks that wait for a person to redact them or to dismiss their flag."""
+    flagged = Flag.objects.personal().values("version")
+    return Task.objects.shared().filter(status=Status.INCLUDED, accepted__in=flagged).order_by("pk")
 
 
 def _reason_to_hold(version: Version, has_personal_data: bool, is_unsound: bool) -> str:

@@ -60,6 +60,7 @@ COLUMNS = (
 _CONTENT_FIELDS = ("task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
 _OF_A_CRITERION = ("criterion", "points", "explanation")
 _EXCEL_CELL = 32_767
+_IN_EVERY_EXPORT = {"id", "task_type", "question", "reference_answer", "status"}
 
 
 @dataclass(frozen=True)
@@ -94,13 +95,14 @@ def read_tasks(
             if key in tasks or place != row.place:
                 first = tasks[key].place if key in tasks else place
                 raise InputError(f"the id {key!r} is already used on {first}.")
+            status = Status(_choice(row, "status", Status.values) or Status.CANDIDATE)
             tasks[key] = TaskRow(
                 row.place,
                 key,
                 content,
                 tuple(name for name in _CONTENT_FIELDS if _is_given(rows, name)),
-                Status(_choice(row, "status", Status.values) or Status.CANDIDATE),
-                read_text(row.values, "exclusion_reason"),
+                status,
+                _reason(row, status),
             )
     if not tasks:
         raise InputError(f"{path.name} holds no tasks.")
@@ -184,6 +186,15 @@ def _content(rows: TaskRows, default_type: str, date_order: str) -> Content:
         sources=tuple(read_sources(row.values.get("sources"))),
         asked_at=None if is_missing(asked_at) else read_moment(asked_at, "asked_at", date_order),
     )
+
+
+def _reason(row: Row, status: Status) -> str:
+    """An export must open whole, though it may hold an exclusion that was stored with none."""
+    reason = read_text(row.values, "exclusion_reason")
+    is_exported = _IN_EVERY_EXPORT.issubset(row.headers.values())
+    if status == Status.EXCLUDED and not reason.strip() and not is_exported:
+        raise InputError("it is excluded, but has no exclusion_reason.")
+    return reason
 
 
 def _is_given(rows: TaskRows, name: str) -> bool:

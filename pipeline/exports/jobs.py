@@ -1,22 +1,30 @@
 """Reading an upload in the background."""
 
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import asdict
 from typing import Any
 
 from django.db import transaction
 
+from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.errors import ForbiddenError, InputError, NotFoundError
 from adr_site.files.options import reading_options
 from adr_site.jobs.kinds import JobKind
 from adr_site.jobs.models import Job
-from adr_site.jobs.queue import start_job
+from adr_site.jobs.queue import save_result, start_job
 from adr_site.progress import Progress
 from pipeline.exports.models import Upload, UploadKind
 from pipeline.exports.preparing import Summary, prepare_candidates
 from pipeline.exports.screening import screenings_of
-from pipeline.exports.uploads import delete_upload, require_complete
-from tasks_app.importing import import_tasks
+from pipeline.exports.uploads import delete_upload, get_upload, require_complete
+from tasks_app.changes import get_task
+from tasks_app.diff import diff_contents
+from tasks_app.history import get_version
+from tasks_app.import_plan import UPDATES_SHOWN, Update, digest_of
+from tasks_app.importing import WouldChangeError, import_tasks
+from tasks_app.records import content_from_record
 
 
 @transaction.atomic
@@ -54,18 +62,65 @@ def _export_context(job: Job) -> dict[str, Any]:
 
 
 def _read_task_file(job: Job, progress: Progress) -> dict[str, Any]:
-    [path] = Upload.objects.get(job=job).paths
+    upload = Upload.objects.get(job=job)
     notes: list[str] = []
-    outcomes = import_tasks(
-        path,
-        include=job.parameters["include"],
-        by=job.owner,
-        progress=progress,
-        options=reading_options(job.parameters, notes.append),
-        task_type=job.parameters["task_type"],
-        id_prefix=job.parameters["id_prefix"],
-    )
+    try:
+        outcomes = import_tasks(
+            upload.paths[0],
+            include=job.parameters["include"],
+            update=job.parameters.get("update", False),
+            expected=job.parameters.get("expected", ""),
+            by=job.owner,
+            progress=progress,
+            options=reading_options(job.parameters, notes.append),
+            task_type=job.parameters["task_type"],
+            id_prefix=job.parameters["id_prefix"],
+        )
+    except WouldChangeError as error:
+        _ask_first(job, upload, error.updates, notes)
+        raise
     return {"tasks": outcomes.total(), "outcomes": dict(outcomes), "notes": [*dict.fromkeys(notes)]}
+
+
+@transaction.atomic
+def _ask_first(job: Job, upload: Upload, updates: Sequence[Update], notes: list[str]) -> None:
+    """Let go of the upload, so that it outlives the job and can be read again with `update`."""
+    Upload.objects.filter(pk=upload.pk).update(job=None)
+    result = {
+        "upload": str(upload.pk),
+        "would_change": len(updates),
+        "expected": digest_of(updates),
+        "updates": [update.as_record() for update in updates[:UPDATES_SHOWN]],
+        "notes": [*dict.fromkeys(notes)],
+    }
+    save_result(job, result)
+
+
+def confirm_changes(job: Job, by: User) -> Job:
+    """Read the file again, and make just the changes that `job` showed."""
+    result = job.result or {}
+    if job.kind != READ_TASK_FILE.name or "would_change" not in result:
+        raise NotFoundError("This job has no changes to confirm.")
+    consent = {"update": True, "expected": result["expected"]}
+    return start_reading(get_upload(result["upload"], by), job.parameters | consent)
+
+
+def _task_file_context(job: Job) -> dict[str, Any]:
+    result = job.result or {}
+    if "would_change" not in result:
+        return {}
+    return {
+        "updates": [shown for record in result["updates"] for shown in _with_diff(record)],
+        "is_waiting": Upload.objects.filter(pk=result["upload"], job=None).exists(),
+    }
+
+
+def _with_diff(record: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    # A redaction may since have renamed the task, or left too little of the new text.
+    with suppress(NotFoundError, InputError):
+        before = get_version(get_task(record["id"]), record["version"])
+        after = content_from_record(before.as_record() | record["changes"])
+        yield record | {"task": before.task, "diff": diff_contents(before.content, after)}
 
 
 def _delete_upload(job: Job) -> None:
@@ -89,6 +144,7 @@ READ_TASK_FILE = JobKind(
     area=Area.TASKS,
     run=_read_task_file,
     result_template="imports/task_file_result.html",
+    result_context=_task_file_context,
     clean_up=_delete_upload,
     unit="tasks",
 )

@@ -23,6 +23,7 @@ from pipeline.exports.chatgpt.results import Skip
 from pipeline.exports.models import DroppedCandidate
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import IMPORT_LOCK, NewTask, save_tasks
+from tasks_app.limits import is_within_limits
 from tasks_app.models import Import, Task
 
 _TASKS_AT_ONCE = 200
@@ -74,6 +75,8 @@ def prepare_candidates(
         for candidate in read_export(source, tally, _reading(progress), settings.ADR_DATA_DIR):
             if candidate.key in taken:
                 skipped[taken[candidate.key]] += 1
+            elif not is_within_limits(candidate.content):
+                tally.skipped[Skip.TOO_LARGE] += 1
             else:
                 pickle.dump(NewTask.of(candidate.key, candidate.content), spool)
                 count += 1

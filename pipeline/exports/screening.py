@@ -14,7 +14,7 @@ from adr_site.text import storable
 from pipeline.exports.models import DroppedCandidate
 from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.changes import IMPORT_LOCK, create_tasks, share_import
-from tasks_app.models import Flag, Import, Task
+from tasks_app.models import Flag, FlagKind, Import, Task
 from tasks_app.records import content_from_record
 
 
@@ -36,8 +36,10 @@ def get_screening(import_id: int, user: User) -> Import:
 def candidates_of(batch: Import, *, flag: str = "", search: str = "") -> QuerySet[Task]:
     """Oldest first, in an order that undoing a drop keeps."""
     tasks = batch.tasks.select_related("current").order_by("current__asked_at", "key")
+    if flag and flag not in FlagKind.values:
+        raise InputError(f"flag must be one of: {', '.join(FlagKind.values)}.")
     if flag:
-        flags = Flag.objects.open().filter(version=OuterRef("current"), kind=storable(flag))
+        flags = Flag.objects.open().filter(version=OuterRef("current"), kind=flag)
         tasks = tasks.filter(Exists(flags))
     if words := storable(search).strip():
         tasks = tasks.filter(

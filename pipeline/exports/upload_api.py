@@ -48,6 +48,14 @@ class TaskFileOptionsSerializer(Serializer):
     include = serializers.BooleanField(
         default=False, help_text="Vouch for the tasks, so that they skip review. For admins."
     )
+    update = serializers.BooleanField(  # type: ignore[assignment]
+        default=False,
+        help_text="Let the file change stored tasks. Without it, such a job fails with the "
+        "changes as its result, and the upload can be read again.",
+    )
+    expected = serializers.CharField(
+        default="", allow_blank=True, help_text="From that result, to make only those changes."
+    )
     task_type = serializers.ChoiceField(TASK_TYPES, default=DEFAULT_TASK_TYPE)
     id_prefix = serializers.CharField(default="", allow_blank=True)
     column = serializers.ListField(

@@ -1,4 +1,5 @@
 from typing import Any
+from uuid import UUID
 
 from django.contrib import messages
 from django.db.models import Count, Prefetch, QuerySet
@@ -9,10 +10,11 @@ from django.views.decorators.http import require_POST
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.jobs.queue import jobs_for
+from adr_site.forms import errors_as_messages
+from adr_site.jobs.queue import get_job, jobs_for
 from adr_site.text import count_of
 from pipeline.exports import screening
-from pipeline.exports.jobs import READ_EXPORT, READ_TASK_FILE
+from pipeline.exports.jobs import READ_EXPORT, READ_TASK_FILE, confirm_changes
 from tasks_app.content import TASK_TYPES
 from tasks_app.models import Flag, FlagKind, Task
 from tasks_app.task_rows import DEFAULT_TASK_TYPE
@@ -33,6 +35,15 @@ def imports(request: HttpRequest) -> HttpResponse:
         "may_include": user.can_use(Area.ADMIN),
     }
     return render(request, "imports/imports.html", context)
+
+
+@require_POST
+@requires(Area.TASKS)
+def confirm(request: HttpRequest, job_id: UUID) -> HttpResponse:
+    job = get_job(job_id, user_of(request))
+    with errors_as_messages(request):
+        job = confirm_changes(job, user_of(request))
+    return redirect(job)
 
 
 @never_cache

@@ -8,7 +8,8 @@ from hypothesis import strategies as st
 from adr_site.errors import InputError
 from tasks_app import changes
 from tasks_app.flags.flagging import dismiss_flag
-from tasks_app.importing import Outcome, import_tasks
+from tasks_app.import_plan import Outcome
+from tasks_app.importing import import_tasks
 from tasks_app.models import Origin, RubricCheck
 from tasks_app.redaction import redact_task
 from tasks_app.releases import cut_release, served_release
@@ -81,7 +82,7 @@ def test_neither_a_file_nor_a_stale_edit_brings_the_text_back(tmp_path):
 
     assert import_tasks(path) == {Outcome.UNCHANGED: 1}
     write_jsonl(path, [task_record(**FIELDS, task_type="research")])
-    assert import_tasks(path) == {Outcome.UPDATED: 1}
+    assert import_tasks(path, update=True) == {Outcome.UPDATED: 1}
     changes.add_version(task, stale, origin=Origin.EDIT, by=None)
     assert task.versions.count() == 3
     assert not any(word in everything_stored() for word in ("zq.person", "xavo"))

@@ -5,7 +5,8 @@ import pytest
 from adr_site.errors import InputError
 from tasks_app import changes
 from tasks_app.content import Criterion
-from tasks_app.importing import Outcome, import_tasks
+from tasks_app.import_plan import Outcome
+from tasks_app.importing import import_tasks
 from tasks_app.models import Import
 from tests.support.tasks import task_record, write_jsonl
 from tests.tasks_app.helpers import edit, private_tasks, statuses
@@ -16,7 +17,7 @@ pytestmark = pytest.mark.django_db
 @pytest.fixture
 def load(tmp_path):
     return lambda *records, **options: import_tasks(
-        write_jsonl(tmp_path / "tasks.jsonl", records), **options
+        write_jsonl(tmp_path / "tasks.jsonl", records), update=True, **options
     )
 
 
@@ -96,7 +97,7 @@ def test_include_leaves_the_files_own_exclusions(load):
 def test_files_that_both_count_from_one_do_not_overwrite_each_other(load):
     load({"id": 1, "question": "Who built the bridge?"})
     other = [{"id": 2, "question": "Is it raining?"}, {"id": 1, "question": "What do owls eat?"}]
-    with pytest.raises(InputError, match=r"line 2: .*--id-prefix"):
+    with pytest.raises(InputError, match=r"line 2: .*Id prefix"):
         load(*other)
     assert list(statuses()) == ["1"]
     assert load(*other, id_prefix="owls-") == {Outcome.NEW: 2}

@@ -58,17 +58,14 @@ def test_build_dataset_says_what_it_held_back_and_why(tmp_path):
         assert "t.person" not in text
 
 
-def test_no_flag_holds_back_what_was_vouched_for_but_a_later_version_is_not(tmp_path):
-    path = write_jsonl(tmp_path / "tasks.jsonl", [task_record(question=PERSONAL)])
-    command("import_tasks", path, "--include")
-    assert cut_release().size == 1
-    task = changes.get_task("bridge")
-    version = edit(task, task_type="research")
-    changes.include(task, version, by=None)
+def test_including_on_import_does_not_release_personal_data(tmp_path):
+    record = task_record(question="Why was my card 4111 1111 1111 1111 declined?")
+    output = command("import_tasks", write_jsonl(tmp_path / "tasks.jsonl", [record]), "--include")
+    assert "Releases hold back 1 task that may hold personal data: bridge." in output
     with pytest.raises(CommandError, match=r"(?s)held back.*bridge: It has an open"):
         command("build_dataset", "--out", tmp_path / "set.parquet")
-    dismiss_flag(version.flags.get(), by=None)
-    assert cut_release().number == 2
+    dismiss_flag(changes.get_task("bridge").latest.flags.get(), by=None)
+    assert cut_release().size == 1
 
 
 def test_cutoffs_are_pinned_only_on_request_and_to_the_day_in_utc(tmp_path):

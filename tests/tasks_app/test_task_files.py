@@ -14,7 +14,8 @@ from hypothesis import strategies as st
 from tasks_app import changes
 from tasks_app.content import TASK_TYPES, Content, Criterion
 from tasks_app.exporting import EXTENSIONS, export_tasks, task_record
-from tasks_app.importing import Outcome, import_tasks
+from tasks_app.import_plan import Outcome
+from tasks_app.importing import import_tasks
 from tasks_app.models import Import, Status, Task
 from tasks_app.records import content_from_record
 from tests.support import tasks as samples
@@ -135,7 +136,7 @@ def test_missing_ids_are_stable_and_the_default_type_is_stated(tmp_path):
     assert "3 unchanged" in command(
         "import_tasks", write_jsonl(tmp_path / "b.jsonl", records[::-1])
     )
-    import_tasks(write_jsonl(tmp_path / "c.jsonl", [{"prompt": " Cafe\u0301?"}]))
+    import_tasks(write_jsonl(tmp_path / "c.jsonl", [{"prompt": " Cafe\u0301?"}]), update=True)
     assert Task.objects.count() == 3
 
 

@@ -1,13 +1,19 @@
 from argparse import ArgumentParser
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
+from adr_site.errors import ConflictError
 from adr_site.files.options import add_reading_arguments, reading_options
-from adr_site.text import count_of, storable
-from tasks_app.content import TASK_TYPES
-from tasks_app.importing import Outcome, import_tasks
+from adr_site.text import count_of, shorten, storable
+from tasks_app.content import TASK_TYPES, Content
+from tasks_app.diff import Piece, diff_contents
+from tasks_app.import_plan import UPDATES_SHOWN, Outcome, Update
+from tasks_app.importing import WouldChangeError, import_tasks, summary_of
 from tasks_app.task_rows import DEFAULT_TASK_TYPE
+
+_CRITERIA_SHOWN = 5
 
 
 class Command(AdrCommand):
@@ -22,6 +28,11 @@ class Command(AdrCommand):
             "--include", action="store_true", help="vouch for the tasks, so that they skip review"
         )
         parser.add_argument(
+            "--update",
+            action="store_true",
+            help="let the file change stored tasks (without it, the changes are only shown)",
+        )
+        parser.add_argument(
             "--task-type",
             choices=TASK_TYPES,
             default=DEFAULT_TASK_TYPE,
@@ -32,16 +43,62 @@ class Command(AdrCommand):
 
     def run(self, **options: Any) -> None:
         notes: list[str] = []
-        with progress_bar("Importing tasks") as progress:
-            outcomes = import_tasks(
-                options["file"],
-                include=options["include"],
-                progress=progress,
-                options=reading_options(options, notes.append),
-                task_type=options["task_type"],
-                id_prefix=storable(options["id_prefix"]),
-            )
+        updates: list[Update] = []
+        try:
+            with progress_bar("Importing tasks") as progress:
+                outcomes = import_tasks(
+                    options["file"],
+                    include=options["include"],
+                    update=options["update"],
+                    progress=progress,
+                    options=reading_options(options, notes.append),
+                    task_type=options["task_type"],
+                    id_prefix=storable(options["id_prefix"]),
+                    on_update=updates.extend,
+                )
+        except WouldChangeError as error:
+            advice = "To make these changes, add --update. For other tasks, use --id-prefix."
+            lines = [str(error), *_described(error.updates), *dict.fromkeys(notes), advice]
+            raise ConflictError("\n".join(lines)) from error
         parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in Outcome if outcomes[kind])
         self.stdout.write(f"Read {count_of(outcomes.total(), 'task')}: {parts}.")
+        if updates:
+            self.stdout.write("\n".join([f"Changed {summary_of(updates)}:", *_described(updates)]))
         for note in dict.fromkeys(notes):
             self.stdout.write(storable(note))
+
+
+def _described(updates: Sequence[Update]) -> Iterator[str]:
+    for update in updates[:UPDATES_SHOWN]:
+        task = update.task
+        yield f"  {task.key} ({update.row.place})"
+        if update.content:
+            yield from (f"    {line}" for line in _differences(task.latest.content, update.content))
+        if update.status and update.status != task.status:
+            yield f"    Status: {task.status} -> {update.status}"
+    if len(updates) > UPDATES_SHOWN:
+        yield f"  and {len(updates) - UPDATES_SHOWN:,} more"
+
+
+def _differences(before: Content, after: Content) -> Iterator[str]:
+    diff = diff_contents(before, after)
+    for field in diff.fields:
+        old, new = (_side(field.pieces, without) for without in ("added", "removed"))
+        yield f"{field.label}: {old} -> {new}"
+    for change in diff.changed_criteria[:_CRITERIA_SHOWN]:
+        sides = (
+            f"{_side(change.wording, without)} ({side.points:+g})"
+            for side, without in ((change.before, "added"), (change.after, "removed"))
+            if side
+        )
+        kind = "moved" if change.kind == "same" else change.kind
+        yield f"Criterion {kind}: {' -> '.join(sides)}"
+    if (more := len(diff.changed_criteria) - _CRITERIA_SHOWN) > 0:
+        yield f"and {count_of(more, 'more criterion', 'more criteria')}"
+
+
+def _side(pieces: Sequence[Piece], without: str) -> str:
+    """The text before or after, from shortly before its first difference."""
+    text = "".join(piece.text for piece in pieces if piece.kind != without)
+    alike = len(pieces[0].text) if len(pieces) > 1 and pieces[0].kind == "same" else 0
+    return repr(shorten(f"…{text[alike - 30 :]}" if alike > 60 else text, 100))

@@ -154,7 +154,7 @@ def test_a_task_file_is_uploaded_with_its_options(server, page_as, tmp_path):
         write(tmp_path / "t.csv", b"id,Ask\n7,Why?\n")
     )
     page.get_by_text("Options, for a file").click()
-    page.get_by_label("Columns").fill("question=Ask\n")
+    page.get_by_label("Column").fill("question=Ask\n")
     page.get_by_role("button", name="Upload the task file").click()
     wait_for_job(page, "import_tasks")
     expect(page.get_by_text("Read 1 task from t.csv")).to_be_visible()
