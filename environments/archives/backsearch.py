@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from itertools import islice
 from typing import Any, TypeVar
 from urllib.parse import urljoin
 
@@ -26,20 +27,23 @@ from environments.archives.base import (
     Redirect,
     ToolError,
 )
-from environments.archives.urls import checked_url, host_of, same_site, spellings
+from environments.archives.urls import MAX_URL_LENGTH, checked_url, host_of, same_site, spellings
 from environments.base import Json
 
 T = TypeVar("T")
 
-_DATE_FIELDS = ("crawl_date", "publish_date", "date")
 _MAX_REDIRECTS = 3
 _MAX_REPLY_BYTES = 20_000_000
+_MAX_TITLE_LENGTH = 1000
+_MAX_SNIPPET_LENGTH = 10_000
 _ALLOW_SECONDS = 300
 _MAX_ALLOWED_HOSTS = 10_000
 # Only an "allow" is remembered, so that a lifted block takes effect at once.
 _allowed_until: dict[str, float] = {}
 _COMMON_WORDS = ("news", "weather", "government")
 _EMPTY_SECONDS = 300
+# Asked for when a page keeps failing, to tell that from an outage. "Not found" is answer enough.
+_PLAIN_PAGE = "https://example.com/"
 
 
 class _RejectedError(Exception):
@@ -69,7 +73,8 @@ class Backsearch:
     async def search(self, query: str, allowed: Sequence[str], blocked: Sequence[str]) -> list[Hit]:
         lists = {"allowed_domains": list(allowed), "blocked_domains": list(blocked)}
         body = {"query": query, "as_of": self.cutoff.isoformat(), "k": HITS, "mode": "hybrid"}
-        body |= {name: domains for name, domains in lists.items() if domains}
+        lists["corpus"] = _corpora()
+        body |= {name: names for name, names in lists.items() if names}
         try:
             return await self._call(
                 "POST", settings.OPENREWARD_WEB_SEARCH_URL, self._hits, json=body
@@ -111,6 +116,7 @@ class Backsearch:
                     "POST",
                     settings.OPENREWARD_WEB_FETCH_URL,
                     lambda reply: self._capture(reply, url),
+                    control={"json": body | {"url": _PLAIN_PAGE}},
                     json=body,
                 )
             except _RejectedError as error:
@@ -128,26 +134,24 @@ class Backsearch:
             return
         address = settings.OPENREWARD_WEB_DOMAIN_INFO_URL
         try:
-            policy = await self._call("GET", address, _policy, params={"domain": host})
+            control = {"params": {"domain": host_of(_PLAIN_PAGE)}}
+            policy = await self._call("GET", address, _policy, control, params={"domain": host})
         except _RejectedError as error:
             raise _for_the_agent(error, "OPENREWARD_WEB_DOMAIN_INFO_URL") from None
         if not policy["can_fetch"]:
-            reason = f" ({policy['reason']})" if policy.get("reason") else ""
+            reason = f" ({shorten(str(policy['reason']), 300)})" if policy.get("reason") else ""
             raise ToolError("domain-blocked", f"Pages of {host} may not be fetched{reason}.")
         if len(_allowed_until) >= _MAX_ALLOWED_HOSTS:
             _allowed_until.clear()
         _allowed_until[host] = time.monotonic() + _ALLOW_SECONDS
 
     def _hits(self, reply: Json) -> list[Hit]:
-        if reply.get("degraded"):
-            raise TransientError("results that lack some of its corpora.")
         if not isinstance(reply.get("hits"), list):
             raise TransientError("a reply that holds no hits.")
-        return [
-            Hit(str(hit.get("title") or ""), str(hit["url"]), str(hit.get("snippet") or ""))
-            for hit in reply["hits"]
-            if isinstance(hit, dict) and hit.get("url") and not self._is_too_new(hit)
-        ][:HITS]
+        if reply.get("degraded") and not reply["hits"]:
+            raise TransientError("no hits, and only some of its corpora.")
+        hits = (_hit(one) for one in reply["hits"] if _has_url(one) and not self._is_too_new(one))
+        return list(islice(hits, HITS))
 
     def _capture(self, reply: Json, url: str) -> Capture | Redirect | None:
         text, redirect = reply.get("text"), _redirect(reply.get("redirect"), url)
@@ -160,26 +164,65 @@ class Backsearch:
         return Capture(text)
 
     def _is_too_new(self, item: Json) -> bool:
-        """The service is asked to keep to the cutoff, and is not trusted to."""
-        return any(_day(item.get(name)) > self.cutoff for name in _DATE_FIELDS)
+        """The service is asked to keep to the cutoff, and is not trusted to.
 
-    async def _call(self, method: str, url: str, read: Callable[[Json], T], **request: Any) -> T:
+        A page that was crawled by then is from then, whatever date it claims for itself.
+        """
+        crawled = _day(item.get("crawl_date"))
+        days = [crawled] if crawled else [_day(item.get(name)) for name in ("publish_date", "date")]
+        return any(day > self.cutoff for day in days if day)
+
+    async def _call(
+        self,
+        method: str,
+        url: str,
+        read: Callable[[Json], T],
+        control: Json | None = None,
+        **request: Any,
+    ) -> T:
+        """`control` is a like request. If that one works, the fault is the page's alone."""
+
         async def attempt() -> T:
-            try:
-                async with asyncio.timeout(settings.ADR_ARCHIVE_TIMEOUT_SECONDS):
-                    headers = {"X-API-Key": self.api_key}
-                    async with _pool().stream(method, url, headers=headers, **request) as response:
-                        content = await _content(response)
-            except TimeoutError:
-                raise TransientError("no reply in time.") from None
-            except httpx.HTTPError:
-                raise TransientError("no connection.") from None
-            return read(self._body(response, content))
+            return read(await self._send(method, url, request))
 
         try:
             return await with_retries(attempt, Patience())
         except TransientError as error:
-            raise ArchiveOutageError(f"Backsearch kept failing, last with {error}") from None
+            if error.throttled or not (control and await self._answers(method, url, read, control)):
+                raise ArchiveOutageError(f"Backsearch kept failing, last with {error}") from None
+        # An outage may have ended just now.
+        try:
+            return await attempt()
+        except TransientError as error:
+            raise ToolError(
+                "web-service-error", f"The archive keeps failing on this page, with {error}"
+            ) from None
+
+    async def _answers(
+        self, method: str, url: str, read: Callable[[Json], object], request: Json
+    ) -> bool:
+        try:
+            read(await self._send(method, url, request))
+        except _RejectedError as error:
+            return error.status == 404
+        except (ToolError, TransientError):
+            return False
+        return True
+
+    async def _send(self, method: str, url: str, request: Json) -> Json:
+        try:
+            async with asyncio.timeout(settings.ADR_ARCHIVE_TIMEOUT_SECONDS):
+                headers = {"X-API-Key": self.api_key}
+                async with _pool().stream(method, url, headers=headers, **request) as response:
+                    content = await _content(response)
+        except TimeoutError:
+            raise TransientError("no reply in time.") from None
+        except httpx.HTTPError:
+            raise TransientError("no connection.") from None
+        proxy_error = response.headers.get("x-proxy-error")
+        if (response.status_code, proxy_error) == (403, "blocked-by-allowlist"):
+            raise _egress_blocked(url, _parsed(content))
+        return self._body(response, content)
 
     def _body(self, response: httpx.Response, content: bytes | None) -> Json:
         status = response.status_code
@@ -196,10 +239,7 @@ class Backsearch:
             raise ToolError(
                 "reply-too-large", f"The archive's reply is over {limit}, so it was not read."
             )
-        try:
-            body = parse_json(content)
-        except InputError:
-            body = None
+        body = _parsed(content)
         if status >= 400:
             said = str(body.get("message", "")) if isinstance(body, dict) else ""
             raise _RejectedError(status, shorten(said.replace(self.api_key, "[key]"), 300))
@@ -230,6 +270,36 @@ async def _content(response: httpx.Response) -> bytes | None:
     return b"".join(chunks)
 
 
+def _parsed(content: bytes | None) -> Any:
+    try:
+        return parse_json(content or b"")
+    except InputError:
+        return None
+
+
+def _corpora() -> list[str]:
+    names = (name.strip() for name in settings.OPENREWARD_WEB_CORPUS.split(","))
+    return list(dict.fromkeys(filter(None, names)))
+
+
+def _has_url(hit: Any) -> bool:
+    return isinstance(hit, dict) and 0 < len(str(hit.get("url") or "")) <= MAX_URL_LENGTH
+
+
+def _hit(hit: Json) -> Hit:
+    title, snippet = (str(hit.get(name) or "") for name in ("title", "snippet"))
+    return Hit(title[:_MAX_TITLE_LENGTH], str(hit["url"]), snippet[:_MAX_SNIPPET_LENGTH])
+
+
+def _egress_blocked(address: str, body: Any) -> Exception:
+    """An agent can go round one blocked site, but not round the archive itself."""
+    service = host_of(address)
+    host = body.get("domain") if isinstance(body, dict) else None
+    if host == service or not (host or address == settings.OPENREWARD_WEB_FETCH_URL):
+        return ArchiveOutageError(f"A proxy does not let us reach {service} (egress-blocked).")
+    return ToolError("egress-blocked", f"A proxy blocks {shorten(str(host or 'this site'), 300)}.")
+
+
 def _for_the_agent(error: _RejectedError, setting: str) -> Exception:
     if error.status in (404, 405):
         return ArchiveOutageError(f"Backsearch is not at {setting} (HTTP {error.status}).")
@@ -245,6 +315,8 @@ def _policy(reply: Json) -> Json:
 def _redirect(value: Any, url: str) -> Redirect | None:
     if not isinstance(value, dict) or not isinstance(value.get("to"), str):
         return None
+    if len(value["to"]) > MAX_URL_LENGTH:
+        raise ToolError("url-too-long", "The page redirects to a URL that is too long to fetch.")
     status = value.get("status")
     try:
         return Redirect(urljoin(url, value["to"]), status if isinstance(status, int) else 302)
@@ -252,8 +324,8 @@ def _redirect(value: Any, url: str) -> Redirect | None:
         raise ToolError("invalid-url", "The page redirects to an unreadable URL.") from None
 
 
-def _day(value: Any) -> date:
+def _day(value: Any) -> date | None:
     try:
-        return read_moment(value, "date").date() if value else date.min
+        return read_moment(value, "date").date() if value else None
     except InputError:
-        return date.min
+        return None

@@ -26,6 +26,7 @@ _COLUMNS = [
     Column("text", ("content", "body"), required=True),
 ]
 _PAGES_A_BATCH = 200
+_MAX_LENGTHS = {"title": 10_000, "text": 5_000_000}
 
 
 def import_pages(
@@ -119,11 +120,14 @@ def _page(row: Row, options: ReadOptions) -> Page:
         raise InputError(f"no agent could fetch this url. {error}") from error
     if is_missing(row.values["date"]):
         raise InputError("date is missing, and a page with no date could be from after any cutoff.")
+    texts = {name: read_text(row.values, name, required=name == "text") for name in _MAX_LENGTHS}
+    for name, most in _MAX_LENGTHS.items():
+        if (length := len(texts[name])) > most:
+            raise InputError(f"{name} has {length:,} characters, and the limit is {most:,}.")
     return Page(
         url=url,
         key=page_key(fetched_as),
         host=host_of(fetched_as),
         date=read_moment(row.values["date"], "date", options.date_order).date(),
-        title=read_text(row.values, "title"),
-        text=read_text(row.values, "text", required=True),
+        **texts,
     )

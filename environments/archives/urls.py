@@ -5,7 +5,7 @@ from urllib.parse import SplitResult, unquote, urlsplit
 
 from environments.archives.base import ToolError
 
-_MAX_LENGTH = 2000
+MAX_URL_LENGTH = 2000
 
 
 def checked_url(given: str) -> str:
@@ -13,8 +13,8 @@ def checked_url(given: str) -> str:
     url = given.strip()
     if url[:7].lower() == "http://":
         url = f"https://{url[7:]}"
-    if len(url) > _MAX_LENGTH:
-        raise ToolError("url-too-long", f"A URL may have at most {_MAX_LENGTH} characters.")
+    if len(url) > MAX_URL_LENGTH:
+        raise ToolError("url-too-long", f"A URL may have at most {MAX_URL_LENGTH} characters.")
     if any(c.isspace() or unicodedata.category(c) == "Cc" for c in url):
         raise ToolError("invalid-url", "Give one URL, and write any space in it as %20.")
     try:

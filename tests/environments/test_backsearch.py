@@ -51,6 +51,7 @@ def test_a_search_sends_the_cutoff_and_domains_and_shows_eight_hits(fake_backsea
         ({"publish_date": "2024-05-01T23:00:00-05:00"}, False),
         ({"publish_date": "2024-05-02"}, False),
         ({"publish_date": "2020-01-01", "crawl_date": "2024-06-01"}, False),
+        ({"publish_date": "2024-06-01", "crawl_date": "2024-04-01"}, True),
     ],
 )
 def test_a_page_from_after_the_cutoff_is_hidden_even_if_the_service_sends_it(
@@ -174,3 +175,52 @@ def test_too_large_a_reply_is_a_result_for_the_agent(fake_backsearch, encoding):
         page_of(20_000_000)
     assert (error.value.code, len(fake_backsearch.bodies("/fetch"))) == ("reply-too-large", 1)
     assert page_of(19_999_000).endswith("x\n... (truncated)")
+
+
+def test_a_hit_is_cut_to_size(fake_backsearch):
+    huge = "x" * 1_000_000
+    fake_backsearch.hits = [
+        {"url": f"https://a.example/{huge}"},
+        {"url": "https://b.example/", "title": huge, "snippet": huge},
+    ]
+    [hit] = json.loads(search().split("\n")[2].removeprefix("Links: "))
+    assert (len(hit["title"]), len(hit["snippet"])) == (1000, 10_000)
+
+
+@pytest.mark.parametrize("path", ["/fetch", "/policy/domain_info"])
+def test_one_page_that_keeps_failing_is_a_result_for_the_agent(fake_backsearch, path):
+    def fail_for_one_site(request):
+        is_asked_for = "bad.example" in f"{request.json} {request.query}"
+        return request.path == path and is_asked_for and service_error(502)
+
+    fake_backsearch.intercept = fail_for_one_site
+    with pytest.raises(ToolError) as error:
+        fetch("https://bad.example/x")
+    assert error.value.code == "web-service-error"
+
+
+def test_fetches_that_all_fail_are_an_outage(fake_backsearch):
+    fake_backsearch.intercept = lambda request: request.path == "/fetch" and service_error(502)
+    with pytest.raises(ArchiveOutageError):
+        fetch("https://news.example/kessel")
+
+
+def test_a_proxys_block_is_not_taken_for_a_refused_key(fake_backsearch):
+    blocked = service_error(403, x_proxy_error="blocked-by-allowlist")
+    fake_backsearch.intercept = lambda request: request.path != "/policy/domain_info" and blocked
+    with pytest.raises(ToolError) as error:
+        fetch("https://news.example/kessel")
+    assert error.value.code == "egress-blocked"
+    with pytest.raises(ArchiveOutageError, match="egress-blocked"):
+        search()
+
+
+def test_the_sdks_variable_chooses_the_corpora(fake_backsearch, settings):
+    settings.OPENREWARD_WEB_CORPUS = "news, arxiv,,news"
+    search()
+    assert fake_backsearch.bodies("/search")[0]["corpus"] == ["news", "arxiv"]
+
+
+def test_hits_are_shown_whatever_else_the_reply_says(fake_backsearch):
+    fake_backsearch.queued = [Reply({"hits": [{"url": "https://a.example/"}], "degraded": True})]
+    assert "a.example" in search()

@@ -176,3 +176,11 @@ def test_a_folder_without_pages_and_a_misspelt_one_are_refused(db, tmp_path):
         command("import_pages", tmp_path)
     with pytest.raises(CommandError, match="no file or folder"):
         command("import_pages", tmp_path / "crawl")
+
+
+@pytest.mark.parametrize(("name", "most"), [("title", 10_000), ("text", 5_000_000)])
+def test_too_long_a_page_stops_the_import(db, tmp_path, name, most):
+    rows = [*PAGES, PAGES[0] | {name: "x" * (most + 1)}]
+    with pytest.raises(CommandError, match=f"{name} has {most + 1:,} characters"):
+        command("import_pages", write_jsonl(tmp_path / "pages.jsonl", rows))
+    assert not Page.objects.exists()
