@@ -36,7 +36,8 @@ class Call(Record):
     """A tool call. An unknown tool or bad arguments cost time and give a failed step.
 
     `arguments` may be the model's raw text. A message to the user ends the episode when it
-    closes the scenario's last turn, or a turn that the judge rejects.
+    closes the scenario's last turn, or a turn that the judge rejects. Inline reasoning is left
+    out of such a message.
     """
 
     kind: Literal["call"] = "call"
@@ -105,6 +106,7 @@ class Verdict(Record):
     outcome: Outcome
     reason: str
     action: int | None = None  # The log entry, from 0, of the call that was compared with it.
+    at: float | None = None  # When that call was made. An app agent makes several in one entry.
 
 
 class Moment(Record):
@@ -150,6 +152,7 @@ class Step(Record):
 
     observation: str
     failed: bool = False  # The tool refused the call.
+    wrote: bool = False  # The call changed something, in the judge's eyes.
     seconds: float  # The simulated time since the start.
     estimated: bool = False  # This action's turn had no usage report.
     entries: list[LogEntry] = Field(default_factory=list)  # One, to append to the log.

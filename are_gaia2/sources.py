@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,10 @@ BUNDLED = (
 )
 SUFFIXES = (".json", ".jsonl", ".parquet")
 TEXT_COLUMNS = ("data", "scenario")
+# A real scenario has about 2.5 MB.
+MAX_SCENARIO_BYTES = 50_000_000
+# Such a file is read whole.
+MAX_JSON_BYTES = 1_000_000_000
 
 
 def read_scenarios(
@@ -87,6 +92,7 @@ def _read_file(path: Path) -> Iterator[ScenarioFile]:
     names_capability = folder in CAPABILITIES and folder not in ("mini", "demo")
     try:
         for origin, text in readers[path.suffix.lower()](path):
+            _check_size(origin, len(text))
             scenario = describe(text, origin)
             # The data set's own layout has the last word. Another folder only fills a gap.
             by_folder = names_capability and (path.suffix == ".parquet" or not scenario.capability)
@@ -96,7 +102,10 @@ def _read_file(path: Path) -> Iterator[ScenarioFile]:
 
 
 def _read_json(path: Path) -> Iterator[tuple[str, str]]:
-    text = _decode(path)
+    if path.stat().st_size > MAX_JSON_BYTES:
+        raise ValueError(f"it is over {MAX_JSON_BYTES // 10**6:,} MB. Save it as JSONL or parquet.")
+    data = path.read_bytes()
+    text = data.decode(json.detect_encoding(data))
     document = json.loads(text)
     if isinstance(document, list):
         for number, row in enumerate(document, 1):
@@ -106,10 +115,15 @@ def _read_json(path: Path) -> Iterator[tuple[str, str]]:
 
 
 def _read_lines(path: Path) -> Iterator[tuple[str, str]]:
-    for number, line in enumerate(_decode(path).split("\n"), 1):
-        if line.strip():
+    with path.open("rb") as start:
+        encoding = json.detect_encoding(start.read(4))
+    with path.open(encoding=encoding, newline="\n") as file:
+        lines = iter(partial(file.readline, MAX_SCENARIO_BYTES + 1), "")
+        for number, line in enumerate((line.removesuffix("\n") for line in lines), 1):
+            _check_size(origin := f"{path}, line {number}", len(line))
             try:
-                yield f"{path}, line {number}", _text_of(json.loads(line), line)
+                if line.strip():
+                    yield origin, _text_of(json.loads(line), line)
             except ValueError as error:
                 raise ValueError(f"line {number} is not valid JSON ({error})") from error
 
@@ -121,6 +135,8 @@ def _read_parquet(path: Path) -> Iterator[tuple[str, str]]:
         column = next((name for name in TEXT_COLUMNS if name in file.schema_arrow.names), None)
         if column is None:
             raise ValueError(f"it has no column named {' or '.join(TEXT_COLUMNS)}")
+        for group in map(file.metadata.row_group, range(file.num_row_groups)):
+            _check_size(f"A row of {path}", group.total_byte_size // max(group.num_rows, 1))
         # A row is megabytes of text, so only a few are held at once.
         rows = (
             row for batch in file.iter_batches(4, columns=[column]) for row in batch.to_pylist()
@@ -129,9 +145,9 @@ def _read_parquet(path: Path) -> Iterator[tuple[str, str]]:
             yield f"{path}, row {number}", _text_of(row)
 
 
-def _decode(path: Path) -> str:
-    data = path.read_bytes()
-    return data.decode(json.detect_encoding(data))
+def _check_size(origin: str, size: int) -> None:
+    if size > MAX_SCENARIO_BYTES:
+        raise SourceError(f"{origin} is over {MAX_SCENARIO_BYTES // 10**6} MB, a scenario's limit.")
 
 
 def _text_of(row: Any, text: str | None = None) -> str:

@@ -9,6 +9,7 @@ from are_gaia2.errors import SourceError
 from are_gaia2.settings import OWN_SPLITS, Settings
 
 HELD_OUT_SHARE = 32 / 160
+_IDS_SHOWN = 5
 
 
 class Described(Protocol):
@@ -33,14 +34,26 @@ def choose(
     """
     name = settings.scenario_split
     chosen = list(scenarios)
+    population = chosen if population is None else list(population)
     if name in OWN_SPLITS:
-        held_out = held_out_universes(scenarios if population is None else population)
+        held_out = held_out_universes(population)
         wanted = name == "execution_adr1/heldout"
         chosen = [s for s in chosen if _is_splittable(s) and (s.universe in held_out) == wanted]
     elif name is not None:
+        check_listed(settings, (scenario.id for scenario in population))
         listed = set(settings.split_lists[name])
         chosen = [s for s in chosen if s.id in listed]
     return chosen if settings.num_examples < 0 else chosen[: settings.num_examples]
+
+
+def check_listed(settings: Settings, known: Iterable[str]) -> None:
+    """Refuse an id in the chosen list that is no scenario's, as the split would be smaller."""
+    name, ids = settings.scenario_split or "", set(known)
+    unknown = [one for one in dict.fromkeys(settings.split_lists.get(name, ())) if one not in ids]
+    if unknown:
+        shown = ", ".join(f"{one!r:.80}" for one in unknown[:_IDS_SHOWN])
+        more = f" and {len(unknown) - _IDS_SHOWN:,} more" if len(unknown) > _IDS_SHOWN else ""
+        raise SourceError(f"The list {name!r:.80} has ids of no known scenario: {shown}{more}.")
 
 
 def held_out_universes(scenarios: Iterable[Described]) -> frozenset[str]:

@@ -47,7 +47,7 @@ class Gaia2Env(vf.MultiTurnEnv):
         text = reply.message.content if isinstance(reply.message.content, str) else ""
         calls = [(call.id, call.name, call.arguments) for call in reply.message.tool_calls or []]
         with _as_rollout_error():
-            answers = await rollout.take_turn(text, calls, reply.usage)
+            answers = await rollout.take_turn(text, calls, reply.usage, reply.message.finish_reason)
         if rollout.result:
             state["final_env_response"] = answers
         return answers

@@ -35,8 +35,10 @@ def load(settings: Settings) -> list[Listed]:
     capability = settings.capability if applies else None
     listed: dict[str, Listed] = {}
     for file in read_scenarios(settings.source, capability=capability, split=settings.split):
+        digest = file.digest
+        if file.id in listed and listed[file.id].digest != digest:
+            raise SourceError(f"{file.origin}: another scenario has the id {file.id!r}.")
         if file.id not in listed:
-            digest = file.digest
             _packed[digest] = zlib.compress(file.text.encode(errors="surrogatepass"), 1)
             listed[file.id] = Listed(file.id, file.capability, file.universe, digest, _ask(file))
         if len(listed) == settings.num_examples and not settings.scenario_split:

@@ -10,6 +10,7 @@ from openai import AsyncOpenAI
 
 from are_gaia2.errors import Gaia2Error
 from are_gaia2.pool import Episode, Pool
+from are_gaia2.reasoning import split_reasoning
 from are_gaia2.records import (
     SEND_MESSAGE,
     Action,
@@ -27,6 +28,10 @@ from are_gaia2.vf.arguments import Arguments
 
 Message = dict[str, Any]
 ToolCall = tuple[str, str, str]  # Its id, the tool's name, and the arguments as text.
+
+# Finish reasons. Any other, such as abort, is the server's fault and not the model's.
+_WHOLE = (None, "", "stop", "tool_calls", "function_call", "eos", "eos_token", "end_turn")
+_CUT_SHORT = ("length", "content_filter")
 
 
 class Rollout:
@@ -55,8 +60,12 @@ class Rollout:
             {"role": "user", "content": self._opening.prompt},
         ]
 
-    async def take_turn(self, text: str, calls: Sequence[ToolCall], usage: Any) -> list[Message]:
+    async def take_turn(
+        self, text: str, calls: Sequence[ToolCall], usage: Any, finish_reason: str | None
+    ) -> list[Message]:
         """Play one reply of the model. Its `usage` must count cached tokens as prompt tokens."""
+        if finish_reason not in (*_WHOLE, *_CUT_SHORT):
+            raise Gaia2Error(f"The model's server broke off its reply ({finish_reason}).")
         # Some endpoints fill in zeros where they have no counts.
         if usage and usage.prompt_tokens:
             await self._act(
@@ -66,6 +75,9 @@ class Rollout:
                     calls=len(calls) or 1,
                 )
             )
+        if not calls and (finish_reason in _CUT_SHORT or not split_reasoning(text).answer.strip()):
+            # It has nothing whole to tell the user, and is judged on what it did.
+            return [{"role": "user", "content": await self._act(Finish())}]
         if not calls:
             # The judge only ever sees tool calls.
             call = Call(tool=SEND_MESSAGE, arguments={"content": text})
@@ -120,6 +132,8 @@ async def _ask_helper(arguments: Arguments, request: ModelRequest) -> ModelReply
         reply = await client.chat.completions.create(
             model=arguments.helper_model or "", messages=messages
         )
+    if (reason := reply.choices[0].finish_reason) not in _WHOLE:
+        raise Gaia2Error(f"Its reply was cut short ({reason}).")
     return ModelReply(
         text=reply.choices[0].message.content or "",
         prompt_tokens=reply.usage.prompt_tokens if reply.usage else None,

@@ -85,6 +85,7 @@ class Gaia2Harness(vf.Harness[vf.HarnessConfig]):
                     (c.id, c.function.name, c.function.arguments) for c in said.tool_calls or []
                 ]
                 messages.append(said.model_dump(exclude_none=True))
-                messages += await rollout.take_turn(said.content or "", calls, reply.usage)
+                reason = reply.choices[0].finish_reason
+                messages += await rollout.take_turn(said.content or "", calls, reply.usage, reason)
         trace.info["gaia2"] = await rollout.finish()
         return ProgramResult(exit_code=0, stdout="", stderr="")

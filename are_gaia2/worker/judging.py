@@ -8,6 +8,7 @@ from are.simulation.types import EventType
 from are.simulation.validation.constants import CheckerType
 
 from are_gaia2.key_words import holds_key_words
+from are_gaia2.reasoning import split_reasoning
 from are_gaia2.records import SEND_MESSAGE, ModelReply, ModelRequest
 from are_gaia2.worker.oracle import Expected
 
@@ -37,8 +38,23 @@ class Engine:
             if self.is_closed:
                 raise _NotAskedError
             reply = self._ask(ModelRequest(role="judge", messages=messages)).text
-            self._replies[question] = MARKER.sub(lambda found: f"[[{found[1].title()}]]", reply)
+            self._replies[question] = _with_last_markers(split_reasoning(reply).answer)
         return self._replies[question], {}
+
+
+def _with_last_markers(reply: str) -> str:
+    """ARE passes a reply with a passing marker anywhere, so all but the verdict become words.
+
+    Some of its checkers ask for success or failure, and the others for true or false. Each gets
+    the last marker of its kind, and none passes a reply that ends on a failing one.
+    """
+    said = [word.title() for word in MARKER.findall(reply)]
+    verdicts = ""
+    for passing, failing in (("Success", "Failure"), ("True", "False")):
+        if own := [word for word in said if word in (passing, failing)]:
+            passes = own[-1] == passing and said[-1] in ("Success", "True")
+            verdicts += f" [[{passing if passes else failing}]]"
+    return MARKER.sub(r"(\1)", reply) + verdicts
 
 
 def tool_judges(judge: Any) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from pydantic import TypeAdapter
 
 from are_gaia2.errors import ScenarioError
+from are_gaia2.reasoning import split_reasoning
 from are_gaia2.records import (
     SEND_MESSAGE,
     WAIT,
@@ -142,6 +143,7 @@ class Session:
         return Step(
             observation=observation,
             failed=failed,
+            wrote=self.world.log.has_write(len(self.log)),
             seconds=self.result.seconds if self.result else self.world.seconds,
             estimated=self._meter.is_estimated,
             result=self.result,
@@ -188,6 +190,8 @@ class Session:
         if name == WAIT:
             waited = self._meter.wait(arguments.get("timeout"))
             return f"Waited {waited:.0f} s. It is now {stamp(self.world.now)}."
+        if name == SEND_MESSAGE and isinstance(arguments.get("content"), str):
+            arguments["content"] = split_reasoning(arguments["content"]).answer
         value = tools.run(tool, arguments)
         if name == SEND_MESSAGE:
             self._messages.append(tools.render(arguments.get("content", "")))
@@ -205,7 +209,7 @@ class Session:
         request = ModelRequest(role="app_agent", messages=messages)
         reply = self._ask(request)
         self._meter.charge_app_agent(app, request, reply)
-        return reply.text
+        return split_reasoning(reply.text).answer
 
     def _conclude(self, ending: Ending, error: str = "") -> Result:
         seconds, moments = self.world.seconds, happenings(self.world) + self._meter.moments
@@ -239,7 +243,7 @@ def _world_at_the_request(loaded: Loaded) -> World:
 
 
 def _as_call(action: Action) -> Call | None:
-    if isinstance(action, Finish) and action.message is not None:
+    if isinstance(action, Finish) and split_reasoning(action.message or "").answer.strip():
         return Call(tool=SEND_MESSAGE, arguments={"content": action.message})
     return action if isinstance(action, Call) else None
 

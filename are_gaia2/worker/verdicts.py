@@ -3,7 +3,9 @@
 ARE stops at the first miss, and gives the same reason for a late call as for a wrong one.
 """
 
+import re
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from are.simulation.types import EventType
@@ -35,8 +37,8 @@ class Comparison:
         }
         self._accepted = dict(judge.state.oracle_id_to_agent_idx) if judge else {}
         self._places |= self._accepted
-        self._pair(lambda item, place: not self._fault_at(item, place))
-        self._pair(lambda item, place: True)
+        self._distances: dict[tuple[str, int], tuple[bool, float]] = {}
+        self._pair()
 
     @property
     def writes(self) -> list[Any]:
@@ -54,6 +56,7 @@ class Comparison:
                     outcome=outcome,
                     reason=reason,
                     action=None if place is None else self._action_at(place),
+                    at=None if place is None else self._time_at(place),
                 )
             )
         return verdicts
@@ -83,12 +86,43 @@ class Comparison:
                 )
         return moments
 
-    def _pair(self, fits: Callable[[Expected, int], bool]) -> None:
-        for item in self._expected:
-            if item.id not in self._places:
-                places = [place for place in self._free_places(item) if fits(item, place)]
-                if places:
-                    self._places[item.id] = min(places, key=lambda p: bool(self._mistimed(item, p)))
+    def _pair(self) -> None:
+        """In the oracle's order, but no event takes a call that is nearer to another."""
+        while waiting := [
+            (item, places)
+            for item in self._expected
+            if item.id not in self._places and (places := self._free_places(item))
+        ]:
+            choices = [
+                (item, min(places, key=partial(self._preference, item))) for item, places in waiting
+            ]
+            uncontested = (
+                (item, place)
+                for item, place in choices
+                if not any(
+                    place in places and self._distance(rival, place) < self._distance(item, place)
+                    for rival, places in waiting
+                )
+            )
+            item, place = next(uncontested, choices[0])
+            self._places[item.id] = place
+            placeholder = "{{" + item.id + "}}"
+            if any(placeholder in other.arguments.values() for other in self._expected):
+                self._distances.clear()
+
+    def _preference(self, item: Expected, place: int) -> tuple[bool, bool, float, bool]:
+        is_wrong, distance = self._distance(item, place)
+        is_mistimed = bool(self._mistimed(item, place))
+        return is_wrong, is_mistimed and not is_wrong, distance, is_mistimed
+
+    def _distance(self, item: Expected, place: int) -> tuple[bool, float]:
+        """Whether the judge would reject its arguments, and how unlike the oracle's they are."""
+        if (item.id, place) not in self._distances:
+            is_wrong = bool(self._fault_at(item, place))
+            given, wanted = self._events[place].get_args(), item.arguments
+            apart = sum(_unlikeness(given.get(name), wanted[name]) for name in wanted)
+            self._distances[item.id, place] = is_wrong, apart / max(len(wanted), 1)
+        return self._distances[item.id, place]
 
     def _free_places(self, item: Expected) -> list[int]:
         judged_as = getattr(item.event, "tool_name", None)
@@ -112,7 +146,7 @@ class Comparison:
                 return "wrong_arguments", fault
             if mistimed := self._mistimed(item, place):
                 return mistimed
-        at = self._world.offset(self._events[place].event_time)
+        at = self._time_at(place)
         unchecked = item.is_timed and not self._window(item)
         note = " Its timing is unknown: what it follows never happened." if unchecked else ""
         return "matched", f"Called at {at:g} s.{note}"
@@ -156,5 +190,14 @@ class Comparison:
             max(due, self._world.deadline) if after is None else due + after,
         )
 
+    def _time_at(self, place: int) -> float:
+        return self._world.offset(self._events[place].event_time)
+
     def _action_at(self, place: int) -> int | None:
         return self._world.log.action_of(self._events[place])
+
+
+def _unlikeness(first: Any, second: Any) -> float:
+    """From 0 to 1: the share of their words that only one has."""
+    ours, theirs = (set(re.findall(r"\w+", str(value).lower())) for value in (first, second))
+    return len(ours ^ theirs) / max(len(ours | theirs), 1)

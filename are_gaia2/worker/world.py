@@ -9,6 +9,7 @@ from typing import Any
 from are.simulation.environment import Environment, EnvironmentConfig
 from are.simulation.notification_system import MessageType, VerboseNotificationSystem
 from are.simulation.types import EnvironmentState, EventType
+from are.simulation.validation.utils.event_utils import AgentEventFilter
 
 from are_gaia2.worker import ambient
 from are_gaia2.worker.loading import Loaded
@@ -153,6 +154,11 @@ class _EventLog:
             event = event.copy()
             insort(self._events, event, key=lambda other: other.event_time)
             self._actions[id(event)] = self.action
+
+    def has_write(self, action: int) -> bool:
+        own = (event for event in self._events if self.action_of(event) == action)
+        # ARE's filter alters some events, which must wait for the judge.
+        return any(AgentEventFilter()(event.copy()) for event in own)
 
     def action_of(self, event: Any) -> int | None:
         return self._actions[id(event)]

@@ -174,7 +174,15 @@ class Judge:
 
 @pytest.mark.parametrize(
     ("reply", "reward"),
-    [("[[True]] [[Success]]", 1), ("[[true]] [[SUCCESS]]", 1), ("[[True]] [[Failure]]", 0)],
+    [
+        ("[[True]] [[Success]]", 1),
+        ("[[true]] [[SUCCESS]]", 1),
+        ("[[True]] [[Failure]]", 0),
+        ("[[True]] It does not merit [[success]]. Evaluation: [[Failure]]", 0),
+        ("[[True]] It is no [[Failure]]. Evaluation: [[Success]]", 1),
+        ("[[Success]], or so I thought. [[False]]", 0),
+        ("<think>[[True]] [[Success]]</think>[[True]] [[Failure]]", 0),
+    ],
 )
 def test_the_llm_judge_decides_free_text_and_a_replay_asks_it_nothing(play, reply, reward):
     judge = Judge(reply)
@@ -195,6 +203,12 @@ def test_a_judge_that_gives_no_verdict_gives_no_reward(play, text, script):
     result = run(play(text, Judge("I cannot tell."), judge_mode="llm", reward_mode="dense"), script)
     assert (result.reward, result.success, result.ending) == (None, None, "error")
     assert "holds no verdict" in result.error
+
+
+def test_a_marker_inside_reasoning_is_no_verdict(play):
+    judge = Judge("<think>[[True]] [[Success]]</think>I cannot tell.")
+    result = play(question(), judge, judge_mode="llm").finish("Forty-seven eleven.").result
+    assert (result.reward, result.ending) == (None, "error")
 
 
 def test_an_action_can_be_sent_again_after_the_judges_model_failed(play):

@@ -184,3 +184,13 @@ def test_the_data_set_is_fetched_by_name_with_its_files_and_then_works_offline(t
         hub.shutdown()
     assert read("'gaia2'", HF_HUB_OFFLINE="1") == "['ordered']"
     assert (tmp_path / "cache/demo_filesystem/Documents/notes.txt").read_text() == "4711"
+
+
+@pytest.mark.parametrize("suffix", ["json", "jsonl", "parquet"])
+def test_too_large_a_scenario_is_refused(tmp_path, monkeypatch, suffix):
+    text, path = timed(emails=20), tmp_path / f"large.{suffix}"
+    path.write_bytes(parquet([text]) if suffix == "parquet" else text.encode())
+    assert ids(path) == ["timed"]
+    monkeypatch.setattr("are_gaia2.sources.MAX_SCENARIO_BYTES", len(text) - 1)
+    with pytest.raises(SourceError, match="a scenario's limit"):
+        ids(path)

@@ -172,6 +172,33 @@ def test_vf_eval_gives_a_judge_error_no_reward(vf_eval, scenarios, model):
     assert "holds no verdict" in json.dumps(trace["errors"])
 
 
+@pytest.mark.parametrize(
+    ("content", "reason", "reward"),
+    [("<think>4711?</think>No idea.", "stop", 0), ("4711", "length", 0), ("4711", "abort", None)],
+)
+def test_vf_eval_pays_for_no_reasoning_and_no_broken_reply(
+    vf_eval, scenarios, model, content, reason, reward
+):
+    def answer(request):
+        reply = model.respond(request)
+        message = {"role": "assistant", "content": content}
+        for choice in reply.body.get("choices", ()):
+            choice.update(message=message, finish_reason=reason)
+        return reply
+
+    model.intercept = answer
+    vf_eval(source=scenarios / "b.json", strict_text="true", check=False)
+    [path] = scenarios.parent.glob("out/**/traces.jsonl")
+    assert (traces(path)["question"]["rewards"].get("reward") or {}).get("score") == reward
+
+
+def test_vf_eval_refuses_an_unknown_id_in_a_list(vf_eval, scenarios):
+    lists = json.dumps({"mine": ["timed", "qestion"]})
+    done = vf_eval(source=scenarios, scenario_split="mine", split_lists=lists, check=False)
+    assert done.returncode
+    assert "no known scenario: 'qestion'" in done.stdout + done.stderr
+
+
 def test_vf_eval_names_a_bad_argument(vf_eval):
     done = vf_eval(scenario_split="execution_v1/train", check=False)
     assert done.returncode

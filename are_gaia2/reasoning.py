@@ -1,0 +1,1 @@
+../grading/reasoning.py
