@@ -33,7 +33,7 @@ async def identify(request: HttpRequest) -> Caller:
         return Caller()
     if not secret:
         raise NotSignedInError(
-            "Send a token in the X-API-Key header. `adr create_token NAME --role agent` makes one."
+            "Send a token in the X-API-Key header. An admin makes one on the People page."
         )
     token = await asyncio.shield(_next_check(secret))
     token.user.require(Area.ENVIRONMENTS)

@@ -2,21 +2,31 @@
 
 import asyncio
 import uuid
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from django.db import transaction
 
 from adr_site import loops
 from adr_site.database import in_db, in_db_patiently
 from adr_site.logs import begin_work
+from adr_site.outages import describe_outage
+from adr_site.prepared import insert
 from environments.base import Call
 from environments.callers import Caller
 from environments.catalog import environment_playing
+from environments.heartbeats import beating, wait_or_take_over
 from environments.limits import over_a_limit
 from environments.models import Session
-from environments.outcomes import Outcome
-from environments.sessions import get_session, lock_session
-from runs.models import MAX_NAME_LENGTH, Step
+from environments.outcomes import Outcome, outage, store_outcome
+from environments.sessions import (
+    fail_episode,
+    get_session,
+    lock_session,
+    note_outage,
+    noting_outages,
+)
+from runs.bodies import set_texts
+from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
 
 REUSED_ID = "This call id belongs to a call with another tool or input."
 
@@ -39,7 +49,8 @@ class Accepted:
 
 
 async def accept_call(caller: Caller, sid: str, call: Call) -> Accepted:
-    session, step, outcome = await in_db(_store_or_find, caller, sid, call)
+    with noting_outages():
+        session, step, outcome = await in_db(_store_or_find, caller, sid, call)
     if outcome is not None:
         return Accepted(step.call_id, outcome)
     if step.pk not in _running:
@@ -61,6 +72,15 @@ def new_step(session: Session, call: Call) -> Step:
     )
 
 
+def keep_reasoning(session: Session, call: Call, reasoning: str) -> None:
+    """Store what the model thought aloud, if anything, before the call that it came with."""
+    if reasoning:
+        step = Step(episode=session.episode, kind=StepKind.REASONING, state=StepState.OK)
+        step.started_at = call.arrived_at
+        set_texts([(step, reasoning)])
+        insert(step)
+
+
 def is_running(step: Step) -> bool:
     return step.pk in _running
 
@@ -74,13 +94,32 @@ def running_call(step: Step) -> asyncio.Task[Outcome] | None:
 async def _run(session: Session, step: Step, call: Call) -> Outcome:
     begin_work(session.episode.uid)
     try:
+        if is_retry := step.started_at != call.arrived_at:
+            await wait_or_take_over(step)
         # The first try may have finished, and left `_running`, since this retry read its step.
-        may_be_retry = call.id == step.call_id
-        if may_be_retry and (outcome := await in_db_patiently(_find_again, session.sid, call)):
-            return outcome
-        return await environment_playing(session.episode).run_call(session, step)
+        if is_retry or call.id:
+            retry = replace(call, id=step.call_id)
+            if outcome := await in_db_patiently(_find_again, session.sid, retry):
+                return outcome
+        with beating(step):
+            return await environment_playing(session.episode).run_call(session, step)
+    except Exception as error:
+        # After an outage the agent's retry can run the call, but a bug would only happen again.
+        if describe_outage(error):
+            note_outage()
+        else:
+            await in_db(_fail, session.sid, step)
+        raise
     finally:
         del _running[step.pk]
+
+
+@transaction.atomic
+def _fail(sid: str, step: Step) -> None:
+    session = lock_session(sid)
+    failure = outage("The server failed. Its log has the cause.")
+    if session.episode.status == EpisodeStatus.OPEN and store_outcome(step, failure):
+        fail_episode(session, failure.text)
 
 
 @transaction.atomic

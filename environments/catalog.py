@@ -60,7 +60,7 @@ class Split:
     positions: Sequence[int]
 
     def specs(self, start: int | None = None, stop: int | None = None) -> list[Json]:
-        """`start` and `stop` work as in a slice."""
+        """`start` and `stop` work as in a slice, which is what the stock client promises."""
         return self._specs_at(self.positions[start:stop])
 
     def spec_at(self, index: int) -> Json:
@@ -102,7 +102,7 @@ class Split:
 
     def _position_at(self, index: int) -> int:
         release, size = self.released, len(self.positions)
-        if not -size <= index < size:
+        if not 0 <= index < size:
             raise InputError(
                 f"Invalid index: the split has {count_of(size, 'task')} in release {release.name}, "
                 "counted from 0."
@@ -126,11 +126,15 @@ def find_split(environment: Environment, split: str) -> Split:
 
 
 def requested_item(environment: Environment, request: SessionRequest) -> ReleaseItem:
-    if request.split is not None and request.index is not None:
-        return find_split(environment, request.split).item_at(request.index)
-    name = request.split_name
-    split = f"{name}@{request.release}" if request.release else request.split or name
-    return find_split(environment, split).item_of(request.task_id or "")
+    split, is_pinned, pinned = (request.split or request.split_name).partition("@")
+    if is_pinned and request.release and pinned != request.release:
+        raise InputError("The split and the release name different releases. Give one of them.")
+    if is_pinned or request.release:
+        split = f"{split}@{request.release or pinned}"
+    found = find_split(environment, split)
+    if request.index is not None:
+        return found.item_at(request.index)
+    return found.item_of(request.task_id or "")
 
 
 def spec_played(session: Session) -> Json:

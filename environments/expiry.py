@@ -5,13 +5,14 @@ from django.db.models.functions import Now
 from django.utils import timezone
 
 from environments.models import Session
-from environments.sessions import close_now, end_episode, idle_limit, lock_session
+from environments.sessions import close_now, end_episode, idle_limit, lock_session, noting_outages
 from runs.models import EpisodeStatus
 
 
 def expire_sessions() -> None:
-    _close_idle_sessions()
-    _end_stranded_episodes()
+    with noting_outages():
+        _close_idle_sessions()
+        _end_stranded_episodes()
 
 
 def _close_idle_sessions() -> None:

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, ValidationError
 
 from adr_site.errors import InputError
 from adr_site.text import shorten
@@ -29,5 +29,11 @@ class Input(BaseModel):
 TrainingStep = Annotated[int, Field(ge=0, lt=2**53)]
 
 
+def _number_as_text(value: Any) -> Any:
+    return str(value) if type(value) in (int, float) else value
+
+
 class AnswerInput(Input):
-    answer: str = Field(description="The whole final answer.")
+    answer: Annotated[str, BeforeValidator(_number_as_text)] = Field(
+        description="The whole final answer. Inline reasoning is kept as a step, and not graded."
+    )

@@ -1,4 +1,4 @@
-"""The keys that a session spends: its own, else the server's."""
+"""The keys that a session spends: its own, or the server's."""
 
 import base64
 import json
@@ -13,6 +13,7 @@ from django.utils.crypto import salted_hmac
 
 from adr_site.accounts.tokens import looks_like_ours
 from adr_site.errors import InputError, UnavailableError
+from environments.callers import Caller
 from grading.judges import OFFLINE
 
 JUDGE_SECRET = "openai_api_key"
@@ -27,15 +28,17 @@ class Keys:
     archive: str = field(default="", repr=False)
 
     def or_the_servers(self) -> "Keys":
+        """The server's judge key wins: a key's owner can read the rubric in its account's logs."""
         return Keys(
-            self.judge or settings.OPENAI_API_KEY, self.archive or settings.OPENREWARD_API_KEY
+            settings.OPENAI_API_KEY or self.judge, self.archive or settings.OPENREWARD_API_KEY
         )
 
 
-def keys_from_secrets(secrets: Mapping[str, str], judge: str, archive: str) -> Keys:
-    """Only the keys that this session will need. Any other secret is dropped unread."""
+def keys_from_secrets(caller: Caller, secrets: Mapping[str, str], judge: str, archive: str) -> Keys:
+    """Only the keys that this session will spend. Any other secret is dropped."""
+    for_judge = "" if judge == OFFLINE else _find(secrets, JUDGE_SECRET)
     return Keys(
-        judge="" if judge == OFFLINE else _find(secrets, JUDGE_SECRET),
+        judge="" if caller.may_use_server_keys and settings.OPENAI_API_KEY else for_judge,
         archive="" if archive == "local" else _find(secrets, *ARCHIVE_SECRETS),
     )
 
@@ -58,7 +61,10 @@ def require_keys(keys: Keys, judge: str, archive: str, *, server_may_pay: bool) 
         otherwise = f", or set {' and '.join(map(str.upper, missing))} on the server"
     else:
         otherwise = ": without a token, an agent spends only its own keys"
-    raise InputError(f"This session needs {needs}. Pass it in the session's secrets{otherwise}.")
+    advice = f"Pass it in the session's secrets{otherwise}."
+    if ARCHIVE_SECRETS[0] in missing:
+        advice += f" The openreward client takes it as a pair: {ARCHIVE_SECRETS[0]!r}: (KEY, [])."
+    raise InputError(f"This session needs {needs}. {advice}")
 
 
 def seal(keys: Keys) -> str:

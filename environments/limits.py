@@ -11,6 +11,7 @@ from environments.base import TERMINAL_TOOL, Call
 from environments.callers import Caller
 from environments.models import Session
 from environments.outcomes import BAD_INPUT, Outcome, refusal
+from grading.reasoning import split_reasoning
 from runs.models import Episode, EpisodeStatus, Step, StepKind
 
 # An agent that has used up its calls may still answer, and may get that wrong a few times.
@@ -75,5 +76,8 @@ def over_a_limit(episode: Episode, call: Call) -> Outcome | None:
 def _length_of(call: Call) -> int:
     answer = call.input.get("answer")
     if isinstance(answer, str) and len(call.input) == 1:
-        return len(answer)
+        most = settings.ADR_MAX_ANSWER_LENGTH
+        # Inline reasoning may be as long again.
+        is_near = most < len(answer) <= 2 * most
+        return max(map(len, split_reasoning(answer))) if is_near else len(answer)
     return len(json.dumps(call.input, ensure_ascii=False))

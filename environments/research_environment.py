@@ -11,7 +11,7 @@ from environments import keys, research
 from environments.answers import grade_live, keep_answer
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.callers import Caller
-from environments.calls import REUSED_ID, is_running, new_step
+from environments.calls import REUSED_ID, is_running, keep_reasoning, new_step
 from environments.inputs import AnswerInput
 from environments.models import Session
 from environments.opening import Terms, create_session
@@ -28,6 +28,7 @@ from environments.outcomes import (
 from environments.research import TOOLS
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
+from grading.reasoning import split_reasoning
 from runs.imports.scrubbing import scrub_json
 from runs.models import (
     MAX_NAME_LENGTH,
@@ -60,7 +61,7 @@ class Research(Environment):
     def open(self, opening: Opening) -> Session:
         caller, request = opening.caller, opening.request
         judge, archive = settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE
-        brought = keys.keys_from_secrets(request.secrets, judge, archive)
+        brought = keys.keys_from_secrets(caller, request.secrets, judge, archive)
         keys.require_keys(brought, judge, archive, server_may_pay=caller.may_use_server_keys)
         terms = Terms(opening.run, judge, archive, brought, training_step=request.training_step)
         return create_session(caller, opening.sid, opening.item, terms, opening.request_digest)
@@ -81,7 +82,9 @@ class Research(Environment):
             return step, refused
         if call.name == TERMINAL_TOOL:
             step.kind, step.input = StepKind.ANSWER, {}
-            keep_answer(session.episode, call.input["answer"])
+            reasoning, answer = split_reasoning(AnswerInput.read(call.input).answer)
+            keep_reasoning(session, call, reasoning)
+            keep_answer(session.episode, answer)
         insert_call(session.episode, step)
         return step, None
 
@@ -107,8 +110,13 @@ def _is_same_call(session: Session, step: Step, call: Call) -> bool:
     given = {"answer": answer.text} if answer else step.input
     if step.name != call.name[:MAX_NAME_LENGTH]:
         return False
+    if given == call.input:
+        return True
+    again = call.input
+    if answer and not _refusal(call):
+        again = {"answer": split_reasoning(AnswerInput.read(call.input).answer).answer}
     # The first try may have been redacted since.
-    return given == call.input or given == _redacted(session.episode, call.input)
+    return given == again or given == _redacted(session.episode, again)
 
 
 def _redacted(episode: Episode, given: Json) -> object:

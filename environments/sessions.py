@@ -1,6 +1,8 @@
 """Finding a session, and ending it."""
 
 import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 
 from django.conf import settings
@@ -8,10 +10,13 @@ from django.db import transaction
 from django.dispatch import Signal
 from django.utils import timezone
 
+from adr_site.accounts.models import Token
 from adr_site.errors import GoneError, NotFoundError
 from adr_site.logs import note_episode
+from adr_site.outages import describe_outage
 from adr_site.prepared import Select, save
 from environments.callers import Caller
+from environments.heartbeats import has_orphaned_call
 from environments.keys import Keys, unseal
 from environments.models import Session
 from runs.episodes import set_ended
@@ -22,6 +27,8 @@ logger = logging.getLogger(__name__)
 
 # Sent with `session`, once the end of its episode has been committed.
 episode_ended = Signal()
+# Since when this process has been able to serve agents without a break.
+_serving_since = timezone.now()
 
 _WITH_EPISODE = Session.objects.select_related("episode")
 _LOCKED = Select(lambda sid: _WITH_EPISODE.filter(sid=sid).select_for_update(no_key=True))
@@ -85,6 +92,27 @@ def end_episode(session: Session) -> None:
     transaction.on_commit(lambda: episode_ended.send(Session, session=session), robust=True)
 
 
+def fail_episode(session: Session, cause: str) -> None:
+    """End it through no fault of the agent's, which keeps it out of every mean."""
+    session.episode.status, session.episode.error = EpisodeStatus.FAILED, cause
+    end_episode(session)
+
+
+def note_outage() -> None:
+    global _serving_since
+    _serving_since = timezone.now()
+
+
+@contextmanager
+def noting_outages() -> Iterator[None]:
+    try:
+        yield
+    except Exception as error:
+        if describe_outage(error):
+            note_outage()
+        raise
+
+
 def close_session(caller: Caller, sid: str) -> None:
     """Closing one that is unknown or already closed does nothing."""
     session = _BARE.first(sid)
@@ -98,10 +126,29 @@ def close_now(sid: str) -> None:
     session = lock_session(sid)
     # Grading that is under way has the keys in memory, and goes on.
     if session.episode.status == EpisodeStatus.OPEN:
-        session.episode.status = EpisodeStatus.ABANDONED
-        end_episode(session)
+        _end_unanswered(session)
     session.closed_at, session.sealed_keys = timezone.now(), ""
     save(session, "closed_at", "sealed_keys")
+
+
+def _end_unanswered(session: Session) -> None:
+    """An agent that leaves gave no answer, unless it was we who left it."""
+    episode = session.episode
+    if not session.request_digest:
+        fail_episode(session, "The process that was playing this episode stopped.")
+    elif has_orphaned_call(episode.pk):
+        fail_episode(session, "The server stopped during a call, which was not made again.")
+    elif max(episode.started_at, session.last_seen_at) < _serving_since:
+        fail_episode(session, "The server was interrupted, and the agent did not come back.")
+    else:
+        episode.status = EpisodeStatus.ABANDONED
+        episode.is_cancelled = _has_lost_its_token(session)
+        end_episode(session)
+
+
+def _has_lost_its_token(session: Session) -> bool:
+    in_use = Token.objects.filter(pk=session.open_for, revoked_at=None, user__is_active=True)
+    return bool(session.open_for) and not in_use.exists()
 
 
 def _is_own(caller: Caller, session: Session) -> bool:
@@ -115,7 +162,7 @@ def _seen(caller: Caller, session: Session | None) -> Session:
         raise GoneError("This session has been deleted, or has expired.")
     now = timezone.now()
     # Often enough to keep it alive, without a write for every ping.
-    if now - session.last_seen_at > idle_limit() / 10:
+    if session.last_seen_at < max(now - idle_limit() / 10, _serving_since):
         session.last_seen_at = now
         save(session, "last_seen_at")
     return session

@@ -1,10 +1,11 @@
-"""Paying once for a fetch that is made again, by any episode on any process.
+"""Paying once for a fetch that any episode makes again, or a search that its own episode does.
 
-The first step to ask for a page holds its `fetch_key`, which is unique. Later ones wait for that
+The first step to ask holds its `fetch_key`, which is unique. Later ones wait for that
 step and copy its result. A step whose result is not the archive's last word lets the key go.
 """
 
 import asyncio
+import json
 import time
 
 from django.conf import settings
@@ -16,11 +17,11 @@ from adr_site.text import digest
 from environments.archives.base import ToolError
 from environments.archives.urls import checked_url
 from environments.calls import running_call
+from environments.heartbeats import POLL_SECONDS, is_orphaned
 from environments.outcomes import Outcome
-from runs.episodes import FETCH
+from runs.episodes import FETCH, SEARCH
 from runs.models import Episode, Step, StepState
 
-_POLL_SECONDS = 0.2
 # An archive that hangs on every holder must not make its waiters take turns.
 _MOST_TIMEOUTS = 2
 
@@ -32,8 +33,10 @@ _TAKE = Update(lambda pk: Step.objects.filter(pk=pk, state=StepState.PENDING))
 
 def fetch_key(episode: Episode, step: Step) -> str | None:
     """None for a call whose result is not shared. The local archive is free, and may change."""
-    if step.name != FETCH or episode.archive == "local":
+    if step.name not in (FETCH, SEARCH) or episode.archive == "local":
         return None
+    if step.name == SEARCH:
+        return digest(f"{episode.uid} {json.dumps(step.input, sort_keys=True)}")
     try:
         url = checked_url(step.input["url"])
     except ToolError:
@@ -51,38 +54,32 @@ def insert_call(episode: Episode, step: Step) -> None:
 
 async def earlier_result(step: Step, key: str) -> Outcome | None:
     """None if this step has to ask the archive itself. It does not wait for ever on a dead one."""
-    timeout = settings.ADR_ARCHIVE_TIMEOUT_SECONDS
-    last_moment = time.monotonic() + _MOST_TIMEOUTS * timeout
-    deadlines: dict[int, float] = {}
-    overdue = None
-    while holder := await in_db(_holder_or_take, step, key, overdue):
+    deadline = time.monotonic() + _MOST_TIMEOUTS * settings.ADR_ARCHIVE_TIMEOUT_SECONDS
+    while holder := await in_db(_holder_or_take, step, key):
         if holder.state != StepState.PENDING:
             return Outcome(holder.state, holder.text, holder.error_code, holder.metadata)
-        if (now := time.monotonic()) > last_moment:
+        if (left := deadline - time.monotonic()) <= 0:
             break
-        # Each holder has its own time, or all who waited on a dead one would oust its successor.
-        deadline = deadlines.setdefault(holder.pk, min(now + timeout, last_moment))
         if task := running_call(holder):
-            await asyncio.wait([task], timeout=deadline - now)
+            await asyncio.wait([task], timeout=left)
         else:
-            await asyncio.sleep(_POLL_SECONDS)
-        overdue = holder.pk if time.monotonic() > deadline else None
+            await asyncio.sleep(POLL_SECONDS)
     return None
 
 
 def release_unless_final(step: Step, outcome: Outcome) -> None:
     """A block may be lifted, and a fault may be this session's alone."""
     # Not by `step.fetch_key`: a retry on another process may have taken the key for this step.
-    if step.name == FETCH and outcome.state != StepState.OK and outcome.error_code != "not-found":
+    if outcome.state != StepState.OK and outcome.error_code != "not-found":
         _RELEASE.run(step.pk)
 
 
-def _holder_or_take(step: Step, key: str, overdue: int | None) -> Step | None:
+def _holder_or_take(step: Step, key: str) -> Step | None:
     holder = _HOLDER.first(key)
     if holder and holder.pk == step.pk:
         step.fetch_key = key
         return None
-    if holder and not (holder.pk == overdue and holder.state == StepState.PENDING):
+    if holder and not (holder.state == StepState.PENDING and is_orphaned(holder)):
         return holder
     try:
         with transaction.atomic():
@@ -90,6 +87,6 @@ def _holder_or_take(step: Step, key: str, overdue: int | None) -> Step | None:
                 _TAKE_AWAY.run(holder.pk)
             _TAKE.run(step.pk, fetch_key=key)
     except IntegrityError:
-        return _holder_or_take(step, key, None)
+        return _holder_or_take(step, key)
     step.fetch_key = key
     return None

@@ -12,8 +12,9 @@ from environments.archives.urls import checked_url
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.research import TOOLS
-from environments.sessions import end_episode, lock_session, spendable_keys
+from environments.sessions import fail_episode, lock_session, spendable_keys
 from environments.shared_fetches import earlier_result, fetch_key, release_unless_final
+from runs.episodes import FETCH
 from runs.models import Episode, EpisodeStatus, Step, StepState
 
 logger = logging.getLogger(__name__)
@@ -48,7 +49,8 @@ async def _ask(archive: Archive, episode: Episode, step: Step) -> Outcome:
     try:
         key = None if step.fetch_key else fetch_key(episode, step)
         if key and (copied := await earlier_result(step, key)):
-            await archive.check_policy(checked_url(step.input["url"]))
+            if step.name == FETCH:
+                await archive.check_policy(checked_url(step.input["url"]))
             return copied
         result = await tool.run(archive, tool.input.read(step.input))
     except ToolError as error:
@@ -68,6 +70,5 @@ def _finish(sid: str, step: Step, outcome: Outcome) -> Outcome:
         return stored_outcome(step) or outcome
     release_unless_final(step, outcome)
     if session and session.episode.status == EpisodeStatus.OPEN:
-        session.episode.status, session.episode.error = EpisodeStatus.FAILED, outcome.text
-        end_episode(session)
+        fail_episode(session, outcome.text)
     return outcome

@@ -34,6 +34,7 @@ class SplitSerializer(Serializer):
     type = serializers.ChoiceField(SplitType.values, source="split.type")
     settings = serializers.DictField(source="arguments")
     size = serializers.IntegerField(help_text="Its scenarios in the served release.")
+    unreleased = serializers.IntegerField(help_text="Those of its list that the release lacks.")
     problem = serializers.CharField(help_text="Why it cannot be served, if it cannot.")
 
 

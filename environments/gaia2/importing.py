@@ -6,9 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from adr_site.database import one_at_a_time
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.progress import Progress, no_progress, tracked
-from adr_site.text import shorten, storable
+from adr_site.text import count_of, shorten, storable
 from are_gaia2.install import require_installed
 from are_gaia2.records import Checks
 from are_gaia2.sources import read_scenarios
@@ -40,9 +40,13 @@ def import_scenarios(
     split: str = "validation",
     include: bool = False,
     skip_broken: bool = False,
+    update: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
-    """With `include`, scenarios that pass their checks skip review."""
+    """With `include`, scenarios that pass their checks skip review.
+
+    Only with `update` may a file change a scenario that is stored.
+    """
     report = Report()
     with as_input_errors():
         require_installed()
@@ -53,12 +57,15 @@ def import_scenarios(
             elif skip_broken:
                 report.skipped.append(str(found))
             else:
-                raise InputError(f"{found}\nNothing was imported. --skip-broken leaves it out.")
+                advice = f"Nothing was imported. {option('skip_broken')} leaves it out."
+                raise InputError(f"{found}\n{advice}")
     if not report.scenarios:
         raise InputError(f"ARE can play none of the scenarios. {report.skipped[0]}")
 
     name = " ".join(filter(None, [Path(source).name or source, capability]))
     with one_at_a_time(changes.IMPORT_LOCK):
+        if not update:
+            _refuse_changes(report.scenarios)
         batch = Import.objects.create(name=shorten(storable(name), 255))
         for scenario in report.scenarios:
             report.outcomes[_keep(scenario, batch, include)] += 1
@@ -75,6 +82,21 @@ def failed_check(checks: Checks) -> str:
     if not checks.oracle_passes and not checks.missing_files:
         return f"Its own oracle does not pass. {shorten(checks.oracle_failure, 500)}".strip()
     return ""
+
+
+def _refuse_changes(scenarios: list[Scenario]) -> None:
+    stored = {task.key: task for task in Task.objects.filter(task_type=SCENARIO)}
+    changed = [
+        one.key
+        for one in scenarios
+        if one.key in stored and stored[one.key].latest.fingerprint != _content(one).fingerprint()
+    ]
+    if changed:
+        raise InputError(
+            f"This would change {count_of(len(changed), 'stored scenario')}: "
+            f"{shorten(', '.join(changed), 500)}. Nothing was imported. "
+            f"{option('update')} stores the new versions."
+        )
 
 
 def _keep(scenario: Scenario, batch: Import, include: bool) -> Outcome:

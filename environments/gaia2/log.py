@@ -2,7 +2,6 @@
 
 import json
 from dataclasses import dataclass
-from datetime import timedelta
 
 from django.db import transaction
 
@@ -10,19 +9,18 @@ from adr_site.errors import InputError
 from adr_site.text import count_of, storable, storable_json
 from are_gaia2 import records
 from environments.base import TERMINAL_TOOL, Call, Json
-from environments.calls import REUSED_ID, new_step
-from environments.gaia2.actions import REPORT_USAGE, action_of
+from environments.calls import keep_reasoning, new_step
+from environments.gaia2.actions import REPORT_USAGE, action_of, reasoning_in
 from environments.gaia2.grades import set_result
 from environments.gaia2.models import LogEntry
+from environments.gaia2.repeats import first_try
 from environments.models import Session
 from environments.outcomes import EPISODE_FINISHED, Outcome, outage, store_outcome, wrong_input
-from environments.sessions import end_episode, lock_session
-from runs.models import MAX_NAME_LENGTH, Details, Episode, EpisodeStatus, Step, StepKind, StepState
+from environments.sessions import end_episode, fail_episode, lock_session
+from runs.models import Details, Episode, EpisodeStatus, Step, StepKind, StepState
 
 # The cause stays with the episode, since it may quote the oracle.
 _NO_VERDICT = "ARE could not play or judge this scenario. The episode's page has the cause."
-# The stock client waits half a second. A like call that comes sooner was made in parallel.
-_SOONEST_RETRY = timedelta(seconds=0.4)
 
 
 @dataclass(frozen=True)
@@ -34,18 +32,19 @@ class Due:
 
 
 def store_call(session: Session, call: Call) -> tuple[Step, Outcome | None]:
-    if first_try := _first_try(session, call):
-        return first_try, _outcome_of(first_try, session.episode)
+    if first := first_try(session, call):
+        return first, _outcome_of(first, session.episode)
     step = new_step(session, call)
     if session.episode.status != EpisodeStatus.OPEN:
         return step, EPISODE_FINISHED
     try:
-        action_of(call.name, call.input)
+        action = action_of(call.name, call.input)
     except InputError as error:
         refused = wrong_input(call.name, error)
         step.save()
         store_outcome(step, refused)
         return step, refused
+    keep_reasoning(session, call, reasoning_in(action))
     step.kind = StepKind.ANSWER if call.name == TERMINAL_TOOL else StepKind.CALL
     step.save()
     return step, None
@@ -72,8 +71,9 @@ def keep_step(sid: str, due: Due, answer: records.Step) -> Outcome | None:
     outcome = _told(answer, result)
     if session.episode.status != EpisodeStatus.OPEN or not store_outcome(due.step, outcome):
         return None
+    shared = {"episode": session.episode, "step": due.step, "wrote": answer.wrote}
     LogEntry.objects.bulk_create(
-        LogEntry(episode=session.episode, number=number, step=due.step, text=json.dumps(entry))
+        LogEntry(number=number, text=json.dumps(entry), **shared)
         for number, entry in enumerate(answer.entries, len(due.log))
     )
     if result:
@@ -92,8 +92,7 @@ def keep_failure(sid: str, step: Step | None, cause: str, *, account: bool = Fal
     if session.episode.status != EpisodeStatus.OPEN:
         return
     if step is None or store_outcome(step, no_verdict(account=account)):
-        session.episode.status, session.episode.error = EpisodeStatus.FAILED, storable(cause)
-        end_episode(session)
+        fail_episode(session, storable(cause))
 
 
 def no_verdict(*, account: bool = False) -> Outcome:
@@ -123,23 +122,3 @@ def _outcome_of(step: Step, episode: Episode) -> Outcome | None:
         return None
     reward = episode.paid_reward if "ending" in step.metadata else None
     return Outcome(step.state, step.text, step.error_code, step.metadata, reward)
-
-
-def _first_try(session: Session, call: Call) -> Step | None:
-    steps = session.episode.steps
-    if call.id and (step := steps.filter(call_id=call.id).first()):
-        if not _is_same(step, call):
-            raise InputError(REUSED_ID)
-        return step
-    if call.name == TERMINAL_TOOL:
-        answers = steps.filter(kind=StepKind.ANSWER).exclude(state=StepState.REFUSED)
-        return next((step for step in answers if _is_same(step, call)), None)
-    if call.id:
-        return None
-    # A client whose stream broke before the id arrived repeats its call without one.
-    left = steps.filter(state=StepState.PENDING, started_at__lt=call.arrived_at - _SOONEST_RETRY)
-    return next((step for step in left if _is_same(step, call)), None)
-
-
-def _is_same(step: Step, call: Call) -> bool:
-    return (step.name, step.input) == (call.name[:MAX_NAME_LENGTH], call.input)

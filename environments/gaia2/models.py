@@ -77,6 +77,10 @@ class LogEntry(models.Model):
     step = models.ForeignKey(Step, models.CASCADE, related_name="+")
     # JSON, kept as text: PostgreSQL would reorder its keys, and refuse a NUL in it.
     text = models.TextField()
+    # Whether it changed something, so that doing it twice would fail the episode.
+    wrote = models.BooleanField(default=False)
+    # How often its call came again with no id, and was given the first result.
+    retries = models.PositiveSmallIntegerField(default=0)
 
     class Meta:
         constraints = [

@@ -76,7 +76,7 @@ def open_episode(opening: Opening, settings: Settings) -> Session:
     caller, request = opening.caller, opening.request
     rules = rules_for(request.split_name, settings, scenario_of(opening.item.version).capability)
     model = next(iter(rules.models.values()), OFFLINE)
-    keys = keys_from_secrets(request.secrets, model, "local")
+    keys = keys_from_secrets(caller, request.secrets, model, "local")
     if rules.models and not (keys.or_the_servers() if caller.may_use_server_keys else keys).judge:
         otherwise = ", or set OPENAI_API_KEY on the server" if caller.may_use_server_keys else ""
         raise InputError(

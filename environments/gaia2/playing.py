@@ -9,16 +9,25 @@ from adr_site.database import in_db, in_db_patiently
 from adr_site.errors import AppError, UnavailableError
 from adr_site.text import shorten
 from are_gaia2 import errors, pool, records
+from environments.calls import is_running
 from environments.gaia2 import log
 from environments.gaia2.actions import action_of
 from environments.gaia2.engine import digest_in, stored_scenario, workers
 from environments.gaia2.models import ModelCall
 from environments.gaia2.opening import Rules
+from environments.heartbeats import wait_or_take_over
 from environments.models import Session
-from environments.outcomes import OUTAGE, USAGE_REQUIRED, Outcome, refusal, store_outcome
+from environments.outcomes import (
+    OUTAGE,
+    USAGE_REQUIRED,
+    Outcome,
+    refusal,
+    store_outcome,
+    stored_outcome,
+)
 from environments.sessions import spendable_keys
 from grading.limit import shared_limit
-from grading.model_client import AccountError, ModelClient, Usage
+from grading.model_client import AccountError, ModelClient, Tuning, Usage
 from runs.models import Details, Step
 
 logger = logging.getLogger(__name__)
@@ -49,6 +58,11 @@ async def run_call(session: Session, step: Step) -> Outcome:
     episode = await in_db(_episode, session)
     async with _turns.setdefault(episode.key, asyncio.Lock()):
         while isinstance(due := await in_db(log.outcome_or_due, step), log.Due):
+            if episode.model and not is_running(due.step):
+                # Its own process may be paying a model for it.
+                await wait_or_take_over(due.step)
+                if await in_db(stored_outcome, due.step):
+                    continue
             outcome = await _run(session, episode, due)
             if outcome and due.step.pk == step.pk:
                 return outcome
@@ -85,7 +99,8 @@ async def _ask(session: Session, rules: Rules, request: records.ModelRequest) ->
     tries: list[Usage] = []
     client = ModelClient(spendable_keys(session).judge, limit=shared_limit, on_usage=tries.append)
     model = rules.models[request.role]
-    text, _ = await client.chat({"model": model, "messages": request.messages}, str)
+    tuning = Tuning.STEADY if request.role == "judge" else Tuning.AS_GIVEN
+    text, _ = await client.chat({"model": model, "messages": request.messages}, str, tuning)
     paid = [ModelCall(episode=session.episode, model=model[:200], **vars(one)) for one in tries]
     await in_db_patiently(ModelCall.objects.bulk_create, paid)
     # Only the reply that is used goes on the clock, so a retry does not change the reward.

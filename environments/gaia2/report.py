@@ -61,7 +61,10 @@ class Report:
     def extra_writes(self) -> list[tuple[str, Mark | None]]:
         if not (self.result and self.timeline):
             return []
-        return [(one.label, self.timeline.call_of(one.action)) for one in self.result.extra_writes]
+        return [
+            (one.label, self.timeline.call_of(one.action, one.at))
+            for one in self.result.extra_writes
+        ]
 
 
 def report_of(episode: Episode) -> Report:
@@ -86,7 +89,8 @@ def report_of(episode: Episode) -> Report:
 
 
 def _line(number: int, criterion: Criterion, verdict: Verdict, timeline: Timeline) -> EventLine:
-    call, window = timeline.call_of(verdict.action), timeline.window_of(verdict.event_id)
+    call = timeline.call_of(verdict.action, verdict.at)
+    window = timeline.window_of(verdict.event_id)
     outcome = verdict.outcome.replace("_", " ")
     return EventLine(number, criterion, outcome, verdict.reason, call, window)
 

@@ -12,12 +12,12 @@ from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import count_of, shorten, storable
 from are_gaia2.settings import SOURCE_FIELDS, Settings
-from are_gaia2.splits import choose
+from are_gaia2.splits import check_listed, choose
 from environments.base import TRAIN, Json
 from environments.gaia2.engine import as_input_errors, digest_in
 from environments.gaia2.models import MAX_SPLIT_NAME_LENGTH, Scenario, Split, SplitType
 from tasks_app.content import SCENARIO
-from tasks_app.models import Release, Version
+from tasks_app.models import Release, Task, Version
 from tasks_app.releases import served_release
 
 ARGUMENTS = tuple(name for name in Settings.model_fields if name not in SOURCE_FIELDS)
@@ -34,7 +34,17 @@ class Served:
 
     def __str__(self) -> str:
         size = self.problem or f"{count_of(self.size, 'scenario')} served."
+        if self.unreleased:
+            size += f" The release lacks {self.unreleased:,} of those listed."
         return f"{self.split} ({self.split.type}; {self.summary or 'the defaults'}): {size}"
+
+    @property
+    def unreleased(self) -> int:
+        """How many of the listed scenarios review has not let into the release."""
+        settings = self.split.settings
+        listed = set(settings.split_lists.get(settings.scenario_split or "", ()))
+        is_whole = not self.problem and self.size != settings.num_examples
+        return len(listed) - self.size if listed and is_whole else 0
 
     @property
     def arguments(self) -> Json:
@@ -91,7 +101,12 @@ def save_split(
         )
     if type_ not in SplitType.values:
         raise InputError(f"A split's type is {' or '.join(SplitType.values)}, not {type_!r}.")
-    fields = {"type": type_, "arguments": arguments_of(read_settings(arguments)), "saved_by": by}
+    settings = read_settings(arguments)
+    # A split that is saved ahead of any import is checked when it is served.
+    if imported := Task.objects.filter(task_type=SCENARIO).values_list("key", flat=True):
+        with as_input_errors():
+            check_listed(settings, imported)
+    fields = {"type": type_, "arguments": arguments_of(settings), "saved_by": by}
     with one_at_a_time("save a split"):
         if is_new and name in [split.name for split in all_splits()]:
             raise ConflictError(f"There is a split named {name!r} already.")

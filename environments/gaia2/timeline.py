@@ -53,9 +53,11 @@ class Timeline:
         windows = (mark for mark in self.marks if mark.moment.kind == "window")
         return next((mark for mark in windows if mark.moment.event_id == event_id), None)
 
-    def call_of(self, action: int | None) -> Mark | None:
+    def call_of(self, action: int | None, at: float | None) -> Mark | None:
+        """One action holds all the calls that an app agent made for it."""
         calls = (mark for mark in self.lanes["Calls"] if mark.moment.action == action)
-        return None if action is None else next(calls, None)
+        nearest = min(calls, key=lambda mark: abs(mark.moment.at - (at or 0)), default=None)
+        return None if action is None else nearest
 
 
 def lay_out(moments: Sequence[Moment], seconds: float, steps: Mapping[int, int]) -> Timeline:

@@ -18,9 +18,9 @@ class AlreadyIdentified(TokenAuthentication):
         return AnonymousUser(), None
 
 
+# An async DRF view behind the agent gateway. A bad token never reaches its handlers.
+# A docstring here would be shown in the API reference, for any route that has no description.
 class AgentView(APIView):
-    """An async DRF view behind the agent gateway. A bad token never reaches its handlers."""
-
     authentication_classes = [AlreadyIdentified]
     permission_classes: list[Any] = []
     caller: Caller

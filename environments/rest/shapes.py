@@ -11,11 +11,11 @@ from environments.inputs import Input, TrainingStep
 class OpenSession(Input):
     """Name a task by `task_id`, or by `split` and `index`."""
 
-    environment: str = ""
+    environment: str = Field("", description="anotherdeepresearch by default.")
     task_id: str | None = None
-    release: str | None = Field(None, description="With task_id. The served release by default.")
+    release: str | None = Field(None, description="The served release by default.")
     split: str | None = Field(None, description="With index, or with task_id for its settings.")
-    index: int | None = None
+    index: int | None = Field(None, description="The task's place in the split, from 0.")
     run: str | None = Field(None, description="The run that the episode joins.")
     training_step: TrainingStep | None = None
     secrets: dict[str, str] = Field({}, description="openai_api_key and openreward_api_key.")

@@ -2,7 +2,7 @@ import uuid
 from typing import Any
 
 from drf_spectacular.types import OpenApiTypes
-from drf_spectacular.utils import OpenApiParameter, extend_schema
+from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schema
 from rest_framework.request import Request
 from rest_framework.response import Response
 
@@ -11,7 +11,7 @@ from adr_site.database import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
 from environments import catalog, outcomes
-from environments.base import TERMINAL_TOOL, TRAIN, Call, SessionRequest
+from environments.base import TERMINAL_TOOL, TRAIN, Call, Json, SessionRequest
 from environments.calls import call_tool
 from environments.inputs import AnswerInput
 from environments.models import Session
@@ -39,8 +39,16 @@ _RETRY_KEY = OpenApiParameter(
 )
 
 
+def _example(name: str, body: Json) -> OpenApiExample:
+    return OpenApiExample(name, body, request_only=True)
+
+
 class EnvironmentsView(AgentView):
-    @extend_schema(summary="The environments and their tools", responses=shapes.EnvironmentList)
+    @extend_schema(
+        summary="The environments and their tools",
+        description="A session may have more tools than those that every task shares.",
+        responses=shapes.EnvironmentList,
+    )
     async def get(self, request: Request) -> Response:
         described = [
             {
@@ -56,6 +64,7 @@ class EnvironmentsView(AgentView):
 class TasksView(AgentView):
     @extend_schema(
         summary="The tasks of a split",
+        description="Each task's id and question. Never its rubric.",
         parameters=[OpenApiParameter("split", description="NAME, or NAME@RELEASE. Default: train")],
         responses=shapes.TaskList,
     )
@@ -68,6 +77,8 @@ class TasksView(AgentView):
 class SessionsView(AgentView):
     @extend_schema(
         summary="Start an episode",
+        description="The reply holds the session's id, the prompt and the tools.",
+        examples=[_example("The first task", {"split": "train", "index": 0})],
         parameters=[_RETRY_KEY],
         request=shapes.OpenSession,
         responses={201: shapes.SessionState, 400: ErrorSerializer},
@@ -83,11 +94,19 @@ class SessionsView(AgentView):
 
 
 class SessionView(AgentView):
-    @extend_schema(summary="A session's state. This keeps it alive", responses=shapes.SessionState)
+    @extend_schema(
+        summary="A session's state",
+        description="Like any other request, this keeps the session from expiring.",
+        responses=shapes.SessionState,
+    )
     async def get(self, request: Request, sid: str) -> Response:
         return await _state(await in_db(get_session, self.caller, storable(sid)))
 
-    @extend_schema(summary="Close a session", responses={204: None})
+    @extend_schema(
+        summary="Close a session",
+        description="An episode that made calls and gave no answer counts as 0 in its run's mean.",
+        responses={204: None},
+    )
     async def delete(self, request: Request, sid: str) -> Response:
         await in_db(close_session, self.caller, storable(sid))
         return Response(status=204)
@@ -96,6 +115,8 @@ class SessionView(AgentView):
 class ToolView(AgentView):
     @extend_schema(
         summary="Call a tool, with its input as the body",
+        description="The session lists its tools, each with the schema of its input.",
+        examples=[_example("web_search", {"query": "Skarn Sound Bridge"})],
         parameters=[_RETRY_KEY],
         request=OpenApiTypes.OBJECT,
         responses=_CALL_REPLIES,
@@ -108,6 +129,7 @@ class AnswerView(AgentView):
     @extend_schema(
         summary="Submit the final answer, and get the reward",
         description="The same answer sent again gets the same result, and is not graded twice.",
+        examples=[_example("An answer", {"answer": "The bridge opened in 1974."})],
         request=AnswerInput,
         responses=_CALL_REPLIES,
     )

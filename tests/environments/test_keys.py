@@ -51,15 +51,28 @@ def test_the_servers_keys_are_spent_and_our_token_never_goes_upstream(
     assert spent() == ({"server-key"}, {"server-archive-key"})
 
 
-def test_a_sessions_own_keys_come_first_and_no_override_redirects_them(
-    server, release, connect, spent, fake_backsearch
+def test_a_rubric_never_goes_to_a_token_holders_account_if_the_server_has_a_key(
+    server, release, connect, spent
 ):
+    assert play(connect(server), secrets=OWN) == 0
+    assert spent() == ({"server-key"}, {"own-archive-key"})
+
+
+def test_a_server_with_no_keys_says_how_to_bring_them_and_no_override_redirects_them(
+    release, start_server, connect, spent, fake_backsearch, fake_openai
+):
+    server = start_server(OPENAI_BASE_URL=fake_openai.url, **fake_backsearch.variables)
+    with pytest.raises(aiohttp.ClientResponseError, match=r"openreward_api_key.+: \(KEY, \[\]\)"):
+        play(connect(server))
     overrides = {"OPENAI_BASE_URL": fake_backsearch.url}
     assert play(connect(server), secrets=OWN, env_overrides=overrides) == 0
     assert spent() == ({"own-judge-key"}, {"own-archive-key"})
 
 
-def test_keys_are_encrypted_then_wiped_and_never_logged(server, release, connect, fake_openai):
+def test_keys_are_encrypted_then_wiped_and_never_logged(
+    release, start_server, connect, fake_openai
+):
+    server = start_server(OPENAI_BASE_URL=fake_openai.url)
     fake_openai.intercept = lambda request: error_reply(400, message="Bad key own-judge-key")
     with connect(server).session(**FIRST_TASK, secrets=OWN) as session:
         sealed = Session.objects.get().sealed_keys

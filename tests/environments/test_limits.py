@@ -77,10 +77,18 @@ def test_too_long_an_answer_is_neither_stored_nor_graded_and_a_shorter_one_may_f
         assert session.call_terminal_tool(OPENED.ljust(100, "é")).reward == 0.5
 
 
+def test_inline_reasoning_has_a_limit_of_its_own(session):
+    def answer_after(thought):
+        return session.call("submit_answer", answer=f"{thought}</think>{OPENED.ljust(80, '.')}")[1]
+
+    assert "the limit is 100" in answer_after("x" * 101)["error"]
+    assert answer_after("x" * 100)["output"]["reward"] == 0.5
+
+
 def test_an_episode_out_of_steps_can_still_repeat_a_call_and_answer(session, fake_backsearch):
     first = session.call("web_search", "first", query="bridge")
     with ThreadPoolExecutor() as pool:
-        results = list(pool.map(lambda _: session.call("web_search", query="more")[1], range(5)))
+        results = list(pool.map(lambda n: session.call("web_search", query=f"no {n}")[1], range(5)))
     refusals = [result["error"] for result in results if not result["ok"]]
     assert len(refusals) == 3
     assert "3 calls, which is the limit" in refusals[0]

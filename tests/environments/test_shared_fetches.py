@@ -2,7 +2,7 @@
 
 import time
 from concurrent.futures import ThreadPoolExecutor
-from datetime import date
+from datetime import date, timedelta
 
 import pytest
 from django.utils import timezone
@@ -25,12 +25,12 @@ PAGE = "Ada Kessel built the bridge. " * 500
 def open_session(server, release, fake_backsearch):
     fake_backsearch.pages[URL] = {"text": PAGE}
     token = token_for("agent")
-    today = timezone.now().date()
+    # Midnight would otherwise give two sessions different cutoffs, or put theirs in the past.
+    tomorrow = timezone.now().date() + timedelta(days=1)
 
     def opened(on=server, **options):
         session = BareSession(on, token).create(**options)
-        # Midnight would otherwise give two sessions different cutoffs.
-        Episode.objects.filter(session=session.sid).update(cutoff=today)
+        Episode.objects.filter(session=session.sid).update(cutoff=tomorrow)
         return session
 
     return opened
@@ -51,6 +51,17 @@ def test_another_episode_gets_the_same_page_without_asking_again(open_session, f
     assert fetch(open_session(index=1), URL.replace("https", "http"), "Something else?") == first
     assert (len(fake_backsearch.bodies("/fetch")), Body.objects.count()) == (1, 1)
     assert [step.text for step in Step.objects.all()] == [first, first]
+
+
+def test_a_search_that_is_made_again_with_no_id_is_paid_once(open_session, fake_backsearch):
+    session = open_session()
+    first = session.call("web_search", query="bridge")[1]
+    assert session.call("web_search", query="bridge")[1] == first
+    again = session.post(f"/api/v1/sessions/{session.sid}/tools/web_search", {"query": "bridge"})
+    assert again.json()["text"] == first["output"]["blocks"][0]["text"]
+    assert len(fake_backsearch.requests) == 1
+    session.call("web_search", query="bridge", allowed_domains=["news.example"])
+    assert len(fake_backsearch.requests) == 2
 
 
 def test_a_missing_page_is_looked_for_once(open_session, fake_backsearch):
@@ -145,3 +156,22 @@ def test_nobody_waits_for_ever_on_a_fetch_whose_process_has_died(
         assert all(PAGE in page for page in pool.map(fetch, waiting))
     assert PAGE in fetch(dead, call_id="first")
     assert len(fake_backsearch.bodies("/fetch")) == 2
+
+
+@pytest.mark.slow
+def test_a_search_retried_on_another_process_waits_for_the_first(
+    open_session, start_server, server_variables, fake_backsearch, held
+):
+    other = start_server(OPENAI_API_KEY="k", **server_variables)
+    session = open_session()
+    elsewhere = BareSession(other, session.headers["X-API-Key"], session.sid)
+    fake_backsearch.intercept = held
+    with ThreadPoolExecutor() as pool:
+        first = pool.submit(session.call, "web_search", "id-1", query="bridge")
+        wait_until(lambda: fake_backsearch.requests)
+        second = pool.submit(elsewhere.call, "web_search", "id-1", query="bridge")
+        # Longer than a silent call is waited for.
+        wait_until(Step.objects.filter(seconds__gt=7).exists)
+        held.release()
+    assert first.result() == second.result()
+    assert len(fake_backsearch.requests) == 1

@@ -100,6 +100,8 @@ def test_wrong_names_and_indexes_are_refused(server, release, connect):
         (lambda: connect(server).list_tasks("test"), 400),
         (lambda: connect(server).list_tasks("train@0000"), 400),
         (lambda: connect(server).get_task("train", 2), 400),
+        (lambda: connect(server).get_task("train", -1), 400),
+        (lambda: connect(server).session(split="train", index=-1).__enter__(), 400),
     ]:
         with pytest.raises(aiohttp.ClientResponseError) as refused:
             attempt()

@@ -9,6 +9,8 @@ from environments.calls import call_tool
 from environments.opening import open_session
 from runs.episodes import get_episode
 from runs.models import Episode
+from tests.support.accounts import token_for
+from tests.support.agents import BareSession
 from tests.support.fake_openai import chat_reply
 
 
@@ -52,3 +54,9 @@ def contacts_expert(request):
     tool, arguments = steps[sum(m["role"] == "assistant" for m in request.json["messages"])]
     action = json.dumps({"action": tool, "action_input": arguments})
     return chat_reply(f"Thought: Next.\nAction:\n{action}<end_action>")
+
+
+def begin(server):
+    session = BareSession(server, token_for("agent"))
+    session.headers["X-Deployment"] = "gaia2"
+    return session.create()

@@ -25,7 +25,7 @@ from environments.opening import open_session
 from runs.models import Episode, Step
 from runs.naming import daily_run_name
 from tasks_app.releases import cut_release
-from tests.environments.gaia2.helpers import calls_of, contacts_expert, play_here
+from tests.environments.gaia2.helpers import begin, calls_of, contacts_expert, play_here
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
 from tests.support.rollouts import Uploader, outline, rollout_events, say
@@ -34,12 +34,6 @@ from tests.support.tasks import make_task
 
 pytestmark = pytest.mark.slow
 KIT = {"contact_id": "kit"}
-
-
-def begin(server):
-    session = BareSession(server, token_for("agent"))
-    session.headers["X-Deployment"] = "gaia2"
-    return session.create()
 
 
 def are_workers(server):
@@ -96,7 +90,7 @@ def test_a_retried_call_is_applied_once(server, serve):
     assert LogEntry.objects.count() == 1
     other = {"name": "Contacts__delete_contact", "input": {}, "task_id": call_id}
     assert session.post("/call", other).status_code == 400
-    again = session.call("Contacts__delete_contact", **KIT)[1]
+    again = session.call("Contacts__delete_contact", "another id", **KIT)[1]
     assert again["output"]["blocks"][0]["text"].startswith("Error")
 
 
@@ -191,10 +185,13 @@ def test_a_missing_usage_report_has_a_code_of_its_own_in_plain_json(server, serv
     assert (refused.status_code, refused.json()["code"]) == (400, "usage_required")
 
 
-def test_scenarios_have_a_daily_run_apart_from_research_tasks(serve, settings):
+def test_scenarios_have_a_daily_run_apart_from_research_tasks(serve, settings, monkeypatch):
     settings.ADR_JUDGE_MODEL, settings.ADR_WEB_ARCHIVE = "offline", "local"
     make_task("bridge", included=True)
     serve(ordered())
+    # Midnight would otherwise begin new runs.
+    now = timezone.now()
+    monkeypatch.setattr(timezone, "now", lambda: now)
     for number, name in enumerate(["", "gaia2"] * 2):
         open_session(
             Caller(), f"s{number}", SessionRequest(split="train", index=0, environment=name)

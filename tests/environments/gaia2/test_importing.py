@@ -68,7 +68,10 @@ def test_a_changed_file_is_a_proposal_and_then_another_release(folder):
     command("import_scenarios", folder(question()), "--include")
     first = cut_release()
     changed = folder(question(emails=1))
-    assert "1 changed and waiting for review" in command("import_scenarios", changed)
+    with pytest.raises(CommandError, match=r"change 1 stored scenario: question\."):
+        command("import_scenarios", folder(ordered(), question(emails=1)), "--include")
+    assert Task.objects.get().versions.count() == 1
+    assert "1 changed and waiting for review" in command("import_scenarios", changed, "--update")
     assert cut_release() == first
     command("import_scenarios", changed, "--include")
     assert cut_release() != first

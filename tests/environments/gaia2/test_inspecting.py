@@ -6,7 +6,17 @@ from django.urls import reverse
 from playwright.sync_api import expect
 
 from adr_site.errors import InputError
-from benchmarks.gaia2_scenarios import deleting, ordered, question, timed, timed_script
+from benchmarks.gaia2_scenarios import (
+    SAY,
+    deleting,
+    oracle,
+    ordered,
+    question,
+    scenario,
+    timed,
+    timed_script,
+    user,
+)
 from environments.gaia2.models import Split
 from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
@@ -15,7 +25,7 @@ from runs.corrections import correct_verdict
 from runs.episodes import get_episode
 from runs.models import Episode
 from tasks_app import changes
-from tests.environments.gaia2.helpers import play_here
+from tests.environments.gaia2.helpers import contacts_expert, play_here
 from tests.support.tasks import command, make_task, read_jsonl, write_jsonl
 
 pytestmark = pytest.mark.slow
@@ -32,6 +42,32 @@ def test_each_oracle_event_has_a_verdict(serve):
     assert outcomes(play_here("timed", timed_script(3000, contact="lena")))[2] == "wrong arguments"
     assert "out of order" in outcomes(play_here("ordered", deleting("lena", "kit")))
     assert outcomes(play_here("ordered", deleting("kit")))[:2] == ["matched", "missing"]
+
+
+def test_an_oracle_event_is_shown_with_the_call_that_is_most_like_it(serve):
+    def mail(name, to):
+        return {"recipients": [f"{to}@example.com"], "subject": name, "content": f"{name} at 4?"}
+
+    send = "Emails__send_email"
+    tea = oracle("tea", send, ["ask"], **mail("Tea", "ivo"))
+    chess = oracle("chess", send, ["ask"], **mail("Chess", "kit"))
+    close = oracle("close", SAY, ["tea", "chess"], content="Sent.")
+    serve(scenario([user("ask", "Invite them."), tea, chess, close]))
+    episode = play_here("made_up", [(50, send, mail("Chess", "lena")), *deleting()])
+    found = {
+        "Chess" in line.criterion.wording: line.outcome
+        for line in report_of(episode).events
+        if send in line.criterion.wording
+    }
+    assert found == {False: "missing", True: "wrong arguments"}
+
+
+def test_each_call_of_an_app_agent_is_shown_with_its_own_oracle_event(serve, fake_openai):
+    serve(ordered(), flags=["--capability", "agent2agent"])
+    fake_openai.intercept = contacts_expert
+    script = [(50, "Contacts__expert_agent", {"task": "Delete both."}), *deleting()]
+    kit, lena, _ = report_of(play_here("ordered_a2a", script)).events
+    assert kit.call.moment.at < lena.call.moment.at
 
 
 def test_the_page_leads_from_a_late_call_to_its_step(serve, server, page_as):

@@ -123,6 +123,23 @@ def test_deleting_removes_a_split_and_resets_the_default(pages_as):
 
 
 @pytest.mark.slow
+def test_an_unknown_id_in_a_list_is_refused_and_an_unreleased_one_is_counted(serve, folder):
+    def save(name, *ids):
+        arguments = {"scenario_split": "mine", "split_lists": {"mine": ids}}
+        return command("save_split", name, "-a", json.dumps(arguments))
+
+    save("ahead", "ordered", "odered")
+    command("import_scenarios", folder(ordered(name="unreviewed")))
+    serve(ordered())
+    with pytest.raises(InputError, match="no known scenario: 'odered'"):
+        ids_in("ahead")
+    with pytest.raises(CommandError, match="no known scenario: 'odered'"):
+        save("typo", "ordered", "odered")
+    assert "The release lacks 1 of those listed" in save("partial", "ordered", "unreviewed")
+    assert ids_in("partial") == ["ordered"]
+
+
+@pytest.mark.slow
 def test_held_out_universes_stay_held_out(serve):
     names = [
         f"scenario_universe_{u}_{n}" for u, size in ((1, 2), (2, 2), (3, 1)) for n in range(size)

@@ -73,7 +73,7 @@ def test_each_environment_lists_only_its_own_tasks(server, connect, serve):
             "timed",
             "ordered",
         ]
-    assert environment.get_task("train", -1).task_spec["id"] == "ordered"
+    assert environment.get_task("train", 1).task_spec["id"] == "ordered"
     research = connect(server)
     assert [task.task_spec["id"] for task in research.list_tasks("train")] == ["bridge"]
     assert research.num_tasks("train") == 1
@@ -163,7 +163,7 @@ def test_an_agent_is_told_nothing_of_the_oracle(gaia2, serve):
     assert not [word for word in ("4711", "oracle", "verdict") if word in repr(seen).lower()]
 
 
-def test_the_llm_judge_is_asked_on_the_agents_key_and_its_failure_is_no_reward(
+def test_the_llm_judge_is_asked_on_the_servers_key_and_its_failure_is_no_reward(
     gaia2, serve, fake_openai
 ):
     serve(question())
@@ -171,7 +171,8 @@ def test_the_llm_judge_is_asked_on_the_agents_key_and_its_failure_is_no_reward(
     fake_openai.intercept = lambda request: chat_reply("[[True]] [[Success]]")
     with first_of(gaia2, "read", secrets={"openai_api_key": "agents-key"}) as session:
         assert session.call_terminal_tool("Forty-seven eleven.").reward == 1
-    assert fake_openai.requests[-1].headers["Authorization"] == "Bearer agents-key"
+    assert fake_openai.requests[-1].headers["Authorization"] == "Bearer server-key"
+    assert fake_openai.requests[-1].json["reasoning_effort"] == "low"
 
     for reply in (chat_reply("Is 4711 that?"), error_reply(400, message="4711 is too long")):
         fake_openai.intercept = lambda request, reply=reply: reply
@@ -214,3 +215,19 @@ def test_episodes_played_at_once_do_not_mix(server, connect, serve):
 
     with ThreadPoolExecutor() as threads:
         assert list(threads.map(reward, clients, (3000, 500, 3500, 6000))) == [1, 0, 1, 0]
+
+
+@pytest.mark.parametrize(("tool", "field"), [("submit_answer", "answer"), (SAY, "content")])
+def test_inline_reasoning_is_a_step_and_never_reaches_the_user(gaia2, serve, tool, field):
+    serve(question())
+    save_split("train", {"strict_text": True})
+    for sent, answer, reward in [
+        ("<think>4711?</think>No idea.", "No idea.", 0),
+        ("1, 2, 3, 4 or 5?</think>4711", "4711", 1),
+        ("4711, and no `</think>` here", "4711, and no `</think>` here", 1),
+    ]:
+        with first_of(gaia2) as session:
+            assert session.call_tool(tool, {field: sent}).reward == reward
+        episode = Episode.objects.order_by("pk").last()
+        assert episode.answer.text == answer
+        assert episode.steps.filter(kind="reasoning").exists() == (sent != answer)

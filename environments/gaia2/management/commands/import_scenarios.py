@@ -32,6 +32,7 @@ class Command(AdrCommand):
         )
         add("--split", default="validation", help="the data set's split (default: %(default)s)")
         add("--include", action="store_true", help="skip review, for those that pass the checks")
+        add("--update", action="store_true", help="let it change stored scenarios")
         add("--skip-broken", action="store_true", help="leave out those that ARE cannot load")
 
     def run(self, **options: Any) -> None:
@@ -44,6 +45,7 @@ class Command(AdrCommand):
                 split=options["split"],
                 include=options["include"],
                 skip_broken=options["skip_broken"],
+                update=options["update"],
                 progress=progress,
             )
         outcomes = report.outcomes
