@@ -4,6 +4,7 @@ A mistyped ADR_DATA_DIR or DATABASE_URL looks just like a new installation. So o
 that bring data may start one, and nothing here makes a file to find out.
 """
 
+from collections.abc import Collection
 from pathlib import Path
 
 from django.apps import apps
@@ -66,12 +67,12 @@ def is_installed() -> bool:
     return "accounts_signinlink" in connection.introspection.table_names()
 
 
-def holds_data(*, a_start_will_do: bool = False) -> bool:
-    """The tables may be those of any version."""
+def holds_data(*, a_start_will_do: bool = False, besides: Collection[str] = ()) -> bool:
+    """`besides` names tables to pass over. The tables may be those of any version."""
     if not is_installed():
         return False
     with connection.cursor() as cursor:
-        for table in _data_tables():
+        for table in _data_tables(besides):
             rows = f"SELECT 1 FROM {connection.ops.quote_name(table)}"
             if table == _ACCOUNTS and not a_start_will_do:
                 rows += f" WHERE {_IS_NOT_THE_FIRST_ADMIN}"
@@ -94,8 +95,8 @@ def this_database() -> str:
     return f"the PostgreSQL database {connection.settings_dict['NAME']}"
 
 
-def _data_tables() -> list[str]:
-    spare = [*_NOT_DATA]
+def _data_tables(besides: Collection[str]) -> list[str]:
+    spare = [*_NOT_DATA, *besides]
     if connection.vendor == "sqlite":
         # It keeps a full-text index in several tables, which have rows from the start.
         with connection.cursor() as cursor:

@@ -2,16 +2,14 @@
 
 from typing import NoReturn
 
-from adr_site.accounts.models import User
+from django.db.models import Q
+
+from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import get_or_create_user
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError
-from adr_site.installation import this_database
-from environments.models import Page
-from runs.audit.models import LabelSet
-from runs.models import Run
-from tasks_app.models import Import
+from adr_site.installation import holds_data, this_database
 
 ADMIN, AGENT = "demo-admin", "demo-agent"
 REVIEWERS = ("demo-reviewer-1", "demo-reviewer-2")
@@ -23,8 +21,9 @@ def claim_for_demo() -> None:
     """Refuses real data, which would get a new admin, and rewards from the offline judge."""
     if User.objects.filter(username__in=_ROLES).count() == len(_ROLES):
         return
-    has_work = any(model.objects.exists() for model in (Import, Run, Page, LabelSet))
-    if has_work or User.objects.filter(last_login__isnull=False).exists():
+    # A script may make its tokens first. Any other account is a person's.
+    people = User.objects.filter(Q(tokens=None) | Q(last_login__isnull=False))
+    if people.exists() or holds_data(besides=[User._meta.db_table, Token._meta.db_table]):
         refuse_real_data()
     for name, role in _ROLES.items():
         get_or_create_user(name, role)

@@ -7,8 +7,10 @@ from playwright.sync_api import expect
 from adr_site.accounts.models import User
 from adr_site.accounts.tokens import create_token
 from adr_site.errors import ConflictError
+from environments.gaia2.models import Scenario
 from operations.demo.accounts import claim_for_demo
 from operations.demo.filling import fill_demo
+from operations.welcome import welcome
 from review.models import Review
 from runs.audit.findings import Kind, audit
 from runs.audit.scope import Scope
@@ -16,7 +18,7 @@ from runs.models import Episode
 from tasks_app.models import Release, Task
 from tests.support.accounts import account
 from tests.support.servers import free_port
-from tests.support.tasks import make_task, read_jsonl, task_record, write_jsonl
+from tests.support.tasks import command, make_task, read_jsonl, task_record, write_jsonl
 
 
 def exported(installation, what):
@@ -79,6 +81,27 @@ def test_the_demo_refuses_a_team_that_has_no_tasks_yet(pages_as):
     with pytest.raises(ConflictError, match="has data of its own"):
         fill_demo()
     assert (User.objects.count(), Task.objects.count()) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    "begin",
+    [
+        lambda: welcome("http://127.0.0.1"),
+        lambda: command("create_user", "rita", "--role", "reviewer"),
+        lambda: Scenario.objects.create(digest="a scenario", found={}, packed_text=b""),
+    ],
+    ids=["served once", "an account", "any other row"],
+)
+def test_the_demo_adds_no_account_to_an_installation_that_is_only_begun(db, begin):
+    begin()
+    with pytest.raises(ConflictError, match="has data of its own"):
+        fill_demo()
+    assert not User.objects.filter(username__startswith="demo-").exists()
+
+
+def test_no_account_of_the_demo_has_a_password(db):
+    claim_for_demo()
+    assert [user.has_usable_password() for user in User.objects.all()] == [False] * 4
 
 
 @pytest.mark.django_db(transaction=True)
