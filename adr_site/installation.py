@@ -38,12 +38,10 @@ _IS_NOT_THE_FIRST_ADMIN = "last_login IS NOT NULL OR username <> 'admin' OR pass
 
 
 def open_for(command: str) -> None:
-    """Refuse the command, or see that it has a data folder."""
-    if command in _LEFT_ALONE:
-        return
-    if command not in _STARTING:
+    if command in _STARTING:
+        make_data_folder()
+    elif command not in _LEFT_ALONE:
         require_data(a_start_will_do=command in _AFTER_A_START)
-    make_data_folder()
 
 
 def require_data(*, a_start_will_do: bool = False) -> None:

@@ -10,10 +10,10 @@ class Policy(models.Model):
         return "The team's policy"
 
 
-class RestoredKey(models.Model):
+class RedactionKey(models.Model):
     """See adr_site.redaction_key. At most one row."""
 
     sealed = models.TextField()
 
     def __str__(self) -> str:
-        return "The redaction key of a restored backup"
+        return "The redaction key"

@@ -1,7 +1,7 @@
 """What a backup holds.
 
-It is a zip of `manifest.json`, a JSON Lines file for each table, `uploads/` and `secret_key`. Rows
-are values, not SQL, so either database can take them.
+It is a zip of `manifest.json`, a JSON Lines file for each table, `uploads/` and `redaction_key`.
+Rows are values, not SQL, so either database can take them.
 """
 
 import base64
@@ -13,13 +13,17 @@ from typing import Any
 from django.utils.crypto import salted_hmac
 from pydantic import AwareDatetime, BaseModel
 
-FORMAT = 1
+FORMAT = 2
 MANIFEST = "manifest.json"
+REDACTION_KEY = "redaction_key"
+# Format 1 held this instead, unless it came from ADR_SECRET_KEY.
 SECRET_KEY = "secret_key"
 UPLOADS = "uploads"
 
 # Browser sessions, failed sign-ins, and tables that Django fills by itself.
 APPS_LEFT_OUT = frozenset({"auth", "axes", "contenttypes", "sessions"})
+# Only this installation could unseal it.
+MODELS_LEFT_OUT = frozenset({"adr_site.redactionkey"})
 # Personal exports and label files are promised to be gone once they have been read.
 UPLOADS_LEFT_OUT = frozenset({"imports", "labels"})
 # The keys that agents brought to their open sessions.
@@ -39,6 +43,7 @@ class Manifest(BaseModel):
     migrations: set[tuple[str, str]]
     # By model, as "app.model".
     tables: dict[str, Table]
+    # Of the redaction key, or in format 1 of the secret key.
     key_fingerprint: str
 
     def rows_of(self, model: str) -> int:
@@ -49,8 +54,8 @@ def table_member(model: str) -> str:
     return f"tables/{model}.jsonl"
 
 
-def key_fingerprint(secret_key: str) -> str:
-    return salted_hmac("backup", "", secret=secret_key, algorithm="sha256").hexdigest()[:16]
+def key_fingerprint(key: str) -> str:
+    return salted_hmac("backup", "", secret=key, algorithm="sha256").hexdigest()[:16]
 
 
 def row_line(row: Sequence[Any]) -> bytes:

@@ -7,15 +7,20 @@ from contextlib import contextmanager
 from functools import partial
 from pathlib import Path, PurePosixPath
 from typing import Any
-from zipfile import BadZipFile, ZipFile
+from zipfile import ZIP_DEFLATED, ZIP_STORED, BadZipFile, ZipFile
 
 from pydantic import ValidationError
 
 from adr_site.errors import InputError
 from adr_site.files.rows import reading_from
+from adr_site.redaction_key import derived_from
 from operations.backups import layout
 from operations.backups.layout import Manifest
 
+# As `adr backup` packs it, even one letter repeated shrinks only 230 times.
+MAX_GROWTH = 250
+MAX_ROW_BYTES = 256_000_000
+_SMALL_BYTES = 10_000_000
 _BLOCK = 1 << 20
 # zipfile and json have no one error for bad bytes. RuntimeError covers passwords and recursion.
 _DAMAGE = (BadZipFile, EOFError, KeyError, OSError, RuntimeError, ValueError, zlib.error)
@@ -34,6 +39,7 @@ def open_backup(path: Path) -> Iterator["Backup"]:
             raise InputError(
                 f"{path.name} was not written by `adr backup`, or is cut short."
             ) from error
+        _check_growth(path, archive)
         yield Backup(path.name, archive)
 
 
@@ -50,8 +56,10 @@ class Backup:
     def rows(self, model: str) -> Iterator[list[Any]]:
         table, member, count = self.manifest.tables[model], layout.table_member(model), 0
         with self._reading(member), self._archive.open(self._root + member) as lines:
-            for line in filter(bytes.strip, lines):
+            for line in filter(bytes.strip, iter(partial(lines.readline, MAX_ROW_BYTES + 1), b"")):
                 count += 1
+                if len(line) > MAX_ROW_BYTES:
+                    raise self.damaged(f"line {count} of {member} is over {MAX_ROW_BYTES:,} bytes")
                 row = json.loads(line)
                 if not isinstance(row, list) or len(row) != len(table.columns):
                     raise self.damaged(f"line {count} of {member} does not fit its table")
@@ -75,14 +83,21 @@ class Backup:
         with self._reading(member), self._archive.open(self._root + member) as file:
             yield from iter(partial(file.read, _BLOCK), b"")
 
-    def secret_key(self) -> str:
-        """Empty if the source took its key from ADR_SECRET_KEY."""
-        if self._root + layout.SECRET_KEY not in self._archive.namelist():
-            return ""
-        key = b"".join(self.blocks(layout.SECRET_KEY)).decode(errors="replace").strip()
-        if layout.key_fingerprint(key) != self.manifest.key_fingerprint:
-            raise self.damaged(f"its {layout.SECRET_KEY} is not the one that it was made with")
-        return key
+    def redaction_key(self) -> bytes | None:
+        """None if this is of format 1, and the source had its key from ADR_SECRET_KEY."""
+        member = layout.SECRET_KEY if self.manifest.format == 1 else layout.REDACTION_KEY
+        if member == layout.SECRET_KEY and self._root + member not in self._archive.namelist():
+            return None
+        with self._reading(member):
+            key = self._small(member).decode().strip()
+            if layout.key_fingerprint(key) != self.manifest.key_fingerprint:
+                raise self.damaged(f"its {member} is not the one that it was made with")
+            return derived_from(key) if member == layout.SECRET_KEY else bytes.fromhex(key)
+
+    def _small(self, member: str) -> bytes:
+        if self._archive.getinfo(self._root + member).file_size > _SMALL_BYTES:
+            raise self.damaged(f"its {member} is over {_SMALL_BYTES:,} bytes")
+        return b"".join(self.blocks(member))
 
     def _find_root(self) -> str:
         """A backup that was unpacked and zipped again has gained a folder."""
@@ -93,7 +108,7 @@ class Backup:
 
     def _read_manifest(self) -> Manifest:
         with self._reading(layout.MANIFEST):
-            fields = json.loads(b"".join(self.blocks(layout.MANIFEST)))
+            fields = json.loads(self._small(layout.MANIFEST))
         number = fields.get("format") if isinstance(fields, dict) else None
         if isinstance(number, int) and number > layout.FORMAT:
             raise InputError(f"{self.name} was made by a newer version. Upgrade, then restore it.")
@@ -108,3 +123,15 @@ class Backup:
             yield
         except _DAMAGE as error:
             raise self.damaged(f"{member} is missing or cannot be read") from error
+
+
+def _check_growth(path: Path, archive: ZipFile) -> None:
+    """With these two methods, zipfile never unpacks more than a member claims to hold."""
+    if any(one.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for one in archive.infolist()):
+        raise InputError(f"{path.name} is packed in an unusual way. Zip it again with Deflate.")
+    size = sum(one.file_size for one in archive.infolist())
+    if size > max(_SMALL_BYTES, MAX_GROWTH * path.stat().st_size):
+        raise InputError(
+            f"{path.name} would unpack to {size:,} bytes, over {MAX_GROWTH} times its size. "
+            "`adr backup` writes no such file."
+        )

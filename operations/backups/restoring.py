@@ -14,11 +14,11 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.db.models import Model
 
-from adr_site import config
 from adr_site.errors import ConflictError, InputError, UnavailableError
 from adr_site.installation import holds_data, is_installed, make_data_folder, our_tables
 from adr_site.migrating import changing_tables, check_connection
 from adr_site.progress import Progress, no_progress
+from adr_site.redaction_key import keep_key
 from adr_site.text import shorten
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest
@@ -29,7 +29,7 @@ from operations.backups.reading import Backup, open_backup
 @dataclass(frozen=True)
 class Restored:
     manifest: Manifest
-    # Redactions are remembered by hashes, which another key cannot match.
+    # It has redactions, but not the key that they are remembered under, and nor do we.
     needs_old_key: bool
 
 
@@ -39,7 +39,8 @@ def restore_backup(
     check_connection()
     with open_backup(path) as backup, _staged_files(backup) as staged:
         try:
-            models = _models_of(backup)
+            models, key = _models_of(backup), backup.redaction_key()
+            has_redactions = backup.manifest.rows_of("tasks_app.redaction") > 0
             with changing_tables():
                 _require_ours()
                 if not replace and holds_data():
@@ -51,6 +52,8 @@ def restore_backup(
                 schema.apply_migrations(backup.manifest.migrations)
                 load_tables(backup, models, progress)
                 schema.apply_migrations(schema.known_migrations())
+                if key and has_redactions:
+                    keep_key(key)
         except DatabaseError as error:
             raise UnavailableError(
                 f"Nothing was restored, as the database failed: {shorten(str(error), 200)}. "
@@ -66,9 +69,8 @@ def restore_backup(
     with connection.cursor() as cursor:
         is_sqlite = connection.vendor == "sqlite"
         cursor.execute("PRAGMA wal_checkpoint(TRUNCATE)" if is_sqlite else "ANALYZE")
-    key = layout.key_fingerprint(config.secret_key(settings.ADR_DATA_DIR))
-    has_redactions = backup.manifest.rows_of("tasks_app.redaction") > 0
-    return Restored(backup.manifest, has_redactions and key != backup.manifest.key_fingerprint)
+    is_our_key = layout.key_fingerprint(settings.SECRET_KEY) == backup.manifest.key_fingerprint
+    return Restored(backup.manifest, has_redactions and not key and not is_our_key)
 
 
 def _models_of(backup: Backup) -> dict[str, type[Model]]:
@@ -112,9 +114,6 @@ def _staged_files(backup: Backup) -> Iterator[Path]:
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             with (staged / name).open("wb") as file:
                 file.writelines(backup.blocks(name))
-        if key := backup.secret_key():
-            (staged / layout.SECRET_KEY).touch(mode=0o600)
-            (staged / layout.SECRET_KEY).write_text(key)
         yield staged
     except OSError as error:
         raise UnavailableError(
@@ -128,17 +127,8 @@ def _put_in_place(staged: Path, replace: bool) -> None:
     # Jobs that owned the old uploads are gone, and would never delete them.
     for old in (settings.ADR_DATA_DIR / layout.UPLOADS).glob("*") if replace else ():
         shutil.rmtree(old, ignore_errors=True)
-    _keep_old_key(staged / layout.SECRET_KEY)
-    files = [path for path in staged.rglob("*") if path.is_file()]
-    for path in sorted(files, key=lambda path: path.name != layout.SECRET_KEY):
+    for path in [path for path in staged.rglob("*") if path.is_file()]:
         place = settings.ADR_DATA_DIR / path.relative_to(staged)
         place.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         # The uploads may be on another file system, which several hosts share.
         shutil.move(path, place)
-
-
-def _keep_old_key(new: Path) -> None:
-    """The data folder may also serve another database, whose redactions need it."""
-    old = settings.ADR_DATA_DIR / layout.SECRET_KEY
-    if new.exists() and old.exists() and new.read_text() != (key := old.read_text().strip()):
-        shutil.copy2(old, old.with_suffix(f".{layout.key_fingerprint(key)}.old"))

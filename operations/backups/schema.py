@@ -12,7 +12,7 @@ from django.db.models import Field, Model
 
 from adr_site.installation import our_tables
 from adr_site.migrating import new_executor
-from operations.backups.layout import APPS_LEFT_OUT
+from operations.backups.layout import APPS_LEFT_OUT, MODELS_LEFT_OUT
 
 Key = tuple[str, str]
 Column = Field[Any, Any]
@@ -36,6 +36,7 @@ def models_after(migrations: Collection[Key]) -> dict[str, type[Model]]:
         model._meta.label_lower: model
         for model in state.apps.get_models(include_auto_created=True)
         if model._meta.app_label not in APPS_LEFT_OUT
+        if model._meta.label_lower not in MODELS_LEFT_OUT
         if model._meta.managed and not model._meta.proxy
     }
 

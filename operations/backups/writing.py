@@ -13,11 +13,13 @@ from django.db import connection, transaction
 from django.db.models import Model, QuerySet, Value
 from django.utils import timezone
 
-from adr_site import __version__, config
+from adr_site import __version__
 from adr_site.errors import ConflictError
 from adr_site.files.rows import reading_from
 from adr_site.files.writing import replacing
+from adr_site.models import RedactionKey
 from adr_site.progress import Progress, no_progress
+from adr_site.redaction_key import derived_from, redaction_key
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest, Table
 
@@ -28,7 +30,7 @@ def write_backup(path: Path, progress: Progress = no_progress) -> Manifest:
     """The database is not upgraded first, so this is also what to do before an upgrade."""
     with replacing(path, mode=0o600) as file:
         with ZipFile(file, "w", ZIP_DEFLATED, compresslevel=3) as archive, _snapshot():
-            migrations = _applied_migrations()
+            migrations, key = _applied_migrations(), _redaction_key().hex()
             # First, since a job that the snapshot shows as running may soon delete its upload.
             _write_uploads(archive)
             manifest = Manifest(
@@ -36,12 +38,10 @@ def write_backup(path: Path, progress: Progress = no_progress) -> Manifest:
                 version=__version__,
                 created_at=timezone.now(),
                 migrations=migrations,
-                key_fingerprint=layout.key_fingerprint(settings.SECRET_KEY),
+                key_fingerprint=layout.key_fingerprint(key),
                 tables=_write_tables(archive, schema.models_after(migrations), progress),
             )
-            # A key that comes from the environment is kept wherever its owner keeps secrets.
-            if not config.text("ADR_SECRET_KEY"):
-                archive.writestr(layout.SECRET_KEY, settings.SECRET_KEY)
+            archive.writestr(layout.REDACTION_KEY, key)
             archive.writestr(layout.MANIFEST, manifest.model_dump_json(indent=1))
         return manifest
 
@@ -71,6 +71,11 @@ def _applied_migrations() -> set[schema.Key]:
             "Make the backup with that version."
         )
     return applied
+
+
+def _redaction_key() -> bytes:
+    is_upgraded = RedactionKey._meta.db_table in connection.introspection.table_names()
+    return redaction_key() if is_upgraded else derived_from(settings.SECRET_KEY)
 
 
 def _write_uploads(archive: ZipFile) -> None:

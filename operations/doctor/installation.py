@@ -17,6 +17,7 @@ from adr_site.installation import holds_data, is_installed, this_database
 from adr_site.jobs.models import Job, State, Worker
 from adr_site.jobs.presence import live_workers
 from adr_site.migrating import prepare_database
+from adr_site.redaction_key import redaction_key
 from adr_site.text import count_of, shorten
 from environments.keys import unseal
 from environments.models import Session
@@ -120,6 +121,10 @@ def check_secret_key() -> Result:
             "Open sessions hold keys that were sealed with another secret key.",
             "Give every host the same ADR_SECRET_KEY.",
         )
+    try:
+        redaction_key()
+    except AppError as error:
+        return problem(str(error), "If that key is lost, restore a backup.")
     if len(settings.SECRET_KEY) < 50:
         return note("It is short enough to guess.", "Give ADR_SECRET_KEY 50 random characters.")
     return ok("It is long, and reads the open sessions' keys.")

@@ -10,7 +10,7 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
 from adr_site.prepared import Select
-from adr_site.redaction_key import redaction_key
+from adr_site.redaction_key import keep_key, redaction_key
 from tasks_app.flags.flagging import flag_rewritten
 from tasks_app.models import Redaction, Task
 from tasks_app.redaction.jobs import scrub_jobs
@@ -102,6 +102,7 @@ def finish_older_redactions() -> None:
 
 
 def _remember(task: Task, plan: Proposal, by: User | None) -> Redaction:
+    keep_key(redaction_key())
     versions = task.versions.order_by("-number")
     wordings = (item.wording for version in versions for item in version.rubric)
     numbered = numbering(wordings, plan.traces, redaction_key())

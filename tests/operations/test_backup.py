@@ -8,11 +8,13 @@ from django.db import connection
 from django.utils import timezone
 
 from adr_site.apps import our_apps
+from adr_site.errors import UnavailableError
 from adr_site.models import Policy
-from environments.keys import Keys, seal
+from environments.keys import Keys, seal, unseal
 from environments.models import Session
 from operations.backups.writing import write_backup
 from runs.models import Episode
+from tasks_app.redaction import redact_task
 from tests.operations.backups import members, tables
 from tests.support.episodes import make_episode
 from tests.support.tasks import command, make_task
@@ -63,10 +65,24 @@ def test_it_leaves_out_personal_uploads_and_the_keys_of_live_sessions(out, uploa
     assert cookie not in everything
 
 
-def test_a_secret_key_from_the_environment_is_not_written(out, monkeypatch, settings):
-    monkeypatch.setenv("ADR_SECRET_KEY", settings.SECRET_KEY)
+def test_nothing_in_it_unseals_the_keys_that_agents_brought(out, settings):
+    sealed = seal(Keys(judge="the agent's key"))
     write_backup(out)
-    assert settings.SECRET_KEY.encode() not in b"".join(members(out).values())
+    files = members(out)
+    assert settings.SECRET_KEY.encode() not in b"".join(files.values())
+    for held in filter(None, files.values()):
+        settings.SECRET_KEY = held.decode().strip()
+        with pytest.raises(UnavailableError):
+            unseal(sealed)
+
+
+def test_with_the_wrong_secret_key_it_does_not_replace_one_that_has_the_right_one(out, settings):
+    redact_task(make_task(question="Who is Oyelaran?"), by=None, extra=["Oyelaran"])
+    command("backup", "--out", out)
+    good, settings.SECRET_KEY = out.read_bytes(), "that of a mistyped data folder"
+    with pytest.raises(CommandError, match="need another secret key"):
+        command("backup", "--out", out)
+    assert out.read_bytes() == good
 
 
 def test_others_write_meanwhile_and_it_shows_one_moment(out):

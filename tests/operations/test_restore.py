@@ -1,13 +1,16 @@
 import sqlite3
 from contextlib import ExitStack, closing
+from zipfile import ZIP_BZIP2, ZIP_DEFLATED, ZipFile
 
 import httpx
 import pytest
+from django.core.management import CommandError
 from django.db.models import JSONField, Value
 
 from adr_site.accounts.tokens import create_token
 from adr_site.errors import AppError, ConflictError
 from environments.gaia2.models import Scenario
+from operations.backups.reading import open_backup
 from operations.backups.restoring import restore_backup
 from operations.backups.writing import write_backup
 from operations.demo.filling import fill_demo
@@ -15,7 +18,7 @@ from review.models import Review
 from runs.models import Episode
 from tasks_app.models import Task
 from tasks_app.redaction import redact_task
-from tests.operations.backups import in_first_row, in_manifest, members, rewritten, tables
+from tests.operations.backups import in_first_row, in_manifest, rewritten, tables
 from tests.support.accounts import account
 from tests.support.episodes import make_episode
 from tests.support.servers import Installation
@@ -126,21 +129,35 @@ def test_a_server_that_has_only_been_started_holds_no_data(backup, target):
 
 
 @pytest.mark.slow
-def test_redacted_text_stays_out_with_the_old_key_and_another_key_is_pointed_out(
-    installation, tmp_path
-):
+def test_redacted_text_stays_out_through_restores_under_other_secret_keys(installation, tmp_path):
     question = "What did Marguerite Oyelaran build?"
     redact_task(make_task(question=question), by=None, extra=["Marguerite Oyelaran"])
-    write_backup(tmp_path / "backup.zip")
-    assert installation.run("restore", "backup.zip").stderr == ""
+    write_backup(tmp_path / "first.zip")
+    assert installation.run("restore", "first.zip").stderr == ""
+    installation.run("backup", "--out", "second.zip")
+
     write_jsonl(tmp_path / "again.jsonl", [task_record(question=f"{question} And when?")])
-    installation.run("import_tasks", "again.jsonl")
+    again = ("import_tasks", "again.jsonl", "--update")
+    installation.variables["ADR_SECRET_KEY"] = "another key"
+    assert "need another secret key" in installation.run(*again, check=False).stderr
+
+    assert installation.run("restore", "second.zip", "--replace").stderr == ""
+    installation.run(*again)
     installation.run("export_tasks", "--out", "tasks.jsonl")
     assert "And when?" in (tmp_path / "tasks.jsonl").read_text()
     assert "Oyelaran" not in (tmp_path / "tasks.jsonl").read_text()
 
-    other = installation.run("restore", "backup.zip", "--replace", ADR_SECRET_KEY="another key")
-    assert "Set ADR_SECRET_KEY to the old key" in other.stderr
+
+@pytest.mark.slow
+def test_an_older_backup_that_holds_no_key_asks_for_it(tmp_path):
+    def as_format_1(files):
+        del files["redaction_key"]
+        in_manifest(lambda manifest: manifest.update(format=1))(files)
+
+    redact_task(make_task(question="Who is Oyelaran?"), by=None, extra=["Oyelaran"])
+    write_backup(tmp_path / "backup.zip")
+    older = rewritten(tmp_path / "backup.zip", as_format_1)
+    assert restore_backup(older, replace=True).needs_old_key
 
 
 @pytest.mark.slow
@@ -154,9 +171,6 @@ def test_uploads_come_back_even_from_a_backup_that_was_zipped_again(backup, inst
     installation.run("restore", rewritten(backup, into_a_folder))
     folder = installation.variables["ADR_DATA_DIR"]
     assert (folder / "uploads/runs/1/run.jsonl").read_bytes() == b"{}"
-    assert (folder / "secret_key").read_bytes() == members(backup)["secret_key"]
-    [old_key] = folder.glob("secret_key.*.old")
-    assert old_key.read_bytes() != members(backup)["secret_key"]
     assert not (folder / "restoring").exists()
 
 
@@ -173,11 +187,12 @@ VERDICTS = "tables/grading.verdict.jsonl"
     [
         spoiled(lambda files: files.pop("manifest.json"), "not written by `adr backup`"),
         spoiled(lambda files: files.update({"manifest.json": b"[]"}), "not that of a backup"),
-        spoiled(in_manifest(lambda m: m.update(format=2)), "newer version"),
+        spoiled(in_manifest(lambda m: m.update(format=99)), "newer version"),
         spoiled(in_manifest(lambda m: m["migrations"].append(["runs", "9_x"])), "with runs.9_x"),
         spoiled(in_manifest(lambda m: m["tables"].pop("runs.step")), "its tables are not those"),
         spoiled(lambda files: files.update({"uploads/../secret_key": b"x"}), "outside the uploads"),
-        spoiled(lambda files: files.update(secret_key=b"x"), "is not the one"),
+        spoiled(lambda files: files.update(redaction_key=b"00"), "is not the one"),
+        spoiled(lambda files: files.update(redaction_key=b" " * 10_000_001), "is over 10,000,000"),
         spoiled(lambda files: files.pop(VERDICTS), "is missing", LATE),
         spoiled(lambda files: files.update({VERDICTS: b""}), "has 0 of its 4 rows", LATE),
         spoiled(in_first_row("runs.episode", started_at="soon"), "refuses a row", LATE),
@@ -188,6 +203,34 @@ def test_a_bad_backup_is_named_and_changes_nothing(backup, change, cause):
     with pytest.raises(AppError, match=cause):
         restore_backup(rewritten(backup, change), replace=True)
     assert task_keys() == {"saved", "later"}
+
+
+@pytest.mark.parametrize(
+    ("member", "method", "cause"),
+    [
+        ("uploads/runs/1/run.jsonl", ZIP_DEFLATED, "over 250 times its size"),
+        ("tables/padding.jsonl", ZIP_BZIP2, "packed in an unusual way"),
+    ],
+)
+def test_a_backup_that_unpacks_to_something_huge_is_refused(backup, member, method, cause):
+    with ZipFile(backup, "a") as archive:
+        archive.writestr(member, bytes(30_000_000 if method == ZIP_DEFLATED else 1), method)
+    with pytest.raises(CommandError, match=cause):
+        command("restore", backup, "--replace")
+    assert task_keys() == {"saved", "later"}
+
+
+def test_the_most_repetitive_backup_is_within_the_limit(tmp_path):
+    Scenario.objects.create(digest="same", found={}, packed_text=bytes(20_000_000))
+    write_backup(tmp_path / "backup.zip")
+    with open_backup(tmp_path / "backup.zip") as backup:
+        assert len(list(backup.rows(Scenario._meta.label_lower))) == 1
+
+
+def test_a_row_is_not_read_past_its_limit(backup, monkeypatch):
+    monkeypatch.setattr("operations.backups.reading.MAX_ROW_BYTES", 20)
+    with open_backup(backup) as opened, pytest.raises(AppError, match=r"line 1 .* over 20 bytes"):
+        list(opened.rows("grading.verdict"))
 
 
 def test_a_backup_that_was_cut_short_is_named(backup):

@@ -19,4 +19,4 @@ class Command(AdrCommand):
         with progress_bar("Backing up") as progress:
             manifest = write_backup(options["out"], progress)
         self.stdout.write(f"Wrote {contents(manifest)} from {this_database()} to {options['out']}.")
-        self.stdout.write("It holds secrets and is not encrypted. Keep it readable by you alone.")
+        self.stdout.write("It is not encrypted. Keep it readable by you alone.")

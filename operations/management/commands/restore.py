@@ -30,7 +30,6 @@ class Command(AdrCommand):
         )
         if restored.needs_old_key:
             self.stderr.write(
-                "The secret key here is not the backup's, so an import could bring redacted text "
-                "back. Set ADR_SECRET_KEY to the old key. If that was not set before, the key is "
-                "now in the data folder's secret_key."
+                "This older backup does not hold the key that its redactions are remembered under. "
+                "Set ADR_SECRET_KEY to the old key, or an import could bring redacted text back."
             )
