@@ -6,13 +6,14 @@ from typing import Any
 from urllib.parse import quote
 from uuid import UUID
 
-from django.db.models import F, Window
+from django.db.models import F, QuerySet, Window
 from django.db.models.functions import RowNumber
 from django.urls import reverse
 
 from runs.audit.criteria import CriterionRecord
 from runs.audit.findings import FlatTask, Kind
 from runs.audit.scope import Scope
+from runs.models import Episode
 from tasks_app.models import Task
 
 _EXAMPLES = 3
@@ -25,7 +26,8 @@ def episode_address(uid: UUID, criterion_id: str = "") -> str:
 
 def described(findings: Collection[Any], kind: Kind, scope: Scope) -> list[dict[str, Any]]:
     task_ids = {finding.task_id for finding in findings}
-    latest = _latest_episodes(scope, task_ids)
+    episodes = scope.counted_episodes() if kind == Kind.ALIKE else scope.episodes()
+    latest = _latest_episodes(episodes.filter(task__in=task_ids))
     if kind != Kind.ALIKE:
         return [_criterion(record, kind, latest[record.task_id]) for record in findings]
     tasks = Task.objects.select_related("current", "accepted").in_bulk(task_ids)
@@ -62,11 +64,11 @@ def _task(flat: FlatTask, task: Task, latest: list[tuple[int, UUID]]) -> dict[st
     }
 
 
-def _latest_episodes(scope: Scope, task_ids: set[int]) -> dict[int, list[tuple[int, UUID]]]:
+def _latest_episodes(episodes: QuerySet[Episode]) -> dict[int, list[tuple[int, UUID]]]:
     """For each task, the last few episodes that were graded on each of its versions."""
     rank = Window(RowNumber(), partition_by=F("grade__version"), order_by="-pk")
-    episodes = scope.episodes().filter(task__in=task_ids).annotate(rank=rank)
-    rows = episodes.filter(rank__lte=_EXAMPLES).values_list("pk", "task", "grade__version", "uid")
+    last_few = episodes.annotate(rank=rank).filter(rank__lte=_EXAMPLES)
+    rows = last_few.values_list("pk", "task", "grade__version", "uid")
     latest = defaultdict(list)
     for _, task_id, version_id, uid in sorted(rows, reverse=True):
         latest[task_id].append((version_id, uid))

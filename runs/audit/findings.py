@@ -8,6 +8,7 @@ from django.db.models import Count, Max, Min, TextChoices
 from grading.judges import OFFLINE
 from runs.audit.criteria import CriterionRecord, criterion_records
 from runs.audit.scope import Scope
+from runs.counting import counted
 
 FEWEST_EPISODES = 3
 # Rewards this close together give a training step next to nothing to go by.
@@ -96,7 +97,7 @@ def _ranked(
 
 
 def _flat_tasks(scope: Scope, fewest: int) -> list[FlatTask]:
-    rows = scope.episodes().values_list("task")
-    spans = rows.annotate(count=Count("pk"), lowest=Min("reward"), highest=Max("reward"))
+    rows = scope.counted_episodes().values_list("task")
+    spans = rows.annotate(count=Count("pk"), lowest=Min(counted()), highest=Max(counted()))
     tasks = (FlatTask(*row) for row in spans.filter(count__gte=fewest).order_by("-count", "task"))
     return [task for task in tasks if round(task.highest - task.lowest, 9) <= ALIKE_WITHIN]

@@ -6,16 +6,21 @@ from typing import Any
 from rest_framework import serializers
 
 from adr_site.api import Serializer
+from adr_site.api_requests import check_fields
 from adr_site.errors import InputError
-from runs.audit.findings import FEWEST_EPISODES, Kind
+from adr_site.files.columns import listed
+from runs.audit.findings import FEWEST_EPISODES, Kind, judges_of
 from runs.audit.labels.sampling import LARGEST_SEED, LARGEST_SIZE, USUAL_SIZE
 from runs.audit.scope import Scope
 from runs.models import MAX_NAME_LENGTH, Run
 
+# Forms, DRF and the pagers read these themselves.
+_NO_FIELDS = ("csrfmiddlewaretoken", "format", "page", "limit", "offset")
+
 
 class AuditScopeSerializer(Serializer):
     run = serializers.PrimaryKeyRelatedField(
-        queryset=Run.objects.all(),
+        queryset=Run.objects.listed(),
         pk_field=serializers.IntegerField(),
         default=None,
         allow_null=True,
@@ -53,6 +58,7 @@ class NewSampleSerializer(AuditScopeSerializer):
 def read_query(serializer_class: type[Serializer], data: Mapping[str, Any]) -> dict[str, Any]:
     """A blank field of a form or an address is one that was not given."""
     serializer = serializer_class(data={name: value for name, value in data.items() if value})
+    check_fields(serializer, {name: "" for name in data if name not in _NO_FIELDS})
     if not serializer.is_valid():
         name, [message, *_] = next(iter(serializer.errors.items()))
         raise InputError(f"{name}: {message}")
@@ -60,4 +66,8 @@ def read_query(serializer_class: type[Serializer], data: Mapping[str, Any]) -> d
 
 
 def scope_of(query: Mapping[str, Any]) -> Scope:
-    return Scope(query["run"], query["judge"])
+    judge = query["judge"]
+    if judge and not Scope(judge=judge).episodes().exists():
+        known = listed(share.name for share in judges_of(Scope()))
+        raise InputError(f"No episode's latest grade is by {judge!r}. The judges are: {known}.")
+    return Scope(query["run"], judge)

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from django.db.models import QuerySet
+from django.db.models import Q, QuerySet
 
+from runs.counting import UNANSWERED
 from runs.models import Episode, Run
 from tasks_app.content import SCENARIO
 
@@ -15,14 +16,23 @@ class Scope:
 
     def episodes(self) -> QuerySet[Episode]:
         """Those with a complete grade. A reward that is only claimed has no verdicts to audit."""
-        episodes = Episode.objects.filter(grade__isnull=False, run__staging=None)
-        # A scenario's verdicts are about actions, and no edit or correction can change them.
-        episodes = episodes.exclude(task_type=SCENARIO)
-        if self.run:
-            episodes = episodes.filter(run=self.run)
+        episodes = self._all().filter(grade__isnull=False)
         return episodes.filter(judge=self.judge) if self.judge else episodes
+
+    def counted_episodes(self) -> QuerySet[Episode]:
+        """Those, and the ones that count as 0 for giving no answer."""
+        graded, unanswered = Q(grade__isnull=False), UNANSWERED
+        if self.judge:
+            graded &= Q(judge=self.judge)
+            # They have no judge of their own, so they go with their run.
+            unanswered &= Q(run__in=self.episodes().values("run"))
+        return self._all().filter(graded | unanswered)
+
+    def _all(self) -> QuerySet[Episode]:
+        # A scenario's verdicts are about actions, and no edit or correction can change them.
+        episodes = Episode.objects.listed().exclude(task_type=SCENARIO)
+        return episodes.filter(run=self.run) if self.run else episodes
 
 
 def runs_to_audit() -> QuerySet[Run]:
-    """Not one that an import is still filling, and may yet give up."""
-    return Run.objects.filter(staging=None).only("name").order_by("-pk")
+    return Run.objects.listed().only("name").order_by("-pk")

@@ -10,6 +10,7 @@ from grading.judging import Judgement
 from grading.models import Correction, Verdict
 from runs.audit import counts
 from runs.audit.scope import Scope
+from runs.deleted_runs import delete_run
 from runs.episodes import set_grade
 from runs.imports.models import Staging
 from tasks_app import changes
@@ -189,3 +190,29 @@ def test_a_wrong_filter_is_named(query, pages_as):
 
 def test_an_empty_audit_says_what_to_do(pages_as):
     assert "Run an agent" in pages_as("researcher").get("/audit/").text
+
+
+@pytest.mark.parametrize("query", [{}, {"judge": "gpt-6.1-terra"}])
+def test_a_rollout_with_no_answer_counts_as_0_among_a_tasks_rewards(task, found, query):
+    hopeless = make_task("hopeless", included=True)
+    for _ in range(3):
+        make_episode(task, [1, 1, 1, 0])
+        make_episode(hopeless, answer=None, has_steps=True)
+    make_episode(task, answer=None, has_steps=True, is_cancelled=True)
+    assert len(found("alike", **query)["results"]) == 2
+    make_episode(task, answer=None, has_steps=True)
+    [row] = found("alike", **query)["results"]
+    assert (row["task_id"], row["highest_reward"], len(row["examples"])) == ("hopeless", 0, 3)
+
+
+def test_a_deleted_run_leaves_the_audit(task, found, api_as):
+    run = make_episode(task, [1, 0, 1, 0]).run
+    delete_run(run)
+    assert found()["episodes"] == 0
+    assert api_as("researcher").get("/api/v1/audit", {"run": run.pk}).status_code == 400
+
+
+@pytest.mark.parametrize("query", ["rn=1", "kind=never", "judge=ofline"])
+def test_a_mistyped_filter_is_refused_on_the_page(task, pages_as, query):
+    make_episode(task, [1, 0, 1, 0], judge="offline")
+    assert pages_as("researcher").get(f"/audit/?{query}").status_code == 400
