@@ -115,11 +115,11 @@ class FinishView(_View):
 class AgreementView(_View):
     @extend_schema(
         responses=shapes.AgreementReportSerializer,
-        summary="Each judge's agreement with the labels; 409 while you are labelling",
+        summary="Each judge's agreement with the labels; 409 until you have finished a sample",
     )
     def get(self, request: Request, set_id: int) -> Response:
         label_set = get_label_set(set_id)
-        labelling.require_figures(label_set, user_of(request))
+        labelling.require_finished(label_set, user_of(request))
         return Response(asdict(agreement_report(label_set)))
 
 
@@ -143,7 +143,7 @@ class ScoreView(_View):
     @extend_schema(
         request=shapes.JudgeChoiceSerializer,
         responses={202: JobSerializer},
-        summary="Start a job that puts the labelled items to a judge",
+        summary="Start a job that scores a judge; 409 until you have finished a sample",
     )
     def post(self, request: Request, set_id: int) -> Response:
         judge = validated(shapes.JudgeChoiceSerializer, request)["judge"]

@@ -4,6 +4,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from adr_site.errors import InputError
+from adr_site.files.columns import listed
 from runs.audit.examples import episode_address
 from runs.audit.labels.opinions import JudgeKey, Opinion, opinions_on, settled, votes_on
 from runs.audit.labels.report import is_lenient
@@ -19,10 +21,13 @@ class Disagreement:
 
 
 def disagreements(label_set: LabelSet, judge: str = "") -> list[Disagreement]:
-    truth = settled(votes_on(label_set))
+    truth, opinions = settled(votes_on(label_set)), opinions_on(label_set)
+    judges = dict.fromkeys(name for name, _ in opinions)
+    if judge and judge not in judges:
+        raise InputError(f"{judge!r} has not judged this set. Its judges are: {listed(judges)}.")
     found = [
         Disagreement(item_id, key, opinion)
-        for key, said in opinions_on(label_set).items()
+        for key, said in opinions.items()
         if judge in ("", key[0])
         for item_id, opinion in said.items()
         if item_id in truth and opinion.met == (not truth[item_id])
@@ -33,7 +38,7 @@ def disagreements(label_set: LabelSet, judge: str = "") -> list[Disagreement]:
 def disagreement_records(page: Sequence[Disagreement]) -> list[dict[str, Any]]:
     chosen = Item.objects.filter(pk__in={one.item_id for one in page})
     items = chosen.select_related("answer").prefetch_related("labels__labeller").in_bulk()
-    episodes = Episode.objects.filter(answer__in=chosen.values("answer"))
+    episodes = Episode.objects.listed().filter(answer__in=chosen.values("answer"))
     uids = dict(episodes.values_list("answer", "uid"))
     records = []
     for one in page:

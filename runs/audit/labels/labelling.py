@@ -1,7 +1,7 @@
 """Labelling a sample, blind.
 
-A person sees no verdict of a sample, and nobody else's label, until they have said that they have
-finished with it. From then on their labels are fixed.
+A person sees no verdict of a sample, nobody else's label and no figure, until they have said that
+they have finished with it. From then on their labels are fixed.
 """
 
 from dataclasses import dataclass
@@ -22,11 +22,6 @@ class Standing:
     # Once this is false, they may see each item's verdicts and labels.
     may_label: bool
 
-    @property
-    def may_see_figures(self) -> bool:
-        # Watching the totals move would give away each verdict in turn.
-        return not (self.may_label and self.labelled)
-
 
 @dataclass(frozen=True)
 class BlindItem:
@@ -45,11 +40,6 @@ def standing_of(label_set: LabelSet, user: User) -> Standing:
     if labeller is None:
         return Standing(0, label_set.is_sample)
     return Standing(labeller.labels.count(), labeller.finished_at is None)
-
-
-def require_figures(label_set: LabelSet, user: User) -> None:
-    if not standing_of(label_set, user).may_see_figures:
-        raise ConflictError("You are labelling this sample. Finish first, to see its figures.")
 
 
 def require_finished(label_set: LabelSet, user: User) -> None:

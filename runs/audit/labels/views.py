@@ -83,7 +83,7 @@ def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
         "standing": standing,
         "next_number": labelling.next_number(label_set, user),
         "labellers": labellers.order_by("-count", "pk"),
-        "report": agreement_report(label_set) if standing.may_see_figures else None,
+        "report": None if standing.may_label else agreement_report(label_set),
         "default_judge": settings.ADR_JUDGE_MODEL,
         "may_delete": may_delete(label_set, user),
     }

@@ -48,6 +48,19 @@ def test_a_sample_is_drawn_labelled_by_keyboard_and_read(server, page_as, task):
     expect(page.get_by_role("link", name="Open the episode")).to_be_visible()
 
 
+def test_a_double_click_labels_one_item(server, page_as, sample):
+    page = page_as(server, "researcher")
+    page.goto(f"{server.url}/audit/labels/{sample.pk}/items/1/")
+    page.get_by_role("button", name="Met y", exact=True).click()
+    expect(page.get_by_role("heading", name="Item 2 of 4")).to_be_visible()
+    page.mouse.down(click_count=2)
+    page.mouse.up(click_count=2)
+    page.get_by_role("button", name="Not met").click()
+    expect(page.get_by_role("heading", name="Item 3 of 4")).to_be_visible()
+    choices = Label.objects.order_by("item__number").values_list("choice", flat=True)
+    assert list(choices) == ["met", "not_met"]
+
+
 def test_labels_are_uploaded_and_a_judge_is_scored_on_them(server, page_as, tmp_path):
     path = tmp_path / "labels.csv"
     path.write_text("question,answer,criterion,a,b\nQ,One fact,fact,1,1\nQ,One fact,more,0,0\n")

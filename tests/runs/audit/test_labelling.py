@@ -96,12 +96,30 @@ def test_results_open_on_finishing_and_labels_are_then_fixed(sample, api_as):
         parts = ("agreement", "disagreements", "export")
         return [api.get(f"{address}/{part}").status_code for part in parts]
 
-    assert statuses() == [200, 409, 409]
+    assert statuses() == [409, 409, 409]
     label(api, sample, c1="met")
     assert statuses() == [409, 409, 409]
     finish(api, sample)
     assert statuses() == [200, 200, 200]
     assert api.put(f"{address}/items/1", {"label": "met"}).status_code == 409
+
+
+@pytest.mark.parametrize("has_finished", [False, True])
+def test_a_second_labeller_learns_nothing_of_the_first_ones_labels(
+    sample, api_as, pages_as, has_finished
+):
+    first, name = api_as("researcher"), "test-researcher-2"
+    pages, api = pages_as("researcher", name), api_as("researcher", name)
+    label(first, sample, c1="met", c2="met")
+    if has_finished:
+        finish(first, sample)
+    page = pages.get(sample.get_absolute_url()).text
+    assert "Start labelling" in page
+    assert not re.search("majority|kappa", page)
+    for part in ("agreement", "disagreements", "export"):
+        assert api.get(f"{SETS}/{sample.pk}/{part}").status_code == 409
+    assert api.post(f"{SETS}/{sample.pk}/score", {"judge": "offline"}).status_code == 409
+    assert finish(api, sample)["met"] == 2
 
 
 def test_each_person_is_led_through_every_item_and_sees_only_their_own_labels(sample, api_as):
@@ -125,6 +143,7 @@ def test_an_error_is_lenient_when_it_raises_the_reward(sample, api_as):
     rows = api.get(f"{SETS}/{sample.pk}/disagreements").json()["results"]
     errors = {row["episode"].rpartition("-")[2]: row["error"] for row in rows}
     assert errors == {"c1": "lenient", "c2": "strict", "c4": "lenient"}
+    assert api.get(f"{SETS}/{sample.pk}/disagreements?judge=gpt-6").status_code == 400
 
 
 def test_ties_and_items_that_nobody_can_tell_are_left_out(sample, api_as):
