@@ -9,13 +9,14 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
-from adr_site.errors import InputError
+from adr_site.errors import ConflictError, InputError, option
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
 from grading.models import Answer
-from runs.audit.labels.rows import LabelRow, read_label_rows
+from grading.reasoning import split_reasoning
+from runs.audit.labels.rows import LabelRow, person, plain_text, read_label_rows
 from runs.audit.labels.sets import SETS_LOCK
 from runs.audit.models import Choice, Item, Label, LabelSet
 from runs.naming import clean_name
@@ -23,8 +24,9 @@ from tasks_app.models import Task, Version
 from tasks_app.redaction import finder_by_old_question, redact_all_again, scrubber_for
 
 _BATCH = 500
+_CHANGES_SHOWN = 5
 
-# A question, an answer and a criterion, apart from how each is spaced.
+# A question, an answer and a criterion, each as plain_text has it.
 _Texts = tuple[str, ...]
 
 
@@ -50,11 +52,16 @@ def import_labels(
     *,
     credit: str = "",
     labellers: Sequence[str] = (),
+    update: bool = False,
     options: ReadOptions | None = None,
     by: User | None = None,
     progress: Progress = no_progress,
 ) -> Imported:
-    """Make a set, named after the file unless `name` says otherwise, or add to one of that name."""
+    """Make a set, named after the file unless `name` says otherwise, or add to one of that name.
+
+    What the set already says is changed only with `update`.
+    """
+    is_named = bool(name)
     name = clean_name(name or path.stem, "a label set")
     options = options or ReadOptions()
     began = timezone.now()
@@ -66,29 +73,42 @@ def import_labels(
 
     with one_at_a_time(SETS_LOCK):
         label_set, _ = LabelSet.objects.get_or_create(name=name, defaults={"created_by": by})
+        size = label_set.items.count()
+        items = _items(path, label_set, entries)
+        if size and not is_named and all(item.number > size for item in items):
+            raise ConflictError(
+                f"There is already a label set named {name!r}, with none of this file's items. "
+                f"Give another name to {option('name')}, or that one to add to it."
+            )
         _add_credits(label_set, [storable(credit), *(entry.row.credit for entry in entries)])
-        added, changed = _store_labels(path, label_set, entries, _items(path, label_set, entries))
+        added, changes = _store_labels(path, label_set, entries, items)
+        changes += _store_penalties(label_set, entries, items)
+        if changes and not update:
+            # This undoes all that was stored above.
+            raise _would_change(path, label_set, changes)
     redact_all_again(since=began)
     count = sum(len(entry.labels) for entry in entries)
     people = len({labeller for entry in entries for labeller in entry.labels})
     return Imported(
         label_set.pk,
         f"Read {count_of(count, 'label')} by {count_of(people, 'labeller')} on "
-        f"{count_of(len(entries), 'item')} into {name!r}: {added:,} new, {changed:,} changed.",
+        f"{count_of(len(entries), 'item')} into {name!r}: {added:,} new, {len(changes):,} changed.",
     )
 
 
 def _gather(path: Path, rows: Iterable[LabelRow]) -> list[_Entry]:
     entries: dict[tuple[_Texts, str], _Entry] = {}
     # A long answer stands in many rows, and is kept once.
-    plain, task_of = cache(_plain), _task_finder()
+    plain, task_of = cache(plain_text), _task_finder()
+    spellings: dict[str, str] = {}
     for row in rows:
         task, scrub = task_of(row.task_key, row.question)
         question, answer, wording = map(scrub, (row.question, row.answer, row.wording))
         key = ((plain(question), plain(answer), plain(wording)), row.number)
         clean = replace(row, question=question, answer=answer, wording=wording)
         entry = entries.setdefault(key, _Entry(clean, task))
-        for labeller, choice in row.labels.items():
+        for name, choice in row.labels.items():
+            labeller = spellings.setdefault(person(name), name)
             earlier, place = entry.labels.setdefault(labeller, (choice, row.place))
             if earlier != choice:
                 raise InputError(
@@ -102,8 +122,9 @@ def _task_finder() -> Callable[[str, str], tuple[Task | None, Callable[[str], st
     """Finds a row's task among ours, with what keeps that task's redacted words out."""
     shared = Task.objects.shared()
     versions = Version.objects.filter(task__in=shared).values_list("question", "task")
-    by_question = {_plain(question): task_id for question, task_id in versions.iterator()}
-    by_key, by_old_question = dict(shared.values_list("key", "pk")), finder_by_old_question()
+    by_question = {plain_text(question): task_id for question, task_id in versions.iterator()}
+    by_key = {plain_text(key): task_id for key, task_id in shared.values_list("key", "pk")}
+    by_old_question = finder_by_old_question()
 
     @cache
     def load(task_id: int | None) -> tuple[Task | None, Callable[[str], str]]:
@@ -111,15 +132,11 @@ def _task_finder() -> Callable[[str, str], tuple[Task | None, Callable[[str], st
         return task, cache(scrubber_for(task) if task else str)
 
     def find(key: str, question: str) -> tuple[Task | None, Callable[[str], str]]:
-        task_id = by_key.get(key) or by_question.get(_plain(question))
+        task_id = by_key.get(plain_text(key)) or by_question.get(plain_text(question))
         redacted = None if task_id else by_old_question(question)
         return load(redacted.pk if redacted else task_id)
 
     return find
-
-
-def _plain(text: str) -> str:
-    return " ".join(text.split())
 
 
 def _add_credits(label_set: LabelSet, credits: list[str]) -> None:
@@ -130,12 +147,14 @@ def _add_credits(label_set: LabelSet, credits: list[str]) -> None:
 
 def _items(path: Path, label_set: LabelSet, entries: list[_Entry]) -> list[Item]:
     """Each entry's item, made if the set lacks it."""
-    plain = cache(_plain)
+    plain = cache(plain_text)
+    # A stored answer may still hold the reasoning that was taken out of the file's.
+    plain_answer = cache(lambda text: plain(split_reasoning(text).answer))
     known: dict[_Texts, dict[str, Item]] = {}
     answers: dict[_Texts, Answer] = {}
     count = 0
     for item in label_set.items.select_related("answer").order_by("number"):
-        texts = (plain(item.question), plain(item.answer.text), plain(item.wording))
+        texts = (plain(item.question), plain_answer(item.answer.text), plain(item.wording))
         known.setdefault(texts, {})[str(item.number)] = item
         answers[texts[:2]], count = item.answer, item.number
 
@@ -155,7 +174,7 @@ def _items(path: Path, label_set: LabelSet, entries: list[_Entry]) -> list[Item]
         count += 1
         item = Item(label_set=label_set, number=count, task=entry.task, question=row.question)
         item.answer = answers.setdefault(texts[:2], Answer(text=row.answer))
-        item.wording, item.is_penalty = row.wording, row.is_penalty
+        item.wording, item.is_penalty = row.wording, bool(row.is_penalty)
         items.append(item)
         new.append(item)
     Answer.objects.bulk_create([answer for answer in answers.values() if not answer.pk], _BATCH)
@@ -165,24 +184,31 @@ def _items(path: Path, label_set: LabelSet, entries: list[_Entry]) -> list[Item]
 
 def _store_labels(
     path: Path, label_set: LabelSet, entries: list[_Entry], items: list[Item]
-) -> tuple[int, int]:
-    """Returns how many labels are new, and how many have changed."""
-    labellers = {labeller.name: labeller for labeller in label_set.labellers.all()}
+) -> tuple[int, list[str]]:
+    """Returns how many labels are new, and a description of each that has changed."""
+    everyone = label_set.labellers.in_bulk()
+    labellers = {person(one.name): one for one in everyone.values()}
     stored = Label.objects.filter(item__label_set=label_set)
-    before = {(i, who): was for i, who, was in stored.values_list("item", "labeller", "choice")}
+    before = {
+        (item_id, person(everyone[who].name)): (everyone[who], was)
+        for item_id, who, was in stored.values_list("item", "labeller", "choice")
+    }
     writes: dict[tuple[int, int], Label] = {}
+    changes = []
     for entry, item in zip(entries, items, strict=True):
         for name, (choice, place) in entry.labels.items():
-            if name not in labellers:
-                labellers[name] = label_set.labellers.create(name=name)
-            labeller = labellers[name]
-            if before.get((item.pk, labeller.pk)) == choice:
+            if (who := person(name)) not in labellers:
+                labellers[who] = label_set.labellers.create(name=name)
+            labeller, was = before.get((item.pk, who), (labellers[who], None))
+            if was == choice:
                 continue
             if labeller.user_id:
                 raise InputError(
                     f"{path.name}, {place}: {name!r} labels this sample here, "
                     "and a file cannot label for them. Give that labeller another name."
                 )
+            if was:
+                changes.append(f"{place}: {name!r} from {Choice(was).label} to {choice.label}")
             writes[item.pk, labeller.pk] = Label(item=item, labeller=labeller, choice=choice)
     Label.objects.bulk_create(
         writes.values(),
@@ -191,5 +217,26 @@ def _store_labels(
         update_fields=["choice"],
         unique_fields=["item", "labeller"],
     )
-    changed = len(writes.keys() & before.keys())
-    return len(writes) - changed, changed
+    return len(writes) - len(changes), changes
+
+
+def _store_penalties(label_set: LabelSet, entries: list[_Entry], items: list[Item]) -> list[str]:
+    """Which criteria are penalties. A sample knows that from their rubrics."""
+    changes = []
+    for entry, item in zip(entries, items, strict=True):
+        if not label_set.is_sample and entry.row.is_penalty == (not item.is_penalty):
+            item.is_penalty = not item.is_penalty
+            item.save(update_fields=["is_penalty"])
+            kind = "a penalty" if item.is_penalty else "no penalty"
+            changes.append(f"{entry.row.place}: the criterion becomes {kind}")
+    return changes
+
+
+def _would_change(path: Path, label_set: LabelSet, changes: list[str]) -> ConflictError:
+    more = len(changes) - _CHANGES_SHOWN
+    shown = "; ".join(changes[:_CHANGES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
+    return ConflictError(
+        f"{path.name} would make {count_of(len(changes), 'change')} to {label_set.name!r} "
+        f"({shown}). Nothing was imported. If that is meant, use {option('update')}. "
+        "If these are another person's labels, give that labeller another name."
+    )

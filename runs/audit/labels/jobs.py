@@ -14,12 +14,13 @@ from adr_site.accounts.roles import Area
 from adr_site.database import one_at_a_time
 from adr_site.errors import ConflictError, TooLargeError, UnavailableError
 from adr_site.files.options import ReadOptions, reading_options
-from adr_site.jobs.kinds import JobKind
+from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job
 from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.audit.labels.importing import import_labels
+from runs.audit.labels.labelling import require_finished
 from runs.audit.labels.scoring import judge_named, plan_scoring, score_judge
 from runs.audit.labels.sets import get_label_set
 from runs.audit.models import LabelSet
@@ -30,6 +31,8 @@ LARGEST_UPLOAD = 200_000_000
 
 def start_scoring(label_set: LabelSet, judge_name: str, owner: User) -> Job:
     """Asking twice gives the same job, since two would each pay for the same items."""
+    # The job's counts tell on how many items the labellers have a majority.
+    require_finished(label_set, owner)
     judge = judge_named(judge_name)
     plan_scoring(label_set, judge)
     parameters = {"label_set": label_set.pk, "judge": judge.name}
@@ -43,15 +46,19 @@ def start_scoring(label_set: LabelSet, judge_name: str, owner: User) -> Job:
 
 
 def start_import(file: "UploadedFile[bytes]", owner: User, given: dict[str, Any]) -> Job:
-    """`given` may hold name, credit, labellers, columns (as NAME=HEADER), encoding, delimiter."""
-    if (file.size or 0) > LARGEST_UPLOAD:
-        raise TooLargeError(f"The limit is {LARGEST_UPLOAD:,} bytes. Use adr import_labels.")
+    """`given` has the other fields of LabelImportSerializer."""
+    if (file.size or 0) > (most := min(LARGEST_UPLOAD, settings.ADR_MAX_UPLOAD_BYTES)):
+        raise TooLargeError(f"The limit is {most:,} bytes. Split the file, and add each part.")
     file_name = clean_name(Path(file.name or "").name, "a file")
     parameters = {**given, "folder": uuid.uuid4().hex, "file": file_name}
-    parameters["name"] = clean_name(given.get("name") or Path(file_name).stem, "a label set")
+    clean_name(_set_name(parameters), "a label set")
     _options(parameters, [])
     with kept_for_job(file, _folder(parameters) / file_name):
         return start_job(IMPORT, owner, parameters)
+
+
+def _set_name(parameters: dict[str, Any]) -> str:
+    return str(parameters.get("name") or Path(parameters["file"]).stem)
 
 
 def _folder(parameters: dict[str, Any]) -> Path:
@@ -68,9 +75,10 @@ def _import(job: Job, progress: Progress) -> dict[str, Any]:
     notes: list[str] = []
     imported = import_labels(
         _folder(given) / given["file"],
-        given["name"],
+        given.get("name", ""),
         credit=given.get("credit", ""),
         labellers=given.get("labellers", ()),
+        update=given.get("update", False),
         options=_options(given, notes),
         by=job.owner,
         progress=progress,
@@ -95,6 +103,7 @@ IMPORT = JobKind(
     area=Area.RUNS,
     run=_import,
     result_template="audit/job_result.html",
+    subject=lambda job: f"{_set_name(job.parameters)}, from {job.parameters['file']}",
     clean_up=lambda job: shutil.rmtree(_folder(job.parameters), ignore_errors=True),
     unit="rows",
     is_resumable=True,
@@ -105,6 +114,7 @@ SCORE = JobKind(
     area=Area.RUNS,
     run=_score,
     result_template="audit/job_result.html",
+    subject=row_subject(LabelSet._meta.label, "label_set"),
     unit="items",
     is_resumable=True,
 )

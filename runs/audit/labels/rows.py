@@ -1,41 +1,44 @@
-"""Reading a label file: one row a label, or one row an item with a column for each labeller."""
+"""Reading what a label file says of each item: its texts, and each person's label."""
 
 import re
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+import unicodedata
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 
-from adr_site.errors import InputError
-from adr_site.files.columns import Column, ColumnFinder, is_blank, listed, plain_name
+from adr_site.errors import InputError, option
+from adr_site.files.columns import Column, ColumnFinder, is_blank
 from adr_site.files.options import ReadOptions
-from adr_site.files.reading import blamed_on, read_headers, read_rows
-from adr_site.files.values import is_missing, read_number, shown
+from adr_site.files.reading import Row, blamed_on
+from adr_site.files.values import as_text, is_missing, read_nested, read_number, read_text, shown
+from adr_site.text import count_of
+from grading.answers import answer_to_judge
+from runs.audit.labels.layout import read_layout
 from runs.audit.models import Choice
 from runs.naming import clean_name
+from tasks_app.cell_shapes import read_question
+from tasks_app.limits import MAX_CRITERION, MAX_QUESTION, check_rubric_size
 
 UNNAMED = "unnamed"
 
-_ITEM_COLUMNS = [
-    Column("question", ("prompt", "query", "problem"), required=True),
-    Column("answer", ("response", "completion"), required=True),
-    Column("criterion", ("claim", "statement", "requirement", "wording"), required=True),
-    Column("is_penalty"),
-    Column("points", ("weight",)),
-    Column("task_id"),
-    Column("item_number"),
-    Column("credit"),
-]
-_LABEL = Column("label", ("met", "criteria_met", "verdict"))
-_LABELLER = Column("labeller", ("labeler", "annotator", "rater", "annotator_id", "rater_id"))
-_LABELLER_HEADER = re.compile(r"label[\W_]+\w.*|(label|labell?er|annotator|rater)[\W_]*\d+", re.I)
-
 _YES, _NO = ("true", "yes", "y", "1", "1.0"), ("false", "no", "n", "0", "0.0")
+_PASS, _FAIL = ("pass", "passed"), ("fail", "failed")
 _CHOICES = {
-    **dict.fromkeys((*_YES, "met", "entailment"), Choice.MET),
-    **dict.fromkeys((*_NO, "not met", "unmet", "neutral", "contradiction"), Choice.NOT_MET),
-    **dict.fromkeys(("unsure", "cannot tell"), Choice.UNSURE),
+    **dict.fromkeys((*_YES, *_PASS, "met", "entailment"), Choice.MET),
+    **dict.fromkeys((*_NO, *_FAIL, "not met", "unmet", "neutral", "contradiction"), Choice.NOT_MET),
+    **dict.fromkeys(("unsure", "cannot tell", "cannot assess"), Choice.UNSURE),
 }
+_CRITERION = [
+    Column("criterion", ("requirement", "claim", "statement", "wording"), required=True),
+    Column("points", ("weight",)),
+    Column("is_penalty"),
+]
+
+# A labeller's name, the field that holds their label, and what it holds.
+_Cell = tuple[str, str, Any]
 
 
 @dataclass(frozen=True)
@@ -44,7 +47,8 @@ class LabelRow:
     question: str
     answer: str
     wording: str
-    is_penalty: bool
+    # None where the file does not say.
+    is_penalty: bool | None
     task_key: str
     # Tells apart the items of an export that have the same texts.
     number: str
@@ -52,94 +56,164 @@ class LabelRow:
     labels: dict[str, Choice]
 
 
+def plain_text(text: str) -> str:
+    """The same for texts that differ only in spacing or Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
+def person(name: str) -> str:
+    """The same for names that differ only in that way, or in case."""
+    return plain_text(unicodedata.normalize("NFKC", name).casefold())
+
+
 def read_label_rows(
     path: Path, options: ReadOptions, labellers: Sequence[str] = ()
 ) -> Iterator[LabelRow]:
     """`labellers` names the columns that each hold one person's labels."""
-    wide = _labeller_headers(path, options, labellers)
-    columns = [*_ITEM_COLUMNS, *(map(Column, wide) if wide else (_LABEL, _LABELLER))]
-    for row in read_rows(path, columns, options):
+    layout = read_layout(path, options, labellers)
+    # A long answer stands in many rows.
+    judged = cache(answer_to_judge)
+    uses_words: dict[str, bool] = defaultdict(bool)
+    with_reasoning = 0
+    for row in layout.rows:
         with blamed_on(path, row.place):
-            parsed = _label_row(row.place, row.values, wide)
-        yield parsed
-
-
-def _labeller_headers(path: Path, options: ReadOptions, named: Sequence[str]) -> list[str]:
-    """Empty for a file with one row a label."""
-    quiet = replace(options, note=lambda message: None)
-    headers = read_headers(path, [*_ITEM_COLUMNS, _LABEL, _LABELLER], quiet)
-    if named:
-        return list(dict.fromkeys(_header_named(name, headers, path) for name in named))
-    finder = ColumnFinder([_LABEL], options.columns)
-    if not headers or options.columns.get("label") or finder.known_among(headers):
-        return []
-    found = [header for header in headers if _LABELLER_HEADER.fullmatch(header.strip())]
-    if not found:
+            answer = read_text(row.values, "answer")
+            with_reasoning += judged(answer) != answer
+            parsed = list(_label_rows(row, judged(answer), layout.labellers, options.note))
+        for header in layout.labellers:
+            word = _word(row.values.get(header))
+            if _CHOICES.get(word) in (Choice.MET, Choice.NOT_MET):
+                uses_words[header] |= not word[0].isdigit()
+        yield from parsed
+    if with_reasoning:
+        options.note(f"Inline reasoning was left out of {count_of(with_reasoning, 'row')}.")
+    numeric = [header for header in layout.guessed if uses_words.get(header) is False]
+    if numeric and any(uses_words.values()):
         raise InputError(
-            f"{path.name} has no column of labels. Its columns are: {listed(headers)}. Name it "
-            "with --column label=HEADER, or name each labeller's with --labeller HEADER."
+            f"{path.name}: {numeric[0]!r} holds numbers where other labels are words, so it may "
+            f"be no person's. Name each labeller's column with {option('labeller', 'HEADER')}."
         )
-    return found
 
 
-def _header_named(name: str, headers: list[str], path: Path) -> str:
-    alike = [header for header in headers if plain_name(header) == plain_name(name)]
-    if not alike:
-        raise InputError(f"{path.name} has no column {name!r}. Its columns are: {listed(headers)}.")
-    return name if name in alike else alike[0]
+def _label_rows(
+    row: Row, answer: str, wide: list[str], note: Callable[[str], None]
+) -> Iterator[LabelRow]:
+    is_number = isinstance(row.values["question"], int | float)
+    question = read_text(row.values, "question") if is_number else read_question(row)
+    _check_text("question", question, MAX_QUESTION)
+    for values in _by_criterion(row.values, wide or ["label"]):
+        wording, is_penalty = read_text(values, "criterion").strip(), _is_penalty(values)
+        _check_text("criterion", wording, MAX_CRITERION)
+        cells = [(name, name, values.get(name)) for name in wide] or _cells(values, note)
+        yield LabelRow(
+            place=row.place,
+            question=question,
+            answer=answer,
+            wording=wording,
+            is_penalty=is_penalty,
+            task_key=_name(values.get("task_id"), "task_id"),
+            number=_name(values.get("item_number"), "item_number").removesuffix(".0"),
+            credit=read_text(values, "credit").strip(),
+            labels=_labels(cells, is_penalty),
+        )
 
 
-def _label_row(place: str, values: dict[str, Any], wide: list[str]) -> LabelRow:
-    question, wording = _text(values, "question"), _text(values, "criterion").strip()
-    if not question.strip() or not wording:
-        raise InputError(f"the {'question' if wording else 'criterion'} is empty.")
-    if wide:
-        cells = [(header, header, values.get(header)) for header in wide]
-    else:
-        cells = [(_text(values, "labeller").strip() or UNNAMED, "label", values.get("label"))]
-    return LabelRow(
-        place=place,
-        question=question,
-        answer=_text(values, "answer"),
-        wording=wording,
-        is_penalty=_is_penalty(values),
-        task_key=_text(values, "task_id").strip(),
-        number=_text(values, "item_number").strip().removesuffix(".0"),
-        credit=_text(values, "credit").strip(),
-        labels={
-            clean_name(name, "a labeller"): _choice(cell, field)
-            for name, field, cell in cells
-            if not is_missing(cell)
-        },
-    )
+def _check_text(field: str, text: str, most: int) -> None:
+    if not text.strip():
+        raise InputError(f"the {field} is empty.")
+    if len(text) > most:
+        raise InputError(f"the {field} has {len(text):,} characters, and the limit is {most:,}.")
 
 
-def _text(values: dict[str, Any], field: str) -> str:
-    """A number is taken as its digits, since a labeller or a short answer may be one."""
-    value = values.get(field, "")
-    if type(value) not in (str, int, float):
-        raise InputError(f"{field} must be text, not {shown(value)}.")
-    return str(value)
+def _by_criterion(values: dict[str, Any], fields: list[str]) -> Iterator[dict[str, Any]]:
+    """A row may hold a whole rubric, and then each of `fields` has a label for each criterion."""
+    rubric = values["criterion"]
+    lists = {name: read_nested(values.get(name), name) for name in fields}
+    is_listed = isinstance(rubric, str) and re.match(r"\s*\[\s*[{\"']", rubric)
+    if is_listed and any(isinstance(labels, list) for labels in lists.values()):
+        rubric = read_nested(rubric, "criterion")
+    if not isinstance(rubric, list):
+        yield values
+        return
+    check_rubric_size(len(rubric))
+    given = {name: labels for name, labels in lists.items() if not is_missing(labels)}
+    for name, labels in given.items():
+        if not isinstance(labels, list) or len(labels) != len(rubric):
+            raise InputError(f"{name} must list a label for each of the {len(rubric)} criteria.")
+    finder = ColumnFinder(_CRITERION, {})
+    for index, item in enumerate(rubric):
+        criterion = finder.pick(item)[0] if isinstance(item, dict) else {"criterion": item}
+        yield values | criterion | {name: labels[index] for name, labels in given.items()}
+
+
+def _cells(values: dict[str, Any], note: Callable[[str], None]) -> Iterator[_Cell]:
+    """One label, or a list of them beside a list of who gave each."""
+    labels = read_nested(values.get("label"), "label")
+    if not isinstance(labels, list):
+        yield _name(values.get("labeller"), "labeller") or UNNAMED, "label", labels
+        return
+    names, statuses = (_beside(labels, values, field) for field in ("labeller", "label_status"))
+    for number, (label, name, status) in enumerate(zip(labels, names, statuses, strict=True), 1):
+        if isinstance(label, dict) and "value" in label:
+            name, status = label.get("user_id", name), label.get("status", status)
+            label = label["value"]
+        if status in ("draft", "discarded"):
+            note("Labels that were drafts or discarded were left out.")
+            continue
+        if is_blank(name):
+            note("Labellers with no name are told apart by their place in each row's list.")
+        yield _name(name, "labeller") or f"{UNNAMED} {number}", "label", label
+
+
+def _beside(labels: list[Any], values: dict[str, Any], field: str) -> list[Any]:
+    found = read_nested(values.get(field), field)
+    if is_blank(found):
+        return [None] * len(labels)
+    found = found if isinstance(found, list) else [found]
+    if len(found) != len(labels):
+        raise InputError(f"there are {len(labels)} labels, but {field} lists {len(found)}.")
+    return list(found)
+
+
+def _name(value: Any, field: str) -> str:
+    """pandas writes the id 7 as 7.0 in a column that has a gap."""
+    is_whole = isinstance(value, float) and value.is_integer()
+    return as_text(int(value) if is_whole else value, field).strip()
+
+
+def _labels(cells: Iterable[_Cell], is_penalty: bool | None) -> dict[str, Choice]:
+    labels: dict[str, Choice] = {}
+    for name, field, cell in cells:
+        if not is_missing(cell):
+            choice = _choice(cell, field, is_penalty)
+            if labels.setdefault(clean_name(name, "a labeller"), choice) != choice:
+                raise InputError(f"{name!r} gives this item two labels.")
+    return labels
 
 
 def _word(value: Any) -> str:
     return " ".join(re.split(r"[\s_]+|(?<=\w)-", str(value).strip().casefold()))
 
 
-def _choice(value: Any, field: str) -> Choice:
+def _choice(value: Any, field: str, is_penalty: bool | None) -> Choice:
+    if is_penalty and _word(value) in _PASS + _FAIL:
+        raise InputError(
+            f"{shown(value)} could mean either thing for a penalty. "
+            "Write met if the answer makes the error, and not met if it does not."
+        )
     choice = _CHOICES.get(_word(value))
     if choice is None:
         raise InputError(
-            f"{field} must be met, not met or unsure (or true or false, yes or no, 1 or 0), "
-            f"not {shown(value)}."
+            f"{field} must be met, not met or unsure (or true or false, yes or no, pass or fail, "
+            f"1 or 0), not {shown(value)}."
         )
     return choice
 
 
-def _is_penalty(values: dict[str, Any]) -> bool:
+def _is_penalty(values: dict[str, Any]) -> bool | None:
     if not is_blank(flag := values.get("is_penalty")):
         if _word(flag) not in _YES + _NO:
             raise InputError(f"is_penalty must be true or false, not {shown(flag)}.")
         return _word(flag) in _YES
     points = values.get("points")
-    return not is_missing(points) and read_number(points, "points") < 0
+    return None if is_missing(points) else read_number(points, "points") < 0

@@ -18,6 +18,7 @@ from grading.bills import Bill
 from grading.judges import OFFLINE, Judge, server_judge
 from grading.model_client import AccountError, ModelError
 from grading.prices import list_price
+from grading.reasoning import split_reasoning
 from runs.audit.labels.opinions import opinions_on, settled, votes_on
 from runs.audit.models import Item, LabelSet, Ruling
 from runs.naming import clean_name
@@ -106,8 +107,9 @@ class _Work:
                 self.stop = self.stop or error
 
     async def _ask(self, item: Item) -> None:
+        answer = split_reasoning(item.answer.text).answer
         try:
-            finding = await self.judge.judge(item.question, item.answer.text, item.wording)
+            finding = await self.judge.judge(item.question, answer, item.wording)
         except AccountError:
             raise
         except ModelError as error:

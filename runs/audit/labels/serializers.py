@@ -22,6 +22,9 @@ class LabelImportSerializer(Serializer):
     file = serializers.FileField()
     name = serializers.CharField(required=False, help_text="The set to make or add to.")
     credit = serializers.CharField(required=False, help_text="Who gave the labels; the licence.")
+    update = serializers.BooleanField(  # type: ignore[assignment]
+        default=False, help_text="Let the file change labels that the set has."
+    )
     labellers = serializers.ListField(
         child=serializers.CharField(),
         required=False,

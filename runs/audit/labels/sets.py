@@ -31,7 +31,7 @@ def label_set_named(name: str) -> LabelSet:
     label_set = label_sets().filter(name=storable(name).strip()).first()
     if label_set is None:
         recent = ", ".join(label_sets().values_list("name", flat=True)[:5])
-        hint = f"The latest are: {recent}." if recent else "Make one with import_labels."
+        hint = f"The latest are: {recent}." if recent else "There are none yet."
         raise NotFoundError(f"There is no label set named {name!r}. {hint}")
     return label_set
 

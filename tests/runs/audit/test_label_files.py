@@ -94,12 +94,56 @@ def test_no_way_of_saying_no_is_lost_and_no_blank_becomes_one(tmp_path, cells):
     }
 
 
-def test_importing_again_adds_and_changes_without_doubling(import_csv):
-    import_csv(f"{HEADER},label_a\nQ,A,C,yes\nQ,A,D,yes\n", "--credit=By a test.")
-    said = import_csv(f"{HEADER},label_a\nQ,A,C,yes\nQ,A,D,no\nQ,A,E,no\n")
-    assert "1 new, 1 changed" in said
+def test_importing_again_adds_without_doubling_and_changes_only_when_asked(import_csv):
+    first = f"{HEADER},label_a\nQ,A,C,yes\nQ,A,D,yes\n"
+    second = f"{HEADER},label_a\nQ,A,C,yes\nQ,A,D,no\nQ,A,E,no\n"
+    import_csv(first, "--credit=By a test.")
+    assert "0 new, 0 changed" in import_csv(first)
+    with pytest.raises(CommandError, match=r"row 3: 'label_a' from met to not met.*--update"):
+        import_csv(second, "--credit=Refused.")
+    assert ([choice for _, _, choice in stored()], Item.objects.count()) == (["met", "met"], 2)
+    assert "1 new, 1 changed" in import_csv(second, "--update")
     assert [choice for _, _, choice in stored()] == ["met", "not_met", "not_met"]
     assert (Answer.objects.count(), LabelSet.objects.get().credit) == (1, "By a test.")
+
+
+def test_a_corrected_penalty_is_a_change_too(import_csv):
+    import_csv(f"{HEADER},points,label\nQ,A,C,2,yes\n")
+    corrected = f"{HEADER},points,label\nQ,A,C,-2,yes\n"
+    with pytest.raises(CommandError, match="becomes a penalty"):
+        import_csv(corrected)
+    import_csv(corrected, "--update")
+    assert "0 changed" in import_csv(f"{HEADER},label\nQ,A,C,yes\n")
+    assert Item.objects.get().is_penalty
+
+
+def test_an_unrelated_file_of_the_same_name_joins_a_set_only_when_it_is_named(import_csv):
+    import_csv(f"{HEADER},label\nQ,A,C,yes\n")
+    other = f"{HEADER},label\nWhy?,So,D,no\n"
+    with pytest.raises(CommandError, match="already a label set named 'labels'"):
+        import_csv(other)
+    assert len(stored()) == 1
+    assert "1 new" in import_csv(other, "--name=labels")
+
+
+def test_an_upload_changes_labels_only_when_asked_and_names_no_flag(pages_as):
+    pages = pages_as("researcher")
+
+    def upload(text, **fields):
+        file = SimpleUploadedFile("May.csv", f"{HEADER},{text}".encode())
+        pages.post("/audit/labels/import/", {"file": file, **fields})
+        return run_queued_jobs()
+
+    assert "the option “Labeller”" in upload("opinion\nQ,A,C,yes\n").error
+    upload("label\nQ,A,C,yes\n")
+    assert "use the option “Update”" in upload("label\nQ,A,C,no\n").error
+    assert stored("May") == [(1, "unnamed", "met")]
+    upload("label\nQ,A,C,no\n", update="on")
+    assert stored("May") == [(1, "unnamed", "not_met")]
+    pages.post(f"/audit/labels/{LabelSet.objects.get().pk}/score/", {"judge": "offline"})
+    assert run_queued_jobs().subject == "May"
+    assert "May, from May.csv" in pages.get("/jobs/").text
+    assert "<code>--" not in pages.get("/audit/labels/").text
 
 
 @pytest.mark.parametrize("extension", ["jsonl", "json", "csv", "tsv", "parquet"])

@@ -33,6 +33,9 @@ class Command(AdrCommand):
             metavar="HEADER",
             help="a column that holds one person's labels; may be repeated",
         )
+        parser.add_argument(
+            "--update", action="store_true", help="let the file change labels that the set has"
+        )
         add_reading_arguments(parser)
 
     def run(self, **options: Any) -> None:
@@ -43,6 +46,7 @@ class Command(AdrCommand):
                 options["name"],
                 credit=options["credit"],
                 labellers=options["labeller"],
+                update=options["update"],
                 options=reading_options(options, notes.append),
                 progress=progress,
             )
