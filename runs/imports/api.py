@@ -11,6 +11,7 @@ from adr_site.accounts.roles import Area
 from adr_site.api import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.imports.jobs import start_import
+from runs.imports.merging import Mode
 
 
 @extend_schema_field(OpenApiTypes.BINARY)
@@ -21,6 +22,14 @@ class BinaryFileField(serializers.FileField):
 class RunImportSerializer(Serializer):
     file = BinaryFileField(help_text="Episode records, an Inspect log or verifiers output.")
     name = serializers.CharField(required=False, help_text="The run's. The file's by default.")
+    add = serializers.BooleanField(
+        default=False, help_text="Add the file's new episodes to the existing run of that name."
+    )
+    replace = serializers.BooleanField(
+        default=False,
+        help_text="Make the existing run what the file says. Corrections, notes and labels stay.",
+    )
+    verdicts = BinaryFileField(required=False, help_text="DRACO's verdicts on the file's reports.")
     score = serializers.CharField(required=False, help_text="The Inspect score to use as reward.")
     only_run = serializers.CharField(required=False, help_text="One of an export's runs.")
     skip_bad_rows = serializers.BooleanField(
@@ -39,4 +48,5 @@ class RunImportView(APIView):
     )
     def post(self, request: Request) -> Response:
         given = validated(RunImportSerializer, request)
-        return job_started(start_import(user_of(request), **given))
+        mode = Mode.chosen(add=given.pop("add"), replace=given.pop("replace"))
+        return job_started(start_import(user_of(request), mode=mode, **given))

@@ -64,8 +64,7 @@ def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint:
         _add_grade(draft, version, given)
     elif given.verdicts or (given.verdicts_by_id and not version):
         draft.notes.append("Verdicts need their task. Import the tasks, and then this file again")
-    if draft.episode.reward is None and given.reward is not None:
-        _add_claim(draft, given.reward, given.corrected_reward)
+    _add_claim(draft, given)
     return draft
 
 
@@ -90,7 +89,8 @@ def _episode(run: Run, version: Version | None, given: Transcript) -> Episode:
         episode.status = EpisodeStatus.UNGRADED
     if given.ended_at and given.started_at and given.ended_at >= given.started_at:
         episode.ended_at = given.ended_at
-    episode.error, episode.paid_reward = given.error, given.paid_reward
+    episode.error, episode.is_cancelled = given.error, given.is_cancelled
+    episode.paid_reward, episode.paid_judge = given.paid_reward, given.paid_judge
     episode.archive, episode.cutoff = given.archive, given.cutoff
     episode.training_step = given.training_step
     episode.input_tokens, episode.output_tokens = given.input_tokens, given.output_tokens
@@ -142,16 +142,9 @@ def _complete_grade(draft: Draft, grade: Grade, given: Transcript) -> None:
         (item.points, verdict.met if verdict.corrected_met is None else verdict.corrected_met)
         for item, verdict in draft.verdicts
     ]
-    reward = tally(judged).reward
-    if given.reward is not None and abs(given.reward - reward) > _ROUNDING:
-        draft.notes.append("The file's reward is not what its verdicts add up to")
-    # One on another scale cannot be a grade's.
-    if given.reward is not None and 0 <= given.reward <= 1:
-        reward = given.reward
-
     episode = draft.episode
-    episode.reward = grade.reward = reward
-    episode.corrected_reward = reward if corrected == judged else tally(corrected).reward
+    episode.reward = grade.reward = tally(judged).reward
+    episode.corrected_reward = tally(corrected).reward
     episode.judge, episode.status, episode.error = grade.judge, EpisodeStatus.GRADED, ""
     stated = given.corrected_reward
     if stated is not None and abs(stated - episode.corrected_reward) > _ROUNDING:
@@ -160,9 +153,21 @@ def _complete_grade(draft: Draft, grade: Grade, given: Transcript) -> None:
         )
 
 
-def _add_claim(draft: Draft, reward: float, corrected: float | None) -> None:
-    set_claimed_reward(draft.episode, reward)
-    if corrected is not None:
-        draft.episode.corrected_reward = corrected
-    if not 0 <= reward <= 1:
-        draft.notes.append("The claimed reward is outside 0 to 1, and was kept as it is")
+def _add_claim(draft: Draft, given: Transcript) -> None:
+    """The file's reward counts only where verdicts give none. Beside them it is just shown."""
+    episode, claim = draft.episode, given.claimed_reward
+    judge = given.claimed_judge or ("" if claim is not None else given.judge)
+    if episode.reward is not None:
+        if given.reward is not None and abs(given.reward - episode.reward) > _ROUNDING:
+            draft.notes.append("The verdicts give the reward. The file's differs, and is a claim")
+            claim = given.reward
+        if claim is not None:
+            episode.claimed_reward, episode.claimed_judge = claim, judge
+    elif given.reward is not None:
+        set_claimed_reward(episode, given.reward, judge)
+        if episode.answer is None:
+            episode.error = given.error
+        if given.corrected_reward is not None:
+            episode.corrected_reward = given.corrected_reward
+        if not 0 <= given.reward <= 1:
+            draft.notes.append("The claimed reward is outside 0 to 1, and was kept as it is")

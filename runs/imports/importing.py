@@ -1,35 +1,40 @@
-"""Importing a file of transcripts as a run."""
+"""Importing a file of transcripts as a run, or as one run for each of its models."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from django.db import transaction
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from adr_site.errors import ConflictError, InputError
+from adr_site.errors import ConflictError, InputError, option
 from adr_site.files.columns import listed
 from adr_site.files.options import ReadOptions
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of, digest
-from runs.imports.drafts import make_draft
+from runs.imports.drafts import Draft, make_draft
 from runs.imports.matching import TaskFinder
+from runs.imports.merging import Merge, Mode, run_names
 from runs.imports.readers.draco import Judgements, with_judgements
 from runs.imports.readers.files import read_transcripts
 from runs.imports.readers.transcript import Transcript
 from runs.imports.report import Report, some_of
-from runs.imports.staging import check_open_to_imports, publish, staging_run
-from runs.imports.storing import as_uuid, store_drafts
-from runs.models import Episode, Run
+from runs.imports.staging import staging_run, touch
+from runs.imports.storing import store_drafts
 from runs.naming import clean_run_name
 from tasks_app.redaction import redact_all_again
 
+MAX_MODELS = 100
 _PROBLEMS_SHOWN = 20
-_VERDICTS_UNREAD = "The run had it already, so --verdicts changed nothing. Import under a new name"
 # One transaction holds about this many rows, or characters, whichever comes first.
 _ROWS_AT_ONCE = 2000
 _CHARACTERS_AT_ONCE = 4_000_000
+
+# The model that a row is filed under, by the run and the model that it names.
+Models = dict[tuple[str, str], str]
 
 
 @dataclass(frozen=True)
@@ -42,6 +47,7 @@ class ImportOptions:
     reading: ReadOptions = field(default_factory=ReadOptions)
     # Verdicts that were published apart from the transcripts.
     judgements: Judgements | None = None
+    mode: Mode = Mode.NEW
 
 
 @dataclass(frozen=True)
@@ -59,38 +65,47 @@ def import_run(
     by: User | None = None,
     progress: Progress = no_progress,
 ) -> Report:
-    """Add the file's episodes that the run does not have yet: all of them, or none."""
+    """Import all of the file's episodes, or none."""
     options, report = options or ImportOptions(), Report(path.name, clean_run_name(name))
-    total, model = _check(path, options, report, progress)
     # The file is read twice, so that a bad row is found before anything has been written.
+    total, models = _check(path, options, report, progress)
+    names = run_names(report.run, set(models.values()))
     problems: list[str] = []
-    began = timezone.now()
-    with staging_run(report.run, by) as staged:
-        writer = _Writer(staged, report)
+    began, done = timezone.now(), 0
+    with ExitStack() as stack:
+        merges = {
+            model: Merge(stack.enter_context(staging_run(run, by)), run, model, options.mode)
+            for model, run in names.items()
+        }
+        writer = _Writer(merges, models)
         for batch in _batches(_read(path, options, problems)):
             writer.write(batch)
-            progress(report.imported + report.already_there, total)
-        if len(problems) > len(report.skipped):
+            done += len(batch)
+            progress(done, total)
+        if len(problems) > len(report.skipped) or writer.has_strays:
             raise ConflictError(f"{path.name} changed while it was read. Nothing was imported.")
-        if report.imported:
-            publish(staged, report.run, model, writer.replaced)
+        for merge in merges.values():
+            merge.plan()
+        with transaction.atomic():
+            for merge in merges.values():
+                merge.publish(report)
     redact_all_again(since=began)
-    report.run_id = Run.objects.get(name=report.run).pk
-    report.notes += [f"{note} ({some_of(where)})." for note, where in writer.places_of_note.items()]
+    if report.imported or report.updated:
+        report.notes += [f"{note} ({some_of(at)})." for note, at in writer.places_of_note.items()]
     return report
 
 
 def _check(
     path: Path, options: ImportOptions, report: Report, progress: Progress
-) -> tuple[int, str]:
-    """How many episodes the file holds, and their model if they have just one."""
+) -> tuple[int, Models]:
+    """How many episodes the file holds, and whose they are."""
     notes: dict[str, None] = {}
     noting = replace(options, reading=replace(options.reading, note=notes.setdefault))
-    total, models, runs = 0, set(), set()
+    total = 0
+    models_of_run: defaultdict[str, set[str]] = defaultdict(set)
     for found in _read(path, noting, report.skipped):
         total += 1
-        models.add(found.transcript.model)
-        runs.add(found.transcript.run)
+        models_of_run[found.transcript.run].add(found.transcript.model)
         progress(0, None)
 
     if report.skipped and not (options.skip_bad_rows and total):
@@ -98,13 +113,30 @@ def _check(
     if not total:
         of_run = f" of the run {options.only_run!r}" if options.only_run else ""
         raise InputError(f"{path.name} holds no episodes{of_run}.")
-    report.notes += notes
-    if len(runs - {""}) > 1:
-        report.notes.append(
-            f"The file's runs ({listed(sorted(runs))}) became one. To take one, use --only-run."
+    models = _filed_under(models_of_run)
+    if (count := len(set(models.values()))) > MAX_MODELS:
+        raise InputError(
+            f"{path.name} names {count:,} models. Each would be a run, "
+            f"and the limit is {MAX_MODELS}."
         )
-    models.discard("")
-    return total, models.pop() if len(models) == 1 else ""
+    report.notes += notes
+    for model in sorted(set(models.values())):
+        runs = {run for (run, _), its_model in models.items() if run and its_model == model}
+        if len(runs) > 1:
+            report.notes.append(
+                f"The file's runs ({listed(sorted(runs))}) became one. "
+                f"To take one, use {option('only_run')}."
+            )
+    return total, models
+
+
+def _filed_under(models_of_run: dict[str, set[str]]) -> Models:
+    """A rollout that failed early may name no model. It goes with its run's, if that has one."""
+    models = {}
+    for run, its_models in models_of_run.items():
+        named = its_models - {""}
+        models |= {(run, model): min(named) if len(named) == 1 else model for model in its_models}
+    return models
 
 
 def _complaint(path: Path, problems: list[str], *, some_are_good: bool) -> str:
@@ -118,7 +150,7 @@ def _complaint(path: Path, problems: list[str], *, some_are_good: bool) -> str:
     if rest := sum(map(len, list(places_of.values())[_PROBLEMS_SHOWN:])):
         lines.append(f"… and {rest:,} more.")
     if some_are_good:
-        lines.append("Mend the file, or leave the bad rows out with --skip-bad-rows.")
+        lines.append(f"Mend the file, or leave the bad rows out with {option('skip_bad_rows')}.")
     return "\n".join(lines)
 
 
@@ -128,27 +160,20 @@ def _read(path: Path, options: ImportOptions, problems: list[str]) -> Iterator[_
     if options.judgements is not None:
         entries = with_judgements(entries, options.judgements)
     for entry in entries:
-        transcript = entry.transcript
-        if transcript is None:
+        given = entry.transcript
+        if given is None:
             problems.append(f"{entry.place}: {entry.problem}")
-        elif options.only_run in ("", transcript.run):
-            identity = _identity(transcript)
+        elif options.only_run in ("", given.run):
+            content = digest(ascii(replace(given, notes=[])))[:40]
+            # An id is not enough, since the shards of a run may each count from 0.
+            named = (given.id, given.run, given.model, given.task_id or given.question)
+            identity = digest(ascii([named, given.answer])) if given.id else content
             times_seen[identity] += 1
-            if transcript.id and times_seen[identity] > 1:
+            if given.id and times_seen[identity] > 1:
                 problems.append(f"{entry.place}: an earlier row has this id, task and answer.")
             else:
                 # Rollouts with no id can be alike in everything, and each of them counts.
-                yield _Found(entry.place, transcript, f"{identity}-{times_seen[identity]}")
-
-
-def _identity(given: Transcript) -> str:
-    """An id is not enough, since the shards of a run may each count from 0."""
-    parts: list[object] = [given.id, given.task_id or given.question, given.answer]
-    if not given.id:
-        parts += [given.run, given.reward, str(given.started_at), given.training_step]
-        parts += [(wording, verdict.met) for wording, verdict in given.verdicts.items()]
-        parts += [(step.name, step.input, step.text) for step in given.steps]
-    return digest(ascii(parts))[:40]
+                yield _Found(entry.place, given, f"{content}-{times_seen[identity]}")
 
 
 def _batches(everything: Iterable[_Found]) -> Iterator[list[_Found]]:
@@ -166,47 +191,28 @@ def _batches(everything: Iterable[_Found]) -> Iterator[list[_Found]]:
 
 
 class _Writer:
-    def __init__(self, staged: Run, report: Report) -> None:
+    """Stages the rows that their run does not hold word for word."""
+
+    def __init__(self, merges: dict[str, Merge], models: Models) -> None:
         self.places_of_note: defaultdict[str, list[str]] = defaultdict(list)
-        # Episodes that matched no task when they were imported, and that have one now.
-        self.replaced: list[int] = []
-        self._staged, self._report, self._finder = staged, report, TaskFinder()
-        self._run = Run.objects.filter(name=report.run).first()
-        rows = Episode.objects.filter(run__name=report.run).values_list(
-            "receipt__fingerprint", "uid", "pk", "task"
-        )
-        # A row of the run's own export has no receipt that fits, and is known by its id.
-        self._known: dict[object, tuple[int, int | None]] = {
-            key: (pk, task) for *keys, pk, task in rows for key in keys if key
-        }
+        # A row named a model that was not there when the file was checked.
+        self.has_strays = False
+        self._merges, self._models, self._finder = merges, models, TaskFinder()
 
     def write(self, batch: list[_Found]) -> None:
-        drafts = []
+        drafts: dict[str, list[Draft]] = {model: [] for model in self._merges}
         tasks = self._finder.find([found.transcript for found in batch])
         for found, task in zip(batch, tasks, strict=True):
-            if not self._is_new(found, has_task=task is not None):
-                self._report.already_there += 1
-                if found.transcript.verdicts_by_id:
-                    self.places_of_note[_VERDICTS_UNREAD].append(found.place)
-                continue
-            drafts.append(make_draft(self._staged, found.transcript, task, found.fingerprint))
-            for note in drafts[-1].notes:
-                self.places_of_note[note].append(found.place)
-        if not drafts:
-            return
-        if self._run and not self._report.imported:
-            check_open_to_imports(self._run)
-        store_drafts(self._staged, drafts)
-        for draft in drafts:
-            self._report.count(draft.episode)
-
-    def _is_new(self, found: _Found, *, has_task: bool) -> bool:
-        known = self._known.get(found.fingerprint) or self._known.get(as_uuid(found.transcript.id))
-        if known is None:
-            return True
-        pk, its_task = known
-        if its_task is None and has_task:
-            self.replaced.append(pk)
-            self.places_of_note["It replaces a copy that had matched no task"].append(found.place)
-            return True
-        return False
+            model = self._models.get((found.transcript.run, found.transcript.model))
+            if model is None:
+                self.has_strays = True
+            elif not self._merges[model].keep(found.fingerprint, has_task=task is not None):
+                staged = self._merges[model].staged
+                drafts[model].append(make_draft(staged, found.transcript, task, found.fingerprint))
+                for note in drafts[model][-1].notes:
+                    self.places_of_note[note].append(found.place)
+        for model, merge in self._merges.items():
+            if drafts[model]:
+                store_drafts(merge.staged, drafts[model])
+            else:
+                touch(merge.staged)

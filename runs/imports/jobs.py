@@ -2,6 +2,7 @@
 
 import shutil
 import uuid
+from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -17,6 +18,8 @@ from adr_site.jobs.queue import start_job
 from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.imports.importing import ImportOptions, import_run
+from runs.imports.merging import Mode
+from runs.imports.readers.draco import read_judgements
 from runs.imports.readers.files import check_file_name
 from runs.imports.report import Report
 from runs.models import Run
@@ -30,6 +33,8 @@ def start_import(
     score: str = "",
     only_run: str = "",
     skip_bad_rows: bool = False,
+    mode: str = Mode.NEW,
+    verdicts: "UploadedFile[bytes] | None" = None,
 ) -> Job:
     """With no name, the run is named after the file."""
     # Django has made it a plain name, with no folder.
@@ -38,10 +43,14 @@ def start_import(
     parameters = {
         "name": clean_run_name(name or Path(file_name).stem),
         "file": file_name,
+        "verdicts": str(verdicts.name) if verdicts else "",
+        "mode": Mode(mode).value,
         "upload": uuid.uuid4().hex,
         "options": {"score": score, "only_run": only_run, "skip_bad_rows": skip_bad_rows},
     }
-    with kept_for_job(file, _folder(parameters) / file_name):
+    with kept_for_job(file, _folder(parameters) / file_name), ExitStack() as stack:
+        if verdicts:
+            stack.enter_context(kept_for_job(verdicts, _verdicts_path(parameters)))
         return start_job(IMPORT_RUN, owner, parameters)
 
 
@@ -49,15 +58,26 @@ def _folder(parameters: dict[str, Any]) -> Path:
     return Path(settings.ADR_DATA_DIR, "uploads", "runs", parameters["upload"])
 
 
+def _verdicts_path(parameters: dict[str, Any]) -> Path:
+    """In a folder of its own, as the two files may have one name."""
+    return _folder(parameters) / "verdicts" / str(parameters["verdicts"])
+
+
 def _import(job: Job, progress: Progress) -> dict[str, Any]:
     given = job.parameters
-    path, options = _folder(given) / given["file"], ImportOptions(**given["options"])
+    options = ImportOptions(
+        **given["options"],
+        judgements=read_judgements(_verdicts_path(given)) if given.get("verdicts") else None,
+        mode=Mode(given.get("mode", Mode.NEW)),
+    )
+    path = _folder(given) / given["file"]
     return asdict(import_run(path, given["name"], options, by=job.owner, progress=progress))
 
 
 def _result_context(job: Job) -> dict[str, Any]:
     report = Report(**(job.result or {}))
-    return {"report": report, "run": Run.objects.filter(pk=report.run_id or 0).first()}
+    ids = [report.run_id or 0, *(run["id"] for run in report.runs)]
+    return {"report": report, "runs": Run.objects.filter(pk__in=ids).order_by("name")}
 
 
 def _delete_upload(job: Job) -> None:

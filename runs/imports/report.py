@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from adr_site.text import count_of
 from runs.models import Episode, EpisodeStatus
@@ -13,10 +14,14 @@ _PLACES_SHOWN = 5
 class Report:
     file: str
     run: str
+    # Each run that the file went into, as {id, name}. `run_id` is the first one's.
+    runs: list[dict[str, Any]] = field(default_factory=list)
     run_id: int | None = None
     imported: int = 0
+    updated: int = 0
+    removed: int = 0
     already_there: int = 0
-    # How many of the imported episodes ended in each way.
+    # How many of the imported and updated episodes ended in each way.
     outcomes: dict[str, int] = field(default_factory=dict)
     notes: list[str] = field(default_factory=list)
     # The bad rows that were left out, each with its place and its fault.
@@ -24,12 +29,19 @@ class Report:
 
     @property
     def headline(self) -> str:
-        added = f"Imported {count_of(self.imported, 'episode')} into the run {self.run!r}."
-        return f"{added} It already had {self.already_there:,}." if self.already_there else added
+        names = ", ".join(repr(run["name"]) for run in self.runs) or repr(self.run)
+        is_split = len(self.runs) > 1
+        where = f"one run for each model: {names}" if is_split else f"the run {names}"
+        others = {
+            "Updated": self.updated,
+            "Removed": self.removed,
+            f"{'They' if is_split else 'It'} already had": self.already_there,
+        }
+        counts = (f" {words} {count:,}." for words, count in others.items() if count)
+        return f"Imported {count_of(self.imported, 'episode')} into {where}.{''.join(counts)}"
 
     def count(self, episode: Episode) -> None:
         outcome = _outcome(episode)
-        self.imported += 1
         self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
 
     def lines(self) -> Iterator[str]:
@@ -49,4 +61,8 @@ def _outcome(episode: Episode) -> str:
         return "with a claimed reward" if episode.reward_is_claimed else "graded by their verdicts"
     if episode.status == EpisodeStatus.FAILED:
         return "ended by an error, with no reward"
-    return "not graded" if episode.answer else "with no answer"
+    return "not graded" if episode.answer_id else _why_unanswered(episode)
+
+
+def _why_unanswered(episode: Episode) -> str:
+    return "cancelled, and left out of means" if episode.is_cancelled else "with no answer, as 0"

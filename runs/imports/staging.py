@@ -5,7 +5,7 @@ transactions, and one more hands the episodes over. If it fails or dies, that ru
 """
 
 import uuid
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
 
@@ -14,10 +14,10 @@ from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
 from adr_site.database import one_at_a_time
-from adr_site.errors import ConflictError, InputError
+from adr_site.errors import ConflictError
 from runs.deleting import delete_episodes, lock_bodies
-from runs.imports.models import Receipt, Staging
-from runs.models import Episode, Run, Source
+from runs.imports.models import Staging
+from runs.models import Episode, Run
 
 DEAD_AFTER = timedelta(minutes=10)
 _DELETED_AT_ONCE = 200
@@ -25,7 +25,7 @@ _DELETED_AT_ONCE = 200
 
 @contextmanager
 def staging_run(name: str, by: User | None) -> Iterator[Run]:
-    """A run to fill. Whatever `publish` has not taken from it is deleted afterwards."""
+    """A run to fill. Whatever has not been taken from it is deleted afterwards."""
     while sweep_a_little():
         pass
     with transaction.atomic():
@@ -44,39 +44,6 @@ def touch(run: Run) -> None:
     """Call this first in each transaction that writes to a staging run."""
     if not Staging.objects.filter(run=run, touched_at__isnull=False).update(touched_at=Now()):
         raise ConflictError("The import stood still for too long, and was undone. Run it again.")
-
-
-def check_open_to_imports(run: Run) -> None:
-    if run.plan is not None or run.episodes.exclude(source=Source.IMPORTED).exists():
-        raise InputError(
-            f"The run {run.name!r} was played or uploaded here, and imported episodes would "
-            "change its mean. Choose another name."
-        )
-
-
-def publish(staged: Run, name: str, model: str, replaced: Sequence[int]) -> Run:
-    """Give the staged episodes to the named run, in the place of its `replaced` ones."""
-    with one_at_a_time(f"import {name}"):
-        touch(staged)
-        run = Run.objects.filter(name=name).first()
-        if run is None:
-            Staging.objects.filter(run=staged).delete()
-            Run.objects.filter(pk=staged.pk).update(name=name, model=model)
-            return Run.objects.get(pk=staged.pk)
-
-        check_open_to_imports(run)
-        leaving = Episode.objects.filter(run=run, task=None, pk__in=replaced)
-        there = Receipt.objects.filter(episode__run=run).exclude(episode__in=leaving)
-        new = Receipt.objects.filter(episode__run=staged)
-        if new.filter(fingerprint__in=there.values("fingerprint")).exists():
-            raise ConflictError(
-                f"Another import has just added some of these episodes to {name!r}, "
-                "so this one added nothing. Run it again."
-            )
-        staged.episodes.update(run=run)
-        leaving.update(run=staged)
-        Run.objects.filter(pk=run.pk, model="").update(model=model)
-        return run
 
 
 def sweep_a_little() -> bool:

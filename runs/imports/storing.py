@@ -63,7 +63,7 @@ def _keep_free_ids(episodes: Sequence[Episode]) -> None:
 
 def _corrections(draft: Draft) -> Iterator[Correction]:
     for wording, given in {item.wording: given for item, given in draft.verdicts}.items():
-        if given.corrected_met is not None:
+        if given.corrected_met is not None or given.correction_note:
             yield Correction(
                 answer=draft.episode.answer,
                 wording=wording,

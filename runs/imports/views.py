@@ -8,6 +8,7 @@ from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
 from adr_site.jobs.queue import jobs_for
 from runs.imports.jobs import IMPORT_RUN, start_import
+from runs.imports.merging import Mode
 from runs.imports.readers.files import EXTENSIONS
 from runs.models import MAX_NAME_LENGTH
 
@@ -25,17 +26,36 @@ class ImportForm(forms.Form):
         required=False,
         max_length=MAX_NAME_LENGTH,
         widget=forms.TextInput({"dir": "auto"}),
-        help_text="The file’s name by default. An earlier import’s name adds only what is new.",
+        help_text="The file’s name by default. A file of several models makes a run for each.",
+    )
+    mode = forms.ChoiceField(
+        label="If a run has this name",
+        required=False,
+        initial=Mode.NEW.value,
+        widget=forms.RadioSelect,
+        choices=[
+            (Mode.NEW.value, "Stop, and say how the file differs from it"),
+            (Mode.ADD.value, "Add the file’s new episodes to it"),
+            (Mode.REPLACE.value, "Replace its episodes. Corrections, notes and labels are kept"),
+        ],
+    )
+    verdicts = forms.FileField(
+        label="File of verdicts",
+        required=False,
+        help_text="For DRACO’s reports, whose verdicts were published apart.",
     )
     score = forms.CharField(
-        label="Inspect score",
+        label="Score",
         required=False,
-        help_text="The scorer whose value is the reward. The log’s headline score by default.",
+        help_text="The Inspect scorer whose value is the reward. The log’s headline by default.",
     )
     only_run = forms.CharField(
-        label="Only this run", required=False, help_text="For an export that holds several runs."
+        label="Only run", required=False, help_text="For an export that holds several runs."
     )
     skip_bad_rows = forms.BooleanField(required=False)
+
+    def clean_mode(self) -> str:
+        return str(self.cleaned_data["mode"] or Mode.NEW)
 
 
 @require_http_methods(["GET", "HEAD", "POST"])

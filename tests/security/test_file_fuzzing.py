@@ -16,7 +16,8 @@ from environments.archives.importing import import_pages
 from operations.backups.reading import open_backup
 from operations.backups.writing import write_backup
 from runs.audit.labels.importing import import_labels
-from runs.imports.importing import import_run
+from runs.imports.importing import ImportOptions, import_run
+from runs.imports.merging import Mode
 from tasks_app.importing import import_tasks
 from tests.support import transcripts
 from tests.support.tasks import make_task, task_record
@@ -46,7 +47,10 @@ READERS = {
     "tasks": (TASK, import_tasks),
     "pages": (PAGE, lambda path: import_pages(path, ReadOptions())),
     "labels": (LABEL, import_labels),
-    "episodes": (EPISODE, lambda path: import_run(path, "fuzzed")),
+    "episodes": (
+        EPISODE,
+        lambda path: import_run(path, "fuzzed", ImportOptions(mode=Mode.REPLACE)),
+    ),
 }
 
 

@@ -13,6 +13,7 @@ from adr_site.files.options import ReadOptions
 from adr_site.files.rows import blamed_on, reading_from
 from runs.imports.readers import fields
 from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH
+from runs.imports.readers.endings import end_with_answer
 from runs.imports.readers.fields import Record
 from runs.imports.readers.transcript import Entry, GivenVerdict, Transcript, Turn
 
@@ -32,11 +33,11 @@ def is_replay(row: Record) -> bool:
 
 
 def read_replay(row: Record) -> Transcript:
+    """A report that ran out of tokens is still the answer, as it was published with its score."""
     final = fields.part(row, "final")
-    return Transcript(
+    transcript = Transcript(
         task_id=fields.name(row, "task_id"),
         question=fields.text(fields.part(row, "task"), "problem"),
-        answer=fields.text(final, "content") or None,
         steps=[_call(call) for call in fields.parts(fields.part(row, "agentic"), "tools")],
         has_failed=row.get("status") == "failed",
         error=fields.text(row, "error"),
@@ -45,6 +46,8 @@ def read_replay(row: Record) -> Transcript:
         input_tokens=fields.count(final, "input_tokens"),
         output_tokens=fields.count(final, "output_tokens"),
     )
+    end_with_answer(transcript, fields.text(final, "content"))
+    return transcript
 
 
 def is_judgement(row: Record) -> bool:
@@ -69,7 +72,7 @@ def with_judgements(entries: Iterable[Entry], judgements: Judgements) -> Iterato
         if (given := entry.transcript) and given.answer is not None:
             key = (given.run, given.task_id)
             if key not in judgements:
-                given.notes.append("--verdicts has none for this run and task")
+                given.notes.append("The file of verdicts has none for this run and task")
             elif key in seen:
                 yield Entry(entry.place, problem="its verdicts could as well be an earlier row's.")
                 continue
@@ -82,7 +85,7 @@ def with_judgements(entries: Iterable[Entry], judgements: Judgements) -> Iterato
 def _judgements_in(line: str) -> Judgements:
     row = fields.load_json(line)
     if not (isinstance(row, dict) and is_judgement(row)):
-        raise InputError("--verdicts takes the rows of DRACO's rejudge files.")
+        raise InputError("a file of verdicts takes the rows of DRACO's rejudge files.")
     judges = [] if row.get("status") == "failed" else fields.parts(row, "judges")
     if len(judges) > 1:
         raise InputError("it has several passes of the judge, and only one can be a grade.")

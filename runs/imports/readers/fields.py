@@ -9,7 +9,7 @@ from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.files.dates import read_moment
-from adr_site.files.values import is_missing, read_nested, read_number, shown
+from adr_site.files.values import as_text, is_missing, read_nested, read_number, shown
 from adr_site.text import storable_json
 from runs.models import MAX_NAME_LENGTH
 
@@ -37,11 +37,7 @@ def load_json(source: str) -> Any:
 
 def text(record: Record, field: str) -> str:
     value = record.get(field)
-    if isinstance(value, str):
-        return value
-    if is_missing(value):
-        return ""
-    raise InputError(f"{field} must be text, not {shown(value)}.")
+    return value if isinstance(value, str) else as_text(value, field)
 
 
 def name(record: Record, field: str, limit: int = MAX_NAME_LENGTH) -> str:

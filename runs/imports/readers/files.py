@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.columns import ColumnFinder, is_blank, listed
 from adr_site.files.encodings import open_text
 from adr_site.files.json_files import read_json
@@ -15,6 +15,7 @@ from adr_site.files.reading import read_rows
 from adr_site.files.rows import Row, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable_json
+from runs.imports.limits import check_transcript
 from runs.imports.readers import draco, fields, inspect_logs, verifiers
 from runs.imports.readers.records import COLUMNS, read_record
 from runs.imports.readers.transcript import Entry, entry_at
@@ -38,7 +39,7 @@ def read_transcripts(
     check_file_name(path.name)
     try:
         with reading_from(path):
-            yield from _Reader(path, options or ReadOptions(), score).entries()
+            yield from map(_within_limits, _Reader(path, options or ReadOptions(), score).entries())
     except RecursionError as error:
         raise InputError(f"{path.name} is nested too deeply to read.") from error
 
@@ -49,12 +50,14 @@ class _Reader:
         self._finder = ColumnFinder(COLUMNS, options.columns)
         self._legacy_model = _model_beside(path)
         if unknown := set(options.columns) - set(self._finder.used):
-            raise InputError(f"--column cannot set {min(unknown)!r}: no episode has such a field.")
+            raise InputError(
+                f"No episode has a field {min(unknown)!r} for {option('column')} to set."
+            )
 
     def entries(self) -> Iterator[Entry]:
-        extension = self._path.suffix.lower()
+        extension, note = self._path.suffix.lower(), self._options.note
         if extension == ".eval":
-            yield from self._log(inspect_logs.read_eval_log(self._path, self._score))
+            yield from self._log(inspect_logs.read_eval_log(self._path, self._score, note))
         elif extension == ".parquet":
             for row in read_rows(self._path):
                 yield from self._row(row.place, row.values)
@@ -75,7 +78,8 @@ class _Reader:
         with open_text(self._path, self._options) as file:
             document = _parsed(file.read())
         if inspect_logs.is_inspect_log(document):
-            yield from self._log(inspect_logs.read_json_log(document, self._score))
+            note = self._options.note
+            yield from self._log(inspect_logs.read_json_log(document, self._score, note))
         elif isinstance(document, dict) and _is_foreign(document):
             yield from self._row("line 1", document)
         else:
@@ -102,12 +106,12 @@ class _Reader:
         if draco.is_judgement(row):
             raise InputError(
                 f"{self._path.name} holds verdicts and no answers. "
-                "Import the reports, and name this file with --verdicts."
+                f"Import the reports, and give this file to {option('verdicts')}."
             )
         if self._options.columns or not _is_foreign(row):
             yield entry_at(place, read_record, row, self._finder, self._options)
         elif verifiers.is_traced(row):
-            yield from verifiers.read_traced(place, row)
+            yield from verifiers.read_traced(place, row, self._options.note)
         elif verifiers.is_legacy(row):
             yield entry_at(place, verifiers.read_legacy, row, self._legacy_model)
         else:
@@ -128,8 +132,18 @@ class _Reader:
                 )
         if unused := self._finder.unused():
             self._options.note(
-                f"Columns not read: {listed(unused)}. To read one, use --column NAME=HEADER."
+                f"Columns not read: {listed(unused)}. "
+                f"To read one, use {option('column', 'NAME=HEADER')}."
             )
+
+
+def _within_limits(entry: Entry) -> Entry:
+    try:
+        if entry.transcript:
+            check_transcript(entry.transcript)
+    except InputError as error:
+        return Entry(entry.place, problem=str(error))
+    return entry
 
 
 def _is_foreign(row: dict[str, Any]) -> bool:

@@ -1,75 +1,84 @@
 """Inspect's logs. Each epoch of each sample is one transcript."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.columns import listed
+from grading.model_client import is_too_long
+from runs.imports.limits import check_size
 from runs.imports.readers import fields
-from runs.imports.readers.chat import (
-    Conversation,
-    as_messages,
-    last_reply,
-    question_in,
-    without_answer,
+from runs.imports.readers.chat import Conversation, as_messages, question_in
+from runs.imports.readers.endings import (
+    end_cut_short,
+    end_with_answer,
+    submitted_answer,
 )
 from runs.imports.readers.eval_zip import open_eval
 from runs.imports.readers.fields import Record
 from runs.imports.readers.records import read_verdicts
-from runs.imports.readers.transcript import Entry, Transcript, entry_at
+from runs.imports.readers.transcript import Entry, Transcript, Turn, entry_at
+from runs.models import MAX_NAME_LENGTH
 
 # Correct, partial, incorrect and no answer, and the words that Inspect also counts.
 _WORDS = {"C": 1.0, "P": 0.5, "I": 0.0, "N": 0.0, "YES": 1.0, "TRUE": 1.0, "NO": 0.0, "FALSE": 0.0}
 _ATTACHMENT = re.compile(r"(?:attachment|tc)://(\w+)")
+_CUT_SHORT = ("max_tokens", "model_length", "content_filter")
+_CANCELLED = ("CancelledError(", "Cancelled(")
+
+Note = Callable[[str], None]
 
 
 def is_inspect_log(document: Any) -> bool:
     return isinstance(document, dict) and "eval" in document and "version" in document
 
 
-def read_json_log(log: Record, score: str) -> Iterator[Entry]:
-    reader = _SampleReader(log, score)
+def read_json_log(log: Record, score: str, note: Note) -> Iterator[Entry]:
+    reader = _SampleReader(log, score, note)
     for number, sample in enumerate(fields.parts(log, "samples"), 1):
         yield entry_at(f"sample {number}", reader.read, sample)
 
 
-def read_eval_log(path: Path, score: str) -> Iterator[Entry]:
+def read_eval_log(path: Path, score: str, note: Note) -> Iterator[Entry]:
     with open_eval(path) as log:
-        reader = _SampleReader(log.header(), score)
+        reader = _SampleReader(log.header(), score, note)
         for member in log.samples():
             yield entry_at(member, lambda name: reader.read(log.read(name)), member)
 
 
 class _SampleReader:
-    def __init__(self, header: Record, score: str) -> None:
+    def __init__(self, header: Record, score: str, note: Note) -> None:
         spec, results = fields.part(header, "eval"), fields.part(header, "results")
-        self._model = fields.name(spec, "model")
-        self._grader = fields.name(fields.part(spec, "model_roles", "grader"), "model")
+        self._model, self._grader = fields.name(spec, "model"), _grader(spec)
         scorers = [fields.text(scorer, "name") for scorer in fields.parts(spec, "scorers")]
-        headline = fields.text(fields.part(results, "headline"), "scorer")
-        self._score = score or headline or next(iter(scorers), "")
+        headline = fields.part(results, "headline") or fields.part(spec, "headline_metric")
+        self._score = score or fields.text(headline, "scorer") or next(iter(scorers), "")
+        # Which part of it, should its value have several.
+        self._part = fields.text(headline, "score")
         self._was_chosen = bool(score)
+        if (reducer := _reducer(spec, headline)) != "mean":
+            note(
+                f"The log reduces a sample's epochs by {reducer}. Here each epoch is an episode "
+                "and they are averaged, so the run's mean is not the log's headline figure."
+            )
+        if (status := fields.text(header, "status")) not in ("", "success"):
+            note(f"The log's status is {status}, so it may lack some of its samples.")
 
     def read(self, sample: Record) -> Transcript:
-        conversation = _conversation(sample)
-        output = fields.part(sample, "output")
-        answer = _attached(fields.text(output, "completion"), sample) or None
-        answer = answer or last_reply(conversation.steps)
+        attachments = _Attachments(sample)
+        conversation = _conversation(sample, attachments)
         task_id = fields.name(sample, "id")
-        error = fields.part(sample, "error")
         # The other models are graders.
         usage = [fields.part(sample, "model_usage", self._model)]
         transcript = Transcript(
             id=fields.name(sample, "uuid"),
             task_id=task_id,
             task_id_is_doubtful=task_id.isdecimal(),
-            question=_attached(question_in(as_messages(sample, "input", "user")), sample),
-            answer=answer,
-            steps=without_answer(conversation.steps, answer),
-            has_failed=bool(error),
-            error=fields.text(error, "message"),
+            question=question_in(attachments.put_into(as_messages(sample, "input", "user"))),
+            steps=conversation.steps,
+            error=fields.text(fields.part(sample, "error"), "message"),
             model=self._model,
             input_tokens=fields.total(
                 usage, "input_tokens", "input_tokens_cache_read", "input_tokens_cache_write"
@@ -78,13 +87,17 @@ class _SampleReader:
             started_at=fields.moment(sample, "started_at"),
             ended_at=fields.moment(sample, "completed_at"),
         )
+        _end(transcript, sample, conversation, attachments)
         if sample.get("invalidation"):
+            transcript.is_cancelled = transcript.answer is None
             transcript.notes.append("The sample was invalidated, so its score is unused")
-        elif not error and (scores := fields.part(sample, "scores")):
-            self._add_score(transcript, scores)
+        elif not transcript.has_failed and not transcript.is_cancelled:
+            self._add_score(transcript, fields.part(sample, "scores"))
         return transcript
 
     def _add_score(self, transcript: Transcript, scores: Record) -> None:
+        if not scores:
+            return
         name, key = self._score or next(iter(scores)), ""
         if name not in scores and "." in name:
             name, _, key = name.rpartition(".")
@@ -95,6 +108,8 @@ class _SampleReader:
             return
         score = fields.part(scores, name)
         value = score.get("value")
+        if not key and isinstance(value, dict) and self._part in value:
+            key = self._part
         if key and (not isinstance(value, dict) or key not in value):
             raise InputError(f"its score {name!r} has no part named {key!r}.")
         try:
@@ -102,10 +117,12 @@ class _SampleReader:
         except InputError:
             transcript.notes.append(
                 f"The score {name} is not one number, so it is no reward. "
-                "Choose another with --score NAME or --score NAME.PART"
+                f"Choose another with {option('score', 'NAME or NAME.PART')}"
             )
         if len(scores) > 1 and not self._was_chosen:
-            transcript.notes.append(f"Of {listed(scores)}, the score {name} was read (see --score)")
+            transcript.notes.append(
+                f"Of {listed(scores)}, the score {name} was read. Choose with {option('score')}"
+            )
         if transcript.answer is not None and not key:
             self._add_verdicts(transcript, fields.part(score, "metadata"))
 
@@ -119,29 +136,106 @@ class _SampleReader:
             transcript.notes.append("The score's criteria are not in the form of our verdicts")
 
 
-def _conversation(sample: Record) -> Conversation:
+class _Attachments:
+    """Inspect keeps a long text once, and refers to it wherever it stands."""
+
+    def __init__(self, sample: Record) -> None:
+        self._texts, self._length = fields.part(sample, "attachments"), 0
+
+    def put_into(self, value: Any) -> Any:
+        if isinstance(value, list):
+            return [self.put_into(item) for item in value]
+        if isinstance(value, dict):
+            # An image is only named, so its data is not needed.
+            return {key: self.put_into(item) for key, item in value.items() if key != "image"}
+        if not isinstance(value, str):
+            return value
+        self._count(value)
+        return _ATTACHMENT.sub(self._text_of, value) if "://" in value else value
+
+    def _text_of(self, link: re.Match[str]) -> str:
+        return self._count(fields.text(self._texts, link[1])) or link[0]
+
+    def _count(self, text: str) -> str:
+        self._length += len(text)
+        check_size(self._length)
+        return text
+
+
+def _conversation(sample: Record, attachments: _Attachments) -> Conversation:
     conversation = Conversation()
     for message in fields.parts(sample, "messages"):
-        conversation.add(message)
-    for step in conversation.steps:
-        step.text = _attached(step.text, sample)
-        step.input = {
-            name: _attached(value, sample) if isinstance(value, str) else value
-            for name, value in step.input.items()
-        }
-    for event in fields.parts(sample, "events"):
-        if event.get("event") == "tool" and (call := conversation.calls.get(str(event.get("id")))):
+        conversation.add(attachments.put_into(message))
+    for event in _tool_events(sample):
+        if call := conversation.calls.get(str(event.get("id"))):
             call.started_at = fields.moment(event, "timestamp")
             call.seconds = fields.number(event, "working_time")
     return conversation
 
 
-def _attached(text: str, sample: Record) -> str:
-    """Inspect keeps a long text once, and refers to it wherever it stands."""
-    if "://" not in text:
-        return text
-    attachments = fields.part(sample, "attachments")
-    return _ATTACHMENT.sub(lambda link: fields.text(attachments, link[1]) or link[0], text)
+def _tool_events(sample: Record) -> list[Record]:
+    return [event for event in fields.parts(sample, "events") if event.get("event") == "tool"]
+
+
+def _end(
+    transcript: Transcript, sample: Record, conversation: Conversation, attachments: _Attachments
+) -> None:
+    output = fields.part(sample, "output")
+    completion = attachments.put_into(fields.text(output, "completion"))
+    last_words = completion or conversation.last_words or ""
+    limit = fields.text(fields.part(sample, "limit"), "type")
+    is_stopped = limit == "operator" or transcript.error.startswith(_CANCELLED)
+    has_overflowed = is_too_long(transcript.error)
+    transcript.has_failed = bool(sample.get("error")) and not is_stopped and not has_overflowed
+
+    answer = submitted_answer(conversation.steps)
+    if answer is None:
+        answer = _removed_submission(sample, last_words, attachments)
+    choice = next(iter(fields.parts(output, "choices")), {})
+    stop_reason = fields.text(choice, "stop_reason")
+    if answer is not None:
+        end_with_answer(transcript, answer)
+    elif limit or has_overflowed or stop_reason in _CUT_SHORT:
+        end_cut_short(transcript, f"{limit} limit" if limit else stop_reason, completion)
+    elif completion.strip() in ("", (conversation.last_words or "").strip()):
+        end_with_answer(transcript, conversation.reply)
+    elif not fields.part(choice, "message").get("tool_calls"):
+        # A solver has written it.
+        end_with_answer(transcript, completion)
+    transcript.is_cancelled = is_stopped and transcript.answer is None
+
+
+def _removed_submission(sample: Record, last_words: str, attachments: _Attachments) -> str | None:
+    """The `react` agent takes its submit call out of the messages, and appends the answer to them.
+
+    The events still have the call, beside those of other agents, such as a grader.
+    """
+    calls = [
+        Turn("call", name="submit", input=fields.free_object(event.get("arguments")))
+        for event in _tool_events(sample)
+        if event.get("function") == "submit" and not event.get("error")
+    ]
+    for call in reversed(calls):
+        answer = attachments.put_into(submitted_answer([call]) or "")
+        if answer.strip() and last_words.strip().endswith(answer.strip()):
+            return str(answer)
+    return None
+
+
+def _grader(spec: Record) -> str:
+    """The role may be bound to one model, or to several that vote."""
+    grader = fields.part(spec, "model_roles").get("grader")
+    models = fields.parts({"grader": [grader] if isinstance(grader, dict) else grader}, "grader")
+    return "+".join(fields.name(model, "model") for model in models)[:MAX_NAME_LENGTH]
+
+
+def _reducer(spec: Record, headline: Record) -> str:
+    config = fields.part(spec, "config")
+    if fields.count(config, "epochs") == 1:
+        return "mean"
+    declared = config.get("epochs_reducer")
+    first = declared[0] if isinstance(declared, list) and declared else None
+    return fields.name(headline, "reducer") or fields.name({"reducer": first}, "reducer") or "mean"
 
 
 def _as_reward(value: Any) -> float | None:

@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 
-from adr_site.errors import InputError
+from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder
 from adr_site.files.options import ReadOptions
 from adr_site.files.values import shown
 from runs.imports.readers import fields
 from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH, Conversation
+from runs.imports.readers.endings import end_cut_short, end_with_answer, submitted_answer
 from runs.imports.readers.fields import Record
 from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn
 
@@ -23,15 +24,22 @@ _NAMES = (
     *("id", "run", "task_id", "question", "answer", "steps", "verdicts", "status", "error"),
     *("reward", "paid_reward", "corrected_reward", "reward_is_claimed", "judge", "prompt_version"),
     *("model", "task_type", "archive", "cutoff", "training_step", "input_tokens", "output_tokens"),
-    *("started_at", "ended_at", "details"),
+    *("started_at", "ended_at", "details", "is_cancelled"),
+    *("paid_judge", "claimed_reward", "claimed_judge", "counts_as_zero"),
     # These three have a meaning only where they were written.
     *("release", "task_version", "graded_version"),
 )
 COLUMNS = [Column(name, _ALIASES.get(name, ())) for name in _NAMES]
 
 _FAILED = {"failed", "error"}
-_UNANSWERED = _FAILED | {"open", "abandoned"}
-_UNREWARDED = _UNANSWERED | {"grading", "ungraded"}
+# A session that was still open when it was exported had not given up.
+_CANCELLED = {"cancelled", "canceled", "open"}
+_AT_A_LIMIT = {"abandoned", "timeout", "timed_out", "truncated", "max_turns", "max_steps"}
+_UNANSWERED = _FAILED | _CANCELLED | _AT_A_LIMIT
+_UNREWARDED = _FAILED | _CANCELLED | {"grading", "ungraded"}
+_ANSWERED = {"grading", "ungraded", "graded"}
+# All that an export without `is_cancelled` says of a try that the built-in agent cut off.
+_CUT_OFF = ("The run was cancelled.", "The process that was playing the run stopped.")
 _SUMMARY_ROWS = ("total", "grand total", "sum", "mean", "average")
 _MESSAGES = ("system", "user", "assistant", "reasoning")
 _STATES = ("ok", "error", "refused", "outage", "pending")
@@ -51,17 +59,18 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
     if not names_answer and status not in _UNANSWERED:
         raise InputError(
             "answer is missing. Write null if there was none, "
-            "or name the column that holds it with --column answer=HEADER."
+            f"or name the column that holds it with {option('column', 'answer=HEADER')}."
         )
     cutoff = fields.moment(record, "cutoff", options.date_order)
     transcript = Transcript(
         id=fields.name(record, "id"),
         task_id=fields.name(record, "task_id"),
         question=fields.text(record, "question"),
-        answer=_answer(record, status),
         steps=_steps(fields.parts(record, "steps")),
         verdicts=read_verdicts(fields.parts(record, "verdicts")),
         judge=fields.name(record, "judge"),
+        paid_judge=fields.name(record, "paid_judge"),
+        claimed_judge=fields.name(record, "claimed_judge"),
         prompt_version=fields.name(record, "prompt_version", 40),
         has_failed=status in _FAILED,
         error=fields.text(record, "error"),
@@ -77,8 +86,7 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
         started_at=fields.moment(record, "started_at", options.date_order),
         ended_at=fields.moment(record, "ended_at", options.date_order),
     )
-    if transcript.verdicts and transcript.answer is None:
-        raise InputError("it has verdicts, but no answer that they are about.")
+    _end(transcript, record, status)
     if transcript.task_id.lower() in _SUMMARY_ROWS and not transcript.answer:
         raise InputError(f"{transcript.task_id!r} looks like a summary of the rows. Remove it.")
     _add_rewards(transcript, record, status)
@@ -98,11 +106,35 @@ def read_verdicts(records: Iterable[Record]) -> dict[str, GivenVerdict]:
     return verdicts
 
 
-def _answer(record: Record, status: str) -> str | None:
-    answer = fields.text(record, "answer")
-    # A table cannot tell an empty answer from none, but the status can.
-    is_empty_answer = isinstance(record.get("answer"), str) and status not in _UNANSWERED
-    return answer if answer or is_empty_answer else None
+def _end(transcript: Transcript, record: Record, status: str) -> None:
+    steps, text = transcript.steps, fields.text(record, "answer")
+    if transcript.verdicts and record.get("answer") is None:
+        raise InputError("it has verdicts, but no answer that they are about.")
+    if text.strip() and status in _AT_A_LIMIT | _CANCELLED:
+        end_cut_short(transcript, status, text)
+    elif text.strip() or not status:
+        end_with_answer(transcript, text if text.strip() else submitted_answer(steps))
+    # An export's steps are as they were stored, even a message that repeats the answer.
+    if "prompt_version" in record:
+        transcript.steps = steps
+    # An empty answer is none, unless it has been or is yet to be graded.
+    is_for_grading = status in _ANSWERED or bool(transcript.verdicts)
+    if isinstance(record.get("answer"), str) and not text.strip() and is_for_grading:
+        transcript.answer = text
+    if transcript.answer is None:
+        if transcript.verdicts:
+            transcript.verdicts = {}
+            transcript.notes.append("Its verdicts are about no answer, and were left out")
+        transcript.is_cancelled = _is_cancelled(transcript, record, status)
+
+
+def _is_cancelled(transcript: Transcript, record: Record, status: str) -> bool:
+    if status in _CANCELLED or fields.flag(record, "is_cancelled"):
+        return True
+    # Only a session that was served has a release, and with no steps it was never touched.
+    is_untouched = bool(record.get("release")) and not transcript.steps
+    is_untouched |= fields.flag(record, "counts_as_zero") is False
+    return status == "abandoned" and (is_untouched or transcript.error in _CUT_OFF)
 
 
 def _add_rewards(transcript: Transcript, record: Record, status: str) -> None:
@@ -116,6 +148,7 @@ def _add_rewards(transcript: Transcript, record: Record, status: str) -> None:
                 raise InputError(f"{name} must be from 0 to 1, not {value:g}.")
     if status not in _UNREWARDED:
         transcript.reward, transcript.paid_reward, transcript.corrected_reward = rewards.values()
+        transcript.claimed_reward = fields.number(record, "claimed_reward")
     elif rewards["reward"] is not None:
         transcript.notes.append("The status says that there was no grade, so the reward is unused")
 

@@ -54,8 +54,14 @@ class Transcript:
     reward: float | None = None
     paid_reward: float | None = None
     corrected_reward: float | None = None
+    paid_judge: str = ""
+    # In our own exports: a claim that stands beside a grade.
+    claimed_reward: float | None = None
+    claimed_judge: str = ""
     # It was cut short by something other than the agent, so it has no reward.
     has_failed: bool = False
+    # A person or the harness stopped it, so the lack of an answer is not the agent's doing.
+    is_cancelled: bool = False
     error: str = ""
 
     # What its environment adds. Only a scenario's episode keeps it.

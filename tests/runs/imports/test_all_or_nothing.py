@@ -89,10 +89,10 @@ def test_a_file_that_cannot_be_read_makes_no_run(db, tmp_path, name, content, co
 
 def test_a_file_that_has_grown_adds_only_its_new_rows(task, import_records):
     import_records(GRADED, GRADED, episode_record(id=0))
-    output = import_records(GRADED, GRADED, episode_record(id=0), GRADED)
+    output = import_records(GRADED, GRADED, episode_record(id=0), GRADED, flags=["--add"])
     assert "Imported 1 episode into the run 'baseline'. It already had 3." in output
 
-    import_records(episode_record(id=0, answer="Another shard's first."))
+    import_records(episode_record(id=0, answer="Another shard's first."), flags=["--add"])
     import_records(GRADED, name="other")
     assert {run.name: run.episodes.count() for run in Run.objects.all()} == {
         "baseline": 5,
@@ -173,6 +173,6 @@ def test_two_imports_of_one_file_at_once_do_not_double_the_run(task, long_file):
         if done == total:
             import_run(long_file, "baseline")
 
-    with pytest.raises(ConflictError, match="Another import has just added"):
+    with pytest.raises(ConflictError, match="has just changed the run"):
         import_run(long_file, "baseline", progress=overtake)
     assert stored_rows() == [1, 300, 300, 300, 1, 0]

@@ -11,7 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from adr_site.errors import InputError
-from runs.imports.importing import import_run
+from runs.imports.importing import ImportOptions, import_run
+from runs.imports.merging import Mode
 from runs.imports.readers.files import read_transcripts
 from runs.models import Episode
 from tests.support.tasks import command, make_task, write_jsonl
@@ -187,6 +188,7 @@ def test_an_odd_value_anywhere_is_stored_or_refused_and_never_a_crash(
     container, key = places[place % len(places)]
     container[key] = value
     with suppress(InputError):
-        report = import_run(write_jsonl(tmp_path / "odd.json", [document]), "odd")
-        assert report.imported + report.already_there == 1
+        path = write_jsonl(tmp_path / "odd.json", [document])
+        report = import_run(path, "odd", ImportOptions(mode=Mode.REPLACE))
+        assert report.imported + report.updated + report.already_there == 1
         json.dumps(list(Episode.objects.values_list("reward")), allow_nan=False)

@@ -33,7 +33,7 @@ def edit(task, **fields):
         ({"verdicts": verdicts(True, True, False, True)}, "graded", 0.4, False),
         ({"verdicts": verdicts(False, False, False, True), "reward": None}, "graded", 0, False),
         ({"verdicts": verdicts("yes", 1, "false", 0)}, "graded", 0.8, False),
-        ({"verdicts": verdicts(True, True, False, True), "reward": 0.9}, "graded", 0.9, False),
+        ({"verdicts": verdicts(True, True, False, True), "reward": 0.9}, "graded", 0.4, False),
         ({"verdicts": verdicts(True, True, True)}, "ungraded", None, False),
         ({"verdicts": verdicts(True, True, True, None)}, "ungraded", None, False),
         ({"verdicts": verdicts(True), "reward": 0.7}, "graded", 0.7, True),
@@ -43,7 +43,7 @@ def edit(task, **fields):
         ({"reward": 0, "status": "failed"}, "failed", None, False),
         ({"reward": 0, "status": "ungraded"}, "ungraded", None, False),
         ({"reward": 0.5, "status": "completed"}, "graded", 0.5, True),
-        ({"answer": ""}, "ungraded", None, False),
+        ({"answer": ""}, "abandoned", None, False),
         ({"answer": None}, "abandoned", None, False),
     ],
 )
@@ -167,9 +167,9 @@ def test_an_export_comes_back_as_it_was(task, tmp_path, extension):
     set_grade(graded, graded.grade)
     graded.save()
     make_episode(task, answer="")
-    make_episode(task, answer=None)
+    make_episode(task, answer=None, steps=[fetch_step("https://c.example", "A page.")])
     make_episode(task, answer=None, status="failed", error="The archive was down.")
-    make_episode(task, status="graded", reward=2.5, corrected_reward=2.5)
+    make_episode(task, status="graded", reward=2.5, corrected_reward=2.5, claimed_reward=2.5)
     Run.objects.update(model="test/agent")
     command("export_episodes", "--out", tmp_path / "before.jsonl")
     command("export_episodes", "--out", tmp_path / f"run.{extension}")

@@ -66,7 +66,7 @@ def test_a_researcher_uploads_a_file_and_opens_its_run(server, page_as, tmp_path
         write_jsonl(tmp_path / "run.jsonl", [GRADED, BAD])
     )
     page.get_by_label("Run name").fill("Monday’s run")
-    page.get_by_label("Leave bad rows out").check()
+    page.get_by_label("Skip bad rows").check()
     page.get_by_role("button", name="Import the run").click()
 
     expect(page.get_by_text("line 2: reward must be a number")).to_be_visible(timeout=60_000)

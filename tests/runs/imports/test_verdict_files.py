@@ -1,13 +1,17 @@
 """DRACO's layout, in which reports and verdicts are two files."""
 
+import json
 from dataclasses import replace
 
 import pytest
+from django.core.files.uploadedfile import SimpleUploadedFile
 from django.core.management import CommandError
 
+from adr_site.jobs.models import Job
 from runs.models import Episode
 from tasks_app import changes
 from tasks_app.models import Origin
+from tests.support.jobs import run_queued_jobs
 from tests.support.tasks import write_jsonl
 
 REPORT = {
@@ -31,9 +35,9 @@ def judgement(task):
 
 @pytest.fixture
 def import_with(import_records, tmp_path):
-    def run(judgements, reports=(REPORT,)):
+    def run(judgements, reports=(REPORT,), flags=()):
         path = write_jsonl(tmp_path / "verdicts.jsonl", judgements)
-        return import_records(*reports, flags=("--verdicts", path))
+        return import_records(*reports, flags=("--verdicts", path, *flags))
 
     return run
 
@@ -51,7 +55,7 @@ def test_verdicts_stay_with_the_wording_that_was_judged(task, judgement, import_
 
 def test_another_runs_verdicts_are_not_taken(judgement, import_with):
     printed = import_with([judgement | {"config_id": "fusion"}])
-    assert "--verdicts has none for this run and task (line 1)" in printed
+    assert "The file of verdicts has none for this run and task (line 1)" in printed
     assert Episode.objects.get().reward is None
 
 
@@ -61,11 +65,38 @@ def test_verdicts_that_fit_two_reports_are_refused(judgement, import_with):
     assert not Episode.objects.exists()
 
 
-def test_verdicts_that_come_after_their_reports_are_not_dropped_in_silence(
+def test_verdicts_that_come_after_their_reports_grade_them_when_asked_to(
     judgement, import_with, import_records
 ):
     import_records(REPORT)
-    assert "--verdicts changed nothing" in import_with([judgement])
+    uid = Episode.objects.get().uid
+    with pytest.raises(CommandError, match=r"changes 1 and lacks 0.*--replace"):
+        import_with([judgement])
+    import_with([judgement], flags=["--replace"])
+    assert Episode.objects.values_list("uid", "reward", "judge").get() == (uid, 0.5, "their-judge")
+
+
+@pytest.mark.parametrize("way", ["page", "route"])
+def test_an_upload_takes_its_verdicts_and_names_no_flag(judgement, pages_as, api_as, settings, way):
+    def send(**fields):
+        fields["file"] = SimpleUploadedFile("solo.jsonl", json.dumps(REPORT).encode())
+        if "verdicts" in fields:
+            fields["verdicts"] = SimpleUploadedFile("solo.jsonl", json.dumps(judgement).encode())
+        if way == "page":
+            pages_as("researcher").post("/runs/import/", fields)
+        else:
+            api_as("researcher").post("/api/v1/run-imports", fields, format="multipart")
+        run_queued_jobs()
+        return Job.objects.latest("created_at")
+
+    send()
+    refused = send(verdicts=True)
+    assert ("the option “Replace”" in refused.error, "--" in refused.error) == (True, False)
+    job = send(verdicts=True, **({"mode": "replace"} if way == "page" else {"replace": True}))
+
+    assert (job.result["updated"], Episode.objects.get().reward) == (1, 0.5)
+    assert "solo, from solo.jsonl" in pages_as("researcher").get("/runs/import/").text
+    assert not list(settings.ADR_DATA_DIR.glob("uploads/runs/*"))
 
 
 def test_an_empty_verdict_file_imports_nothing(task, import_with):

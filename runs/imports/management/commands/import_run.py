@@ -5,6 +5,7 @@ from typing import Any
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.files.options import add_reading_arguments, reading_options
 from runs.imports.importing import ImportOptions, import_run
+from runs.imports.merging import Mode
 from runs.imports.readers.draco import read_judgements
 
 
@@ -13,7 +14,16 @@ class Command(AdrCommand):
 
     def add_arguments(self, parser: ArgumentParser) -> None:
         parser.add_argument("file", type=Path, metavar="FILE")
-        parser.add_argument("--name", required=True, help="the run to make, or to add to")
+        parser.add_argument("--name", required=True, help="the run's name")
+        existing = parser.add_mutually_exclusive_group()
+        existing.add_argument(
+            "--add", action="store_true", help="add the file's new episodes to an existing run"
+        )
+        existing.add_argument(
+            "--replace",
+            action="store_true",
+            help="make an existing run what the file says, keeping corrections, notes and labels",
+        )
         parser.add_argument(
             "--score",
             default="",
@@ -38,6 +48,7 @@ class Command(AdrCommand):
             options["skip_bad_rows"],
             reading_options(options),
             read_judgements(options["verdicts"]) if options["verdicts"] else None,
+            Mode.chosen(add=options["add"], replace=options["replace"]),
         )
         with progress_bar("Importing episodes") as progress:
             report = import_run(options["file"], options["name"], chosen, progress=progress)

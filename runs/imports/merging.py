@@ -1,0 +1,227 @@
+"""Handing staged episodes to their run, which may have episodes of its own."""
+
+from collections.abc import Collection, Iterable
+from enum import StrEnum
+
+from django.utils import timezone
+
+from adr_site.database import one_at_a_time
+from adr_site.errors import ConflictError, InputError, option
+from adr_site.text import count_of
+from runs.deleted_runs import deleted_runs
+from runs.imports.models import Staging
+from runs.imports.pairing import Pair, outlines, pair_up
+from runs.imports.report import Report
+from runs.imports.revisions import revisions
+from runs.imports.staging import touch
+from runs.models import MAX_NAME_LENGTH, Episode, Run, Source
+from runs.naming import clean_run_name, get_run
+from runs.regrade.lease import being_regraded, held_until
+from tasks_app.bulk_rows import in_chunks
+
+
+class Mode(StrEnum):
+    """What an import may do to a run that exists."""
+
+    NEW = "new"
+    ADD = "add"
+    REPLACE = "replace"
+
+    @classmethod
+    def chosen(cls, *, add: bool, replace: bool) -> "Mode":
+        if add and replace:
+            raise InputError(f"Choose {option('add')} or {option('replace')}, not both.")
+        return cls.ADD if add else cls.REPLACE if replace else cls.NEW
+
+
+def name_with(name: str, remark: str) -> str:
+    ending = f" ({remark[: MAX_NAME_LENGTH - 50]})"
+    return clean_run_name(name[: MAX_NAME_LENGTH - len(ending)] + ending)
+
+
+def run_names(name: str, models: Collection[str]) -> dict[str, str]:
+    """The run that each model's episodes go to, as two models are never pooled in one mean."""
+    names = {model: name_with(name, model or "unknown model") for model in sorted(models)}
+    if len(set(names.values())) < len(names):
+        raise InputError("Two of the file's models are too alike to name a run after each.")
+    plain = Run.objects.filter(name=name).first()
+    if plain and plain.model and plain.model in models:
+        return names | {plain.model: name}
+    if len(models) == 1:
+        has_own_run = not plain and Run.objects.filter(name__in=names.values()).exists()
+        return names if has_own_run else dict.fromkeys(models, name)
+    if plain:
+        raise ConflictError(
+            f"The run {name!r} exists, and the file holds {len(models)} models, which each need "
+            "a run. Choose another name, or delete that run."
+        )
+    return names
+
+
+class Merge:
+    """Call `keep` for each row and stage those that it does not know. Then `plan` and `publish`."""
+
+    def __init__(self, staged: Run, name: str, model: str, mode: Mode) -> None:
+        self.staged, self._name, self._model, self._mode = staged, name, model, mode
+        self._run = Run.objects.filter(name=name).first()
+        if self._run:
+            self._check_model(self._run)
+        elif mode != Mode.NEW and deleted_runs().filter(name=name).exists():
+            get_run(name)  # It says how to restore the run.
+        self._before = _receipts(self._run)
+        self._by_fingerprint = {row[0]: pk for pk, row in self._before.items()}
+        # The run's episodes that the file has, and those that must go. The staged ones to add.
+        self._same: set[int] = set()
+        self._leaving: set[int] = set()
+        self._coming: set[int] = set()
+        self._changed: list[Pair] = []
+
+    def keep(self, fingerprint: str, *, has_task: bool) -> bool:
+        """Whether the run has this very row. One that has found its task since is read again."""
+        pk = self._by_fingerprint.get(fingerprint)
+        if pk is None or (has_task and self._before[pk][1] is None):
+            return False
+        self._same.add(pk)
+        return True
+
+    def plan(self) -> None:
+        """Work out what the file would do to the run, and refuse what was not asked for."""
+        self._coming = set(self.staged.episodes.values_list("pk", flat=True))
+        free = self._before.keys() - self._same
+        pairs = []
+        if free and self._coming:
+            is_loose = self._mode != Mode.ADD
+            pairs = pair_up(outlines(free), outlines(self._coming), is_loose=is_loose)
+        reworded = [(old, new) for old, new in pairs if old.answer != new.answer]
+        for revision in revisions((old, new) for old, new in pairs if old.answer == new.answer):
+            old, new = revision.pair
+            free.remove(old.pk)
+            self._coming.remove(new.pk)
+            if revision.changes_anything:
+                self._changed.append(revision.pair)
+            else:
+                self._same.add(old.pk)
+        self._leaving = free if self._mode == Mode.REPLACE else set()
+        if self._run and self._changes_run:
+            _check_open_to_imports(self._run)
+            # An episode that had no rubric loses nothing by finding its task.
+            differing = sum(old.has_task or not new.has_task for old, new in self._changed)
+            added = len(self._coming) - len(reworded)
+            self._check_mode(added, differing + len(reworded), len(free) - len(reworded))
+
+    def publish(self, report: Report) -> None:
+        with one_at_a_time(f"import {self._name}"):
+            touch(self.staged)
+            run = Run.objects.select_for_update(no_key=True).filter(name=self._name).first()
+            self._check_not_overtaken(run)
+            for chunk in in_chunks(sorted(self._coming)):
+                for episode in Episode.objects.filter(pk__in=chunk).order_by("pk"):
+                    report.count(episode)
+            if run:
+                self._change(run, report)
+            else:
+                run = self.staged
+                Staging.objects.filter(run=run).delete()
+                Run.objects.filter(pk=run.pk).update(name=self._name, model=self._model)
+        report.imported += len(self._coming)
+        report.already_there += len(self._same)
+        report.runs.append({"id": run.pk, "name": self._name})
+        report.run_id = report.run_id or run.pk
+
+    @property
+    def _changes_run(self) -> bool:
+        return bool(self._coming or self._changed or self._leaving)
+
+    def _check_model(self, run: Run) -> None:
+        if self._model in ("", run.model):
+            return
+        if self._mode == Mode.REPLACE:
+            _check_open_to_imports(run)
+            return
+        raise ConflictError(
+            f"The run {run.name!r} is of {run.model or 'an unnamed model'}, and the file is of "
+            f"{self._model}. Two models never share a run, so nothing was imported. "
+            f"Choose another name, or put the file in its place with {option('replace')}."
+        )
+
+    def _check_mode(self, added: int, differing: int, lacking: int) -> None:
+        if self._mode == Mode.REPLACE or not (differing or (added and self._mode == Mode.NEW)):
+            return
+        adding = "" if differing else f"add the new ones with {option('add')}, "
+        raise ConflictError(
+            f"The run {self._name!r} exists, so nothing was imported. The file has "
+            f"{count_of(added, 'new episode')}, changes {differing:,} and lacks {lacking:,}. "
+            f"Choose another name, {adding}or make the run what the file says with "
+            f"{option('replace')}, which keeps corrections, notes and labels."
+        )
+
+    def _check_not_overtaken(self, run: Run | None) -> None:
+        now = _receipts(run)
+        if run and self._mode == Mode.ADD and not self._changed:
+            # Shards may be added side by side.
+            self._check_model(run)
+            if self._coming:
+                _check_open_to_imports(run)
+            fresh = {row[0] for pk, row in now.items() if pk not in self._before}
+            is_safe = not any(row[0] in fresh for row in _receipts(self.staged).values())
+            if is_safe and self._before.keys() <= now.keys():
+                return
+        if run != self._run or (self._changes_run and now != self._before):
+            raise ConflictError(
+                f"Another import, or a person, has just changed the run {self._name!r}, "
+                "so nothing was imported. Run it again."
+            )
+
+    def _change(self, run: Run, report: Report) -> None:
+        if (self._changed or self._leaving) and held_until(run):
+            raise being_regraded(run)
+        _move(self._coming, run)
+        outgraded = 0
+        for revision in revisions(self._changed, locking=True):
+            outgraded += revision.keeps_grade and revision.new.reward not in (
+                None,
+                revision.old.reward,
+            )
+            revision.apply()
+            report.count(revision.old)
+        report.updated += len(self._changed)
+        if outgraded:
+            report.notes.append(
+                f"The file has no new verdicts on {count_of(outgraded, 'updated episode')}, "
+                "so the stored grade still gives the reward."
+            )
+        if self._leaving:
+            self._retire(run, report)
+        if self._mode == Mode.REPLACE and self._model:
+            Run.objects.filter(pk=run.pk).update(model=self._model)
+
+    def _retire(self, run: Run, report: Report) -> None:
+        now = timezone.now()
+        name = name_with(run.name, f"replaced {now:%Y-%m-%d %H:%M:%S}")
+        author = self.staged.created_by
+        aside = Run.objects.create(name=name, model=run.model, created_by=author, deleted_at=now)
+        _move(self._leaving, aside)
+        report.removed += len(self._leaving)
+        report.notes.append(
+            f"What was removed is in the deleted run {name!r}, with its corrections. "
+            "That run can be restored."
+        )
+
+
+def _receipts(run: Run | None) -> dict[int, tuple[str | None, int | None]]:
+    """Each episode's fingerprint and task."""
+    rows = run.episodes.values_list("pk", "receipt__fingerprint", "task") if run else ()
+    return {pk: (fingerprint, task) for pk, fingerprint, task in rows}
+
+
+def _move(ids: Iterable[int], run: Run) -> None:
+    for chunk in in_chunks(ids):
+        Episode.objects.filter(pk__in=chunk).update(run=run)
+
+
+def _check_open_to_imports(run: Run) -> None:
+    if run.plan is not None or run.episodes.exclude(source=Source.IMPORTED).exists():
+        raise InputError(
+            f"The run {run.name!r} was played or uploaded here, and imported episodes would "
+            "change its mean. Choose another name."
+        )
