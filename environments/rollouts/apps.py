@@ -4,7 +4,10 @@ from adr_site.apps import AdrAppConfig
 class RolloutsConfig(AdrAppConfig):
     default = True
     name = "environments.rollouts"
-    housekeeping = ["environments.rollouts.keeping.close_idle_rollouts"]
+    housekeeping = [
+        "environments.rollouts.pacing.catch_up",
+        "environments.rollouts.keeping.close_idle_rollouts",
+    ]
 
     def ready(self) -> None:
         from environments.rollouts.joining import join_waiting_uploads

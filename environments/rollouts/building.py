@@ -5,6 +5,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 
 from adr_site.database import one_at_a_time
+from adr_site.prepared import insert_many, save
 from adr_site.text import digest
 from environments.daily_runs import is_daily_run
 from environments.research import AFTER_THE_QUESTION
@@ -19,6 +20,7 @@ from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
 from runs.models import Episode, EpisodeStatus, Step
+from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields
@@ -69,9 +71,10 @@ def rebuild(rollout: Rollout) -> None:
     if is_own:
         count_calls(episode, steps)
     episode.save()
-    if replaced_answer:
+    # Grades are kept, as people may have corrected or labelled their verdicts.
+    if replaced_answer and not replaced_answer.grades.exists():
         replaced_answer.delete()
-    rollout.task_id, rollout.answer_digest = episode.task_id, answer_digest(upload.served_answer)
+    rollout.task_id, rollout.answer_digest = episode.task_id, answer_digest(upload.answer)
     rollout.save()
 
 
@@ -104,13 +107,15 @@ def _follow(episode: Episode, rollout: Rollout, upload: Upload) -> Answer | None
     episode.started_at = min(times, default=episode.started_at)
     episode.ended_at = max(times, default=None) if upload.is_finished or upload.answer else None
 
-    old = None
-    # A grade may be in the making, so an answer is replaced and never edited.
-    if upload.answer is not None and not _is_graded(episode):
-        old = episode.answer
-        if old and old.text == upload.answer:
-            old = None
-        else:
+    old = episode.answer
+    is_settled = upload.goes_on_after_its_end and _is_graded(episode)
+    if is_settled or (old.text if old else None) == upload.answer:
+        old = None
+    else:
+        # A grade may be in the making, so an answer is replaced and never edited.
+        episode.answer = episode.answer_length = episode.grade = None
+        episode.judge = ""
+        if upload.answer is not None:
             set_answer(episode, Answer.objects.create(text=upload.answer))
     episode.claimed_reward = None
     if episode.grade_id is None:
@@ -146,10 +151,11 @@ def _write_steps(episode: Episode, upload: Upload) -> list[Step]:
         steps.append(step)
 
     set_texts(new)
-    Step.objects.bulk_create(step for step, _ in new)
-    Step.objects.bulk_update(moved, ["position"], 200)
-    if stale:
-        delete_steps(Step.objects.filter(pk__in=[step.pk for step in stale.values()]))
+    insert_many([step for step, _ in new])
+    for step in moved:
+        save(step, "position")
+    for chunk in in_chunks(step.pk for step in stale.values()):
+        delete_steps(Step.objects.filter(pk__in=chunk))
     return steps
 
 

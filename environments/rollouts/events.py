@@ -8,10 +8,14 @@ from pydantic import Field
 from adr_site.errors import InputError
 from environments.inputs import TrainingStep
 from environments.ors.requests import Body
-from runs.imports.readers.fields import MAX_NUMBER
+from grading.reasoning import split_reasoning
+from runs.imports.limits import check_answer, check_length, check_messages
+from runs.imports.readers.endings import submitted_text
+from runs.imports.readers.fields import MAX_NUMBER, free_object
+from runs.imports.readers.transcript import Turn
 from runs.models import MAX_NAME_LENGTH
+from tasks_app.limits import MAX_QUESTION
 
-MAX_MESSAGES = 20_000
 _SERVED_ID_KEYS = ("episode", "episode_id", "session_id", "sid")
 _YEAR_3000_MS = 32_503_680_000_000
 
@@ -56,7 +60,7 @@ class StartEvent(Event):
 
 class MessageEvent(Event):
     rollout_id: EventId = Field(alias="rolloutEventId")
-    index: int = Field(ge=0, lt=MAX_MESSAGES)
+    index: int = Field(ge=0)
     type: Literal[
         "system_message",
         "user_message",
@@ -72,6 +76,13 @@ class MessageEvent(Event):
     reward: Annotated[float, Field(ge=-MAX_NUMBER, le=MAX_NUMBER)] | None = None
     is_finished: bool | None = Field(None, alias="isFinished")
 
+    @property
+    def answer(self) -> str | None:
+        """The text that may turn out to be the rollout's answer, with any inline reasoning."""
+        if self.type == "tool_call":
+            return submitted_text(Turn("call", "", self.name or "", free_object(self.content)))
+        return (self.content or self.summary) if self.type == "assistant_message" else None
+
 
 _EVENTS: dict[str, type[Event]] = {
     "rollout": StartEvent,
@@ -84,7 +95,14 @@ def read_event(value: Any) -> Event:
     kind = value.get("eventType") if isinstance(value, dict) else None
     if not isinstance(kind, str) or kind not in _EVENTS:
         raise InputError(f"eventType must be one of {', '.join(_EVENTS)}.")
-    return _EVENTS[kind].read(value)
+    event = _EVENTS[kind].read(value)
+    if isinstance(event, StartEvent):
+        question = (event.task_spec or {}).get("question")
+        check_length("the question", question if isinstance(question, str) else "", MAX_QUESTION)
+    if isinstance(event, MessageEvent):
+        check_messages(event.index + 1)
+        check_answer("the answer", split_reasoning(event.answer or "").answer)
+    return event
 
 
 def first_name(record: dict[str, Any], *keys: str) -> str:

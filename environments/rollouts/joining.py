@@ -78,9 +78,9 @@ def _alike(rollout: Rollout) -> list[Episode]:
     upload = Upload(list(rollout.messages.all()))
     if upload.has_gaps:
         return []
-    answer = (upload.served_answer or "").strip()
+    answer = (upload.answer or "").strip()
     episodes = _free_episodes(rollout).filter(
-        Q(answer__text=upload.served_answer)
+        Q(answer__text=upload.answer)
         | Q(
             answer_length__range=(len(answer), len(answer) + _MOST_PADDING),
             answer__text__contains=answer[:100],

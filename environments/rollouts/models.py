@@ -39,6 +39,13 @@ class Rollout(models.Model):
     task = models.ForeignKey(Task, models.PROTECT, null=True, related_name="+")
     answer_digest = models.CharField(max_length=64, blank=True)
 
+    # How large it is, for the limits.
+    calls = models.PositiveIntegerField(default=0)
+    characters = models.PositiveBigIntegerField(default=0)
+    # See environments.rollouts.pacing.
+    messages_read = models.PositiveBigIntegerField(default=0)
+    is_behind = models.BooleanField(default=False, db_index=True)
+
     # Null once it is closed: its messages have been deleted, and it takes no more.
     last_event_at = models.DateTimeField(null=True, db_index=True)
 

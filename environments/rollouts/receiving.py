@@ -5,17 +5,22 @@ from collections.abc import Sequence
 from django.utils import timezone
 
 from adr_site.errors import ForbiddenError, GoneError
+from adr_site.prepared import insert_many
 from environments.callers import Caller
 from environments.catalog import environment_named
 from environments.daily_runs import join_daily_run
-from environments.rollouts.building import holding, rebuild
+from environments.rollouts.building import holding
 from environments.rollouts.events import Event, MessageEvent, StartEvent, first_name
 from environments.rollouts.joining import join_served_episode
 from environments.rollouts.models import Message, Rollout
+from environments.rollouts.pacing import fall_behind, rebuild_and_count
 from runs.episodes import new_episode
+from runs.imports.limits import check_calls, check_size
+from runs.imports.merging import name_with
 from runs.imports.readers.fields import free_object
 from runs.models import Run, Source
 from runs.naming import join_run
+from tasks_app.bulk_rows import in_chunks
 
 
 def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> None:
@@ -27,17 +32,34 @@ def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> No
         if rollout and rollout.last_event_at is None:
             raise GoneError("The rollout was silent for a day, and takes no more events.")
         rollout = rollout or Rollout(event_id=event_id, owner=caller.user)
+        had_started = rollout.run_id is not None
         for event in events:
             _take_note(rollout, event, caller)
         rollout.last_event_at = timezone.now()
         if rollout.episode_id is None:
             _open_episode(rollout, caller)
-        messages = [_message(rollout, e) for e in events if isinstance(e, MessageEvent)]
-        Message.objects.bulk_create(messages, ignore_conflicts=True)
-        rebuild(rollout)
+        messages = [event for event in events if isinstance(event, MessageEvent)]
+        _store_messages(rollout, messages)
+        if had_started and fall_behind(rollout, (event.index for event in messages)):
+            return
+        rebuild_and_count(rollout)
     # After the commit, as an episode that ends looks for its upload after its own. So whichever of
     # the two is later sees the other.
     join_served_episode(event_id)
+
+
+def _store_messages(rollout: Rollout, events: Sequence[MessageEvent]) -> None:
+    # Of two with one index, the first counts.
+    new = {event.index: event for event in reversed(events)}
+    for chunk in in_chunks(list(new)):
+        for index in rollout.messages.filter(index__in=chunk).values_list("index", flat=True):
+            del new[index]
+    for event in new.values():
+        rollout.calls += event.type == "tool_call" and event.answer is None
+        rollout.characters += len(event.content or event.summary or "")
+    check_calls(rollout.calls)
+    check_size(rollout.characters)
+    insert_many([_message(rollout, new[index]) for index in sorted(new)])
 
 
 def _take_note(rollout: Rollout, event: Event, caller: Caller) -> None:
@@ -53,13 +75,17 @@ def _take_note(rollout: Rollout, event: Event, caller: Caller) -> None:
 def _start(rollout: Rollout, event: StartEvent, caller: Caller) -> None:
     spec = event.task_spec or {}
     question = spec.get("question")
+    model = (event.run_info and event.run_info.model_name) or ""
     rollout.run = join_run(event.run_name, caller.user)
+    if model and rollout.run.model not in ("", model):
+        # Two models are never pooled in one mean, and the SDK would drop a refused upload.
+        rollout.run = join_run(name_with(rollout.run.name, model), caller.user)
     rollout.task_key = first_name(spec, "id", "task_id")
     rollout.release = first_name(spec, "release")
     rollout.question = question if isinstance(question, str) else ""
     rollout.started_at = event.moment
-    if event.run_info and event.run_info.model_name and not rollout.run.model:
-        Run.objects.filter(pk=rollout.run.pk).update(model=event.run_info.model_name)
+    if model and not rollout.run.model:
+        Run.objects.filter(pk=rollout.run.pk).update(model=model)
 
 
 def _open_episode(rollout: Rollout, caller: Caller) -> None:

@@ -1,14 +1,16 @@
 """What a rollout's messages say, and how they fit between the calls that were served."""
 
 import json
-from collections import Counter, defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Iterable, Sequence
 from functools import cached_property
 
 from environments.base import TERMINAL_TOOL
 from environments.rollouts.models import Message
+from grading.reasoning import split_reasoning
 from runs.episodes import FETCH, SEARCH
-from runs.imports.readers.chat import Conversation, last_reply, without_answer
+from runs.imports.readers.chat import Conversation
+from runs.imports.readers.endings import submitted_answer, without_answer
 from runs.imports.readers.transcript import Turn
 from runs.models import Step, StepKind
 
@@ -21,13 +23,14 @@ _ANSWER: Signature = (TERMINAL_TOOL, "")
 class Upload:
     def __init__(self, messages: Sequence[Message]) -> None:
         self.messages = messages
-        # By the index of the message that begins each.
-        self.turns: dict[int, Turn] = {}
-        conversation = Conversation()
+        # By the index of the message that begins each. Its inline reasoning is a turn apart.
+        self.turns: dict[str, Turn] = {}
+        self._conversation = Conversation()
         for message in messages:
-            _add(conversation, message)
-            if len(conversation.steps) > len(self.turns):
-                self.turns[message.index] = conversation.steps[-1]
+            _add(self._conversation, message)
+            for turn in self._conversation.steps[len(self.turns) :]:
+                is_inline = turn.kind == "reasoning" != message.type
+                self.turns[f"{message.index}{' reasoning' if is_inline else ''}"] = turn
 
     @property
     def has_gaps(self) -> bool:
@@ -38,17 +41,19 @@ class Upload:
         return any(message.is_finished for message in self.messages)
 
     @property
+    def goes_on_after_its_end(self) -> bool:
+        return any(message.is_finished for message in self.messages[:-1])
+
+    @property
     def prompt(self) -> str:
         return next((turn.text for turn in self.turns.values() if turn.kind == "user"), "")
 
-    @property
+    @cached_property
     def answer(self) -> str | None:
-        return last_reply(list(self.turns.values())) or self._submitted
-
-    @property
-    def served_answer(self) -> str | None:
-        """What the environment was given, if this was played here."""
-        return self._submitted or self.answer
+        """What was submitted, or else the last message, unless the model went on to use a tool."""
+        submitted = submitted_answer(self._conversation.steps)
+        text = self._conversation.reply if submitted is None else split_reasoning(submitted).answer
+        return text if text and text.strip() else None
 
     @property
     def reward(self) -> float | None:
@@ -64,31 +69,22 @@ class Upload:
     def web_calls(self) -> Counter[Signature]:
         return web_calls(self.turns.values())
 
-    def steps_around(self, served: Sequence[Step], answer: str | None) -> list[Step | int]:
-        """The served steps, and the indexes of the turns that are none of them, in order."""
+    def steps_around(self, served: Sequence[Step], answer: str | None) -> list[Step | str]:
+        """The served steps, and the keys of the turns that are none of them, in order."""
         shown = {id(turn) for turn in without_answer(list(self.turns.values()), answer)}
         submits = any(_signature(turn) == _ANSWER for turn in self.turns.values())
-        free: defaultdict[Signature, list[Step]] = defaultdict(list)
+        free: defaultdict[Signature, deque[Step]] = defaultdict(deque)
         for step in served:
             free[_signature(step)].append(step)
 
-        order: list[Step | int] = []
-        for index, turn in self.turns.items():
+        order: list[Step | str] = []
+        for key, turn in self.turns.items():
             is_answer = id(turn) not in shown
             if twins := free[_ANSWER if is_answer and not submits else _signature(turn)]:
-                order.append(twins.pop(0))
+                order.append(twins.popleft())
             elif not is_answer:
-                order.append(index)
-        unlogged = [step for steps in free.values() for step in steps]
-        for step in sorted(unlogged, key=lambda step: step.pk):
-            order.insert(_place_of(step, order), step)
-        return order
-
-    @property
-    def _submitted(self) -> str | None:
-        calls = (turn for turn in self.turns.values() if _signature(turn) == _ANSWER)
-        answers = (call.input.get("answer") for call in calls)
-        return next((answer for answer in answers if isinstance(answer, str)), None)
+                order.append(key)
+        return _with_unlogged(order, [step for steps in free.values() for step in steps])
 
 
 def web_calls(steps: Iterable[Step | Turn]) -> Counter[Signature]:
@@ -96,13 +92,19 @@ def web_calls(steps: Iterable[Step | Turn]) -> Counter[Signature]:
     return Counter(found for found in signatures if found[0] in _MAIN_INPUT)
 
 
-def _place_of(unlogged: Step, order: Sequence[Step | int]) -> int:
-    """Beside the served call before it, or else the one after it. The answer comes last."""
-    served = [(at, item.pk) for at, item in enumerate(order) if isinstance(item, Step)]
-    earlier = [at for at, pk in served if pk < unlogged.pk]
-    if earlier and unlogged.kind != StepKind.ANSWER:
-        return earlier[-1] + 1
-    return next((at for at, pk in served if pk > unlogged.pk), len(order))
+def _with_unlogged(order: list[Step | str], unlogged: list[Step]) -> list[Step | str]:
+    """Each goes beside the served call before it, or else the one after it. The answer is last."""
+    places = {item.pk: at for at, item in enumerate(order) if isinstance(item, Step)}
+    served = {step.pk: step for step in unlogged}
+    place, has_earlier = min(places.values(), default=len(order)), False
+    before: defaultdict[int, list[Step | str]] = defaultdict(list)
+    for pk in sorted([*places, *served]):
+        if pk in places:
+            place, has_earlier = max(place if has_earlier else 0, places[pk] + 1), True
+        else:
+            before[len(order) if served[pk].kind == StepKind.ANSWER else place].append(served[pk])
+    merged = [item for at, logged in enumerate(order) for item in (*before[at], logged)]
+    return merged + before[len(order)]
 
 
 def _signature(step: Step | Turn) -> Signature:

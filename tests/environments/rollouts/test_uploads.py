@@ -12,6 +12,7 @@ from django.utils import timezone
 from environments.rollouts.keeping import close_idle_rollouts
 from environments.rollouts.models import Message, Rollout
 from grading.models import Answer
+from runs.counting import counts_as_zero
 from runs.exporting import episode_records
 from runs.models import Body, Episode, Run, Step
 from tasks_app import changes
@@ -121,7 +122,7 @@ def test_an_agent_cannot_add_to_anothers_rollout_or_run(agent, stranger):
 
     assert stranger.post([last]).status_code == 403
     assert "is someone else's" in stranger.post(rollout_events(conversation())).json()["detail"]
-    assert (Episode.objects.get().answer.text, Run.objects.count()) == ("I will search.", 1)
+    assert (Episode.objects.get().answer, Run.objects.count()) == (None, 1)
 
 
 def test_an_upload_needs_a_token_that_may_play(server, transactional_db):
@@ -177,3 +178,4 @@ def test_after_a_silent_day_the_events_are_dropped_and_the_episode_stays(agent):
     assert (agent.post([last]).status_code, Message.objects.count()) == (410, 0)
     episode = Episode.objects.get()
     assert (episode.status, outline(episode)) == ("abandoned", ["user"])
+    assert not counts_as_zero(episode)
