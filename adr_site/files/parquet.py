@@ -14,6 +14,7 @@ MAX_UNPACKED_BYTES = 250_000_000
 MAX_GROWTH = 200
 # About what the smallest value takes once it is read.
 _BYTES_A_VALUE = 32
+_BYTES_AT_ONCE = 100_000_000
 
 
 def read_parquet(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
@@ -61,6 +62,13 @@ def _unpacked_sizes(file: IO[bytes]) -> Iterator[int]:
     reader = parquet.ParquetFile(file, metadata=footer, read_dictionary=[x for _, x in coded])
     for group, column in coded:
         yield sum(map(_repeated_bytes, reader.read_row_group(group, [column]).column(0).chunks))
+
+    # Nor does it count the start that a text shares with the one before, or a repeated fixed width.
+    plain = parquet.ParquetFile(file, metadata=footer)
+    for group, one in chunks:
+        if "DELTA_BYTE_ARRAY" in one.encodings or one.physical_type == "FIXED_LEN_BYTE_ARRAY":
+            rows = max(1, _BYTES_AT_ONCE // max(1, one.total_uncompressed_size))
+            yield from (x.nbytes for x in plain.iter_batches(rows, [group], [one.path_in_schema]))
 
 
 def _repeated_bytes(array: Any) -> int:

@@ -268,7 +268,7 @@ def test_sources_are_read_whole(cells, cell, sources):
     assert cells(sources=cell).sources == sources
 
 
-@pytest.mark.parametrize("shape", ["one text", "repeated text", "repeats in a list"])
+@pytest.mark.parametrize("shape", ["one text", "repeated text", "repeats in a list", "prefixes"])
 def test_a_small_parquet_file_that_unpacks_hugely_is_refused(tmp_path, monkeypatch, shape):
     monkeypatch.setattr("adr_site.files.parquet.MAX_UNPACKED_BYTES", 1_000_000)
     repeats = pa.DictionaryArray.from_arrays([0] * 500, ["x" * 10_000])
@@ -276,7 +276,10 @@ def test_a_small_parquet_file_that_unpacks_hugely_is_refused(tmp_path, monkeypat
         "one text": pa.array(["x" * 5_000_000]),
         "repeated text": repeats,
         "repeats in a list": pa.array([[{"a": 1, "b": "x" * 10_000}] * 500]),
+        "prefixes": pa.array(["x" * 10_000] * 500),
     }[shape]
-    parquet.write_table(pa.table({"question": column}), tmp_path / "t.parquet", compression="zstd")
+    delta = {"use_dictionary": False, "column_encoding": "DELTA_BYTE_ARRAY"}
+    how = {"compression": "zstd", **(delta if shape == "prefixes" else {})}
+    parquet.write_table(pa.table({"question": column}), tmp_path / "t.parquet", **how)
     with pytest.raises(CommandError, match=r"t.parquet unpacks to more than"):
         command("import_tasks", tmp_path / "t.parquet")
