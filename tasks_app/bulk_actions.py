@@ -13,6 +13,7 @@ from adr_site.policy import reviews_per_task
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import Decision, decide, lock_tasks
+from tasks_app.listing import selection_of, states_of
 from tasks_app.models import Status, Task, TaskQuerySet
 
 STATUS_OF_ACTION = {
@@ -35,6 +36,7 @@ class Seen:
 
     version: int | None = None
     status: str = ""
+    version_id: int | None = None
 
 
 def may_act_in_bulk(user: User) -> bool:
@@ -59,22 +61,25 @@ def act_on_selected(
 
 @transaction.atomic
 def act_on_matching(
-    tasks: TaskQuerySet, action: str, *, expected: int, by: User, reason: str = ""
+    tasks: TaskQuerySet, action: str, *, expected: str, by: User, reason: str = ""
 ) -> BulkResult:
-    """`expected` is how many matched on screen, so that newcomers are not swept in unseen."""
-    pks = list(tasks.values_list("pk", flat=True))
-    if len(pks) != expected:
+    """`tasks` come from `task_filter`, and `expected` is the `selection_of` those on screen."""
+    states = states_of(tasks)
+    if selection_of(states) != expected:
         raise ConflictError(
-            f"The filters now match {count_of(len(pks), 'task')}, not {expected:,}, "
-            "so nothing was changed."
+            "The tasks that match have changed since they were listed, so nothing was done. "
+            f"The filters now match {count_of(len(states), 'task')}: look at them again."
         )
-    return _act(dict.fromkeys(pks, Seen()), action, by, reason)
+    seen = {pk: Seen(status=status, version_id=shown) for pk, shown, status in states}
+    return _act(seen, action, by, reason)
 
 
 def _act(seen: Mapping[int, Seen], action: str, by: User, reason: str) -> BulkResult:
     if not may_act_in_bulk(by):
         raise ForbiddenError("Tasks need several reviews here, so only an admin can act in bulk.")
     status, skipped = STATUS_OF_ACTION[action], Counter[str]()
+    if status == Status.EXCLUDED and not reason.strip():
+        raise InputError("Give a reason for the exclusion.")
 
     def decisions() -> Iterator[Decision]:
         for task in _locked(sorted(seen)):
@@ -101,7 +106,10 @@ def _obstacle(task: Task, status: Status, seen: Seen) -> str:
         return "with a proposed change, which needs a review"
     if task.status == status:
         return "already open" if status == Status.CANDIDATE else f"already {status}"
-    if seen.version not in (None, task.latest.number):
+    if seen.version not in (None, task.latest.number) or seen.version_id not in (
+        None,
+        task.current_id,
+    ):
         return "edited in the meantime"
     if seen.status not in ("", task.status):
         return "decided in the meantime"

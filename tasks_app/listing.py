@@ -1,20 +1,24 @@
 """The task list's search, filters and order, for the page and the API alike."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+import json
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any, cast
 
 import django_filters
-from django.db.models import Prefetch
+from django.db.models import F, Prefetch, QuerySet
 
 from adr_site.errors import InputError
+from adr_site.text import digest, shorten, storable
 from tasks_app.content import ALL_TYPES
-from tasks_app.models import Flag, FlagKind, ReleaseItem, Status, Task, TaskQuerySet
-from tasks_app.search import matching
+from tasks_app.models import Flag, FlagKind, Import, Release, Status, Task, TaskQuerySet, Version
+from tasks_app.search import has_words, matching
 
 _ORDERS = {"newest": "-pk", "changed": "-current_id"}
 
 
 class TaskFilter(django_filters.FilterSet):
+    chosen_release: Release | None = None
+
     q = django_filters.CharFilter(
         method="by_words", help_text="Starts of words in the id, question or criteria."
     )
@@ -24,7 +28,9 @@ class TaskFilter(django_filters.FilterSet):
         choices=[*Status.choices, ("proposed", "Change proposed"), ("no_rubric", "No rubric")],
     )
     task_type = django_filters.ChoiceFilter(
-        empty_label="Any type", choices=[(name, name.capitalize()) for name in ALL_TYPES]
+        method="by_type",
+        empty_label="Any type",
+        choices=[(name, name.capitalize()) for name in ALL_TYPES],
     )
     flag = django_filters.ChoiceFilter(
         method="by_flag",
@@ -34,47 +40,87 @@ class TaskFilter(django_filters.FilterSet):
             *((kind.value, kind.label.capitalize()) for kind in FlagKind),
         ],
     )
-    batch = django_filters.NumberFilter(
-        field_name="batch_id", min_value=1, max_value=2**62, help_text="An import's id."
+    batch = django_filters.ModelChoiceFilter(
+        queryset=Import.objects.filter(is_private=False), help_text="An import's id."
     )
-    release = django_filters.CharFilter(method="by_release", help_text="A release's name.")
+    release = django_filters.CharFilter(
+        # `task_filter` applies it, as the other filters depend on it.
+        method=lambda tasks, name, value: tasks,
+        help_text="A release's name, for its tasks in the versions that it holds.",
+    )
     order = django_filters.ChoiceFilter(
         method="in_order",
         empty_label="Oldest first",
         choices=[("newest", "Newest first"), ("changed", "Last edited first")],
     )
 
-    def by_words(self, tasks: TaskQuerySet, name: str, query: str) -> TaskQuerySet:
-        return matching(tasks, query)
+    def by_words(self, tasks: QuerySet[Any], name: str, query: str) -> QuerySet[Any]:
+        found = matching(cast(TaskQuerySet, tasks), query)
+        if not self.chosen_release:
+            return found
+        # The index has only the words of each task's newest version.
+        edited = tasks.exclude(shown=F("current")).values("shown")
+        older = Version.objects.filter(pk__in=edited).select_related("task").iterator()
+        hits = [version.task_id for version in older if has_words(version, query)]
+        return found.filter(shown=F("current")) | tasks.filter(pk__in=hits)
 
     def by_status(self, tasks: TaskQuerySet, name: str, status: str) -> TaskQuerySet:
         if status == "proposed":
             return tasks.with_proposal()
-        return tasks.filter(rubric_size=0) if status == "no_rubric" else tasks.filter(status=status)
+        if status == "no_rubric":
+            return tasks.none() if self.chosen_release else tasks.filter(rubric_size=0)
+        return tasks.filter(status=status)
 
-    def by_flag(self, tasks: TaskQuerySet, name: str, kind: str) -> TaskQuerySet:
+    def by_type(self, tasks: QuerySet[Any], name: str, task_type: str) -> QuerySet[Any]:
+        if self.chosen_release:
+            return tasks.filter(shown__in=Version.objects.filter(task_type=task_type).values("pk"))
+        return tasks.filter(task_type=task_type)
+
+    def by_flag(self, tasks: QuerySet[Any], name: str, kind: str) -> QuerySet[Any]:
         flags = Flag.objects.open() if kind == "any" else Flag.objects.open().filter(kind=kind)
-        return tasks.filter(current__in=flags.values("version"))
-
-    def by_release(self, tasks: TaskQuerySet, name: str, release: str) -> TaskQuerySet:
-        items = ReleaseItem.objects.filter(release__name=release)
-        return tasks.filter(pk__in=items.values("version__task"))
+        return tasks.filter(shown__in=flags.values("version"))
 
     def in_order(self, tasks: TaskQuerySet, name: str, order: str) -> TaskQuerySet:
         return tasks.order_by(_ORDERS[order])
 
 
-def task_filter(parameters: Mapping[str, Any]) -> TaskFilter:
-    """Its `qs` is the shared tasks that match. A filter that is not understood is refused."""
-    found = TaskFilter(parameters, Task.objects.shared().order_by("pk"))
+def task_filter(parameters: Mapping[str, Any], ignored: Collection[str] = ()) -> TaskFilter:
+    """Its `qs` is the shared tasks that match. A filter that is not understood is refused.
+
+    Each task has `shown`, the id of its newest version or of the one in the chosen release.
+    """
+    if unknown := parameters.keys() - {*TaskFilter.base_filters, *ignored}:
+        raise InputError(
+            f"There is no filter named {shorten(min(unknown), 40)!r}. "
+            f"There are: {', '.join(TaskFilter.base_filters)}."
+        )
+    tasks, release = Task.objects.shared().order_by("pk"), None
+    if name := parameters.get("release"):
+        release = Release.objects.filter(name=storable(name).strip()).first()
+        if release is None:
+            raise InputError(f"release: There is no release named {shorten(name, 40)!r}.")
+        tasks = tasks.filter(versions__release_items__release=release)
+    found = TaskFilter(parameters, tasks.annotate(shown=F("versions" if release else "current")))
+    found.chosen_release = release
     for name, errors in found.errors.items():
         raise InputError(f"{name}: {' '.join(errors)}")
     return found
 
 
-def for_display(pks: Sequence[int]) -> list[Task]:
+def for_display(tasks: QuerySet[Any], pks: Sequence[int]) -> list[Version]:
     """One page of tasks. Paging over bare ids first keeps a late page as quick as the first."""
-    flags = Prefetch("current__flags", Flag.objects.open().order_by("pk"), "open_flags")
-    tasks = Task.objects.select_related("current").prefetch_related(flags)
-    found = tasks.defer("current__criteria", "current__reference_answer").in_bulk(pks)
-    return [found[pk] for pk in pks if pk in found]
+    shown = dict(tasks.filter(pk__in=pks).values_list("pk", "shown"))
+    flags = Prefetch("flags", Flag.objects.open().order_by("pk"), "open_flags")
+    versions = Version.objects.select_related("task").prefetch_related(flags)
+    found = versions.defer("reference_answer").in_bulk(shown.values())
+    return [found[shown[pk]] for pk in pks if shown.get(pk) in found]
+
+
+def states_of(tasks: QuerySet[Any]) -> list[tuple[int, int, str]]:
+    """Each task's row id, the version that is shown of it, and its status."""
+    return list(tasks.order_by("pk").values_list("pk", "shown", "status"))
+
+
+def selection_of(states: list[tuple[int, int, str]]) -> str:
+    """Stands for all that match, and changes when one of them comes, goes or changes."""
+    return digest(json.dumps(states))[:32]

@@ -49,5 +49,12 @@ def matching(tasks: TaskQuerySet, query: str) -> TaskQuerySet:
     return tasks.filter(pk__in=RawSQL(sql, [terms]))
 
 
+def has_words(version: Version, query: str) -> bool:
+    """The same for a version that is not in the index."""
+    text = f" {searchable_words(version.task.key, version.content)}"
+    words = _distinct_words(query)[:_WORDS_A_QUERY]
+    return bool(words) and all(f" {word}" in text for word in words)
+
+
 def _distinct_words(text: str) -> list[str]:
     return list(dict.fromkeys(word[:_LETTERS_A_WORD] for word in words_of(text)))

@@ -60,18 +60,21 @@ class TaskDetailSerializer(Serializer):
 
 
 class TaskSummarySerializer(Serializer):
-    id = serializers.CharField(source="key")
+    id = serializers.CharField(source="task.key")
     task_type = serializers.ChoiceField(ALL_TYPES)
-    question = serializers.CharField(source="current.question")
-    version = serializers.IntegerField(source="current.number")
-    rubric_size = serializers.IntegerField()
-    status = serializers.ChoiceField(Status.choices)
-    has_proposal = serializers.BooleanField()
-    batch = serializers.IntegerField(source="batch_id", help_text="Its import's id.")
+    question = serializers.CharField()
+    version = serializers.IntegerField(source="number")
+    rubric_size = serializers.SerializerMethodField()
+    status = serializers.ChoiceField(Status.choices, source="task.status")
+    has_proposal = serializers.BooleanField(source="task.has_proposal")
+    batch = serializers.IntegerField(source="task.batch_id", help_text="Its import's id.")
     open_flags = serializers.SerializerMethodField()
 
-    def get_open_flags(self, task: Any) -> list[str]:
-        return [flag.kind for flag in task.current.open_flags]
+    def get_rubric_size(self, version: Any) -> int:
+        return len(version.criteria)
+
+    def get_open_flags(self, version: Any) -> list[str]:
+        return [flag.kind for flag in version.open_flags]
 
 
 @extend_schema_field(

@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api import Pagination, Serializer, validated
 from adr_site.errors import InputError
 from adr_site.files.writing import check_extension
 from tasks_app import bulk_actions
@@ -24,10 +24,14 @@ from tasks_app.api.serializers import (
     VersionSerializer,
 )
 from tasks_app.changes import get_task
-from tasks_app.exporting import EXTENSIONS, write_tasks
+from tasks_app.exporting import EXTENSIONS, write_entries, write_tasks
 from tasks_app.history import get_version, history_of, restore_version
-from tasks_app.listing import TaskFilter, for_display, task_filter
+from tasks_app.listing import TaskFilter, for_display, selection_of, states_of, task_filter
 from tasks_app.models import Status, Task
+from tasks_app.release_plan import entries_of
+
+_NOT_FILTERS = ("limit", "offset", "format")
+_EXPECTED = "Give the `selection` that the task list has with these filters."
 
 
 class RestorationSerializer(Serializer):
@@ -48,12 +52,17 @@ class SelectedTaskSerializer(Serializer):
 
 class BulkActionSerializer(Serializer):
     action = serializers.ChoiceField(list(bulk_actions.STATUS_OF_ACTION))
-    reason = serializers.CharField(default="", allow_blank=True)
+    reason = serializers.CharField(default="", allow_blank=True, help_text="Needed to exclude.")
     tasks = SelectedTaskSerializer(many=True, required=False)
     filters = serializers.DictField(
         child=serializers.CharField(), required=False, help_text="The task list's, for all matches."
     )
-    expected = serializers.IntegerField(required=False, help_text="How many the filters match.")
+    expected = serializers.RegexField(
+        "^[0-9a-f]{32}$",
+        required=False,
+        help_text=_EXPECTED,
+        error_messages={"invalid": _EXPECTED},
+    )
 
 
 class BulkResultSerializer(Serializer):
@@ -61,10 +70,19 @@ class BulkResultSerializer(Serializer):
     skipped = serializers.DictField(child=serializers.IntegerField(), help_text="By the reason.")
 
 
+class _TaskPages(Pagination):
+    def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
+        page = super().get_paginated_response_schema(schema)
+        description = "On the first page: stands for all that match, as a bulk action's `expected`."
+        page["properties"]["selection"] = {"type": "string", "description": description}
+        return page
+
+
 class _FilteredView(GenericAPIView[Any]):
     area = Area.TASKS
     queryset = Task.objects.none()
     filterset_class = TaskFilter
+    pagination_class = _TaskPages
 
 
 class TaskListView(_FilteredView):
@@ -72,17 +90,26 @@ class TaskListView(_FilteredView):
         responses=TaskSummarySerializer(many=True), summary="List tasks", operation_id="tasks_list"
     )
     def get(self, request: Request) -> Response:
-        pks = task_filter(request.query_params).qs.values_list("pk", flat=True)
-        tasks = for_display(self.paginate_queryset(pks) or [])
-        return self.get_paginated_response(TaskSummarySerializer(tasks, many=True).data)
+        tasks = task_filter(request.query_params, _NOT_FILTERS).qs
+        is_first = not int(request.query_params.get("offset") or 0)
+        selection = {"selection": selection_of(states_of(tasks))} if is_first else {}
+        shown = for_display(tasks, self.paginate_queryset(tasks.values_list("pk", flat=True)) or [])
+        response = self.get_paginated_response(TaskSummarySerializer(shown, many=True).data)
+        response.data |= selection
+        return response
 
 
 class TaskFileView(_FilteredView):
     @extend_schema(responses=A_FILE, filters=True, summary="Download tasks, with their status")
     def get(self, request: Request, extension: str) -> HttpResponse:
         extension = check_extension(Path(f"tasks.{extension}"), EXTENSIONS)
-        tasks = task_filter(request.query_params).qs
-        return download(f"tasks{extension}", lambda file: write_tasks(tasks, file, extension))
+        found = task_filter(request.query_params, _NOT_FILTERS)
+        if not (release := found.chosen_release):
+            return download(f"tasks{extension}", lambda to: write_tasks(found.qs, to, extension))
+        released = {entry.task_id: entry for entry in entries_of(release)}
+        entries = [released[pk] for pk in found.qs.values_list("pk", flat=True)]
+        name = f"tasks-of-{release.name}{extension}"
+        return download(name, lambda to: write_entries(entries, release.name, to, extension))
 
 
 class TaskView(APIView):
@@ -139,8 +166,6 @@ class BulkActionView(APIView):
             seen = {task.pop("id"): bulk_actions.Seen(**task) for task in data["tasks"]}
             result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
         elif data.keys() == {"filters", "expected"}:
-            if unknown := data["filters"].keys() - TaskFilter.base_filters.keys():
-                raise InputError(f"There is no filter named {min(unknown)!r}.")
             tasks = task_filter(data["filters"]).qs
             result = bulk_actions.act_on_matching(
                 tasks, action, expected=data["expected"], by=user, reason=reason

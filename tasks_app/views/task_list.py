@@ -10,7 +10,7 @@ from adr_site.forms import cleaned, errors_as_messages
 from adr_site.paging import page_of
 from adr_site.text import count_of
 from tasks_app import bulk_actions
-from tasks_app.listing import for_display, task_filter
+from tasks_app.listing import for_display, selection_of, states_of, task_filter
 from tasks_app.models import Import, TaskQuerySet
 
 _IMPORTS_OFFERED = 100
@@ -20,28 +20,33 @@ _DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}
 class BulkForm(forms.Form):
     action = forms.ChoiceField(choices=_DONE)
     reason = forms.CharField(required=False)
-    # How many tasks matched the filters, if all of those are meant.
-    everything = forms.IntegerField(required=False)
+    # The selection that the filters made, if all of it is meant.
+    everything = forms.CharField(required=False)
 
 
 @requires(Area.TASKS)
 @require_http_methods(["GET", "HEAD", "POST"])
 def task_list(request: HttpRequest) -> HttpResponse:
-    found = task_filter(request.GET)
+    found = task_filter(request.GET, ignored=["page"])
     if request.method == "POST":
         with errors_as_messages(request):
             _act(request, found.qs)
         return redirect(request.get_full_path())
     page = page_of(found.qs.values_list("pk", flat=True), request)
+    may_act = bulk_actions.may_act_in_bulk(user_of(request))
+    # Before the rows are read, so that it cannot stand for a change that they do not show.
+    selection = selection_of(states_of(found.qs)) if may_act else ""
     context = {
         "form": found.form,
         "is_filtered": any(
             value for name, value in found.form.cleaned_data.items() if name != "order"
         ),
         "page": page,
-        "tasks": for_display(list(page)),
+        "versions": for_display(found.qs, list(page)),
+        "release": found.chosen_release,
+        "selection": selection,
         "imports": Import.objects.filter(is_private=False).order_by("-pk")[:_IMPORTS_OFFERED],
-        "may_act": bulk_actions.may_act_in_bulk(user_of(request)),
+        "may_act": may_act,
     }
     return render(request, "tasks/list.html", context)
 
@@ -49,7 +54,7 @@ def task_list(request: HttpRequest) -> HttpResponse:
 def _act(request: HttpRequest, matching: TaskQuerySet) -> None:
     data, user = cleaned(BulkForm(request.POST)), user_of(request)
     action, reason = data["action"], data["reason"]
-    if data["everything"] is None:
+    if not data["everything"]:
         seen = dict(map(_read_box, request.POST.getlist("task")))
         result = bulk_actions.act_on_selected(seen, action, by=user, reason=reason)
     else:

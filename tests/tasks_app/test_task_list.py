@@ -5,7 +5,7 @@ from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
 from tasks_app import changes
-from tasks_app.models import StatusChange
+from tasks_app.models import Import, StatusChange
 from tasks_app.redaction import redact_task
 from tasks_app.releases import cut_release
 from tests.support.tasks import make_task
@@ -21,7 +21,7 @@ def found(api_as, pages_as):
 
     def search(**filters):
         ids = [task["id"] for task in api.get("/api/v1/tasks", filters).json()["results"]]
-        assert [task.key for task in pages.get("/tasks/", filters).context["tasks"]] == ids
+        assert [one.task.key for one in pages.get("/tasks/", filters).context["versions"]] == ids
         return ids
 
     return search
@@ -73,11 +73,14 @@ def test_filters_and_orders(found):
     assert (
         found(status="no_rubric") == found(flag="time_sensitive") == found(flag="any") == ["bare"]
     )
-    assert found(flag="personal_data") == found(batch=proposed.batch_id + 1) == []
+    assert found(flag="personal_data") == found(batch=Import.objects.create().pk) == []
     assert found(order="newest") == found(order="changed")[::-1] == ["bare", "proposed"]
 
 
-@pytest.mark.parametrize("query", ["status=done", "batch=x", "batch=1e30", "q=%00"])
+@pytest.mark.parametrize(
+    "query",
+    ["status=done", "staus=included", "release=abc", "batch=x", "batch=1e30", "batch=999", "q=%00"],
+)
 def test_a_filter_that_is_not_understood_is_refused(pages_as, api_as, query):
     assert pages_as("reviewer").get(f"/tasks/?{query}").status_code == 400
     assert api_as("reviewer").get(f"/api/v1/tasks?{query}").status_code == 400
@@ -129,21 +132,70 @@ def test_a_bulk_action_does_not_undo_a_decision_made_since_the_list_was_shown(ac
     assert (result["changed"], statuses()) == (0, {"bridge": "excluded"})
 
 
-def test_acting_on_all_matches_needs_the_count_that_was_seen(act):
-    make_task("a")
-    make_task("b", task_type="research")
+def test_acting_on_all_matches_needs_the_selection_that_was_seen(act, api_as):
+    first, second = make_task("a"), make_task("b", task_type="research")
     body = {"action": "exclude", "reason": "Too easy", "filters": {"task_type": "search"}}
-    assert act(**body, expected=2).status_code == 409
-    assert act(**body | {"filters": {"typo": "search"}}, expected=2).status_code == 400
-    assert act(**body, expected=1).json()["changed"] == 1
-    assert statuses() == {"a": "excluded", "b": "candidate"}
-    assert changes.get_task("a").exclusion_reason == "Too easy"
+
+    def listed():
+        return api_as("reviewer").get("/api/v1/tasks", body["filters"]).json()["selection"]
+
+    seen = listed()
+    edit(first, task_type="research")
+    edit(second, task_type="search")
+    assert act(**body, expected=seen).status_code == 409
+    assert "`selection`" in act(**body, expected=1).json()["detail"]
+    assert act(**body | {"filters": {"typo": "search"}}, expected=listed()).status_code == 400
+    assert act(**body, expected=listed()).json()["changed"] == 1
+    assert statuses() == {"a": "candidate", "b": "excluded"}
+    assert changes.get_task("b").exclusion_reason == "Too easy"
+
+
+@pytest.mark.parametrize("meanwhile", ["swapped", "edited"])
+def test_all_that_match_are_those_that_the_page_showed(pages_as, meanwhile):
+    tasks = [make_task(str(number)) for number in range(51)]
+    pages, url = pages_as("reviewer"), "/tasks/?task_type=search"
+    [shown] = re.findall(r'name="everything" value="([^"]+)"', pages.get(url).text)
+    if meanwhile == "swapped":
+        edit(tasks[0], task_type="research")
+        make_task("unseen")
+    else:
+        edit(tasks[0], question="Unseen?")
+    reply = pages.post(url, {"action": "include", "everything": shown}, follow=True)
+    assert "have changed since they were listed" in reply.text
+    assert set(statuses().values()) == {"candidate"}
+
+
+def test_a_bulk_exclusion_needs_a_reason(act, pages_as):
+    make_task()
+    assert act(action="exclude", reason=" ", tasks=[{"id": "bridge"}]).status_code == 400
+    form = {"action": "exclude", "task": "1 candidate:bridge"}
+    assert "Give a reason" in pages_as("reviewer").post("/tasks/", form, follow=True).text
+    assert statuses() == {"bridge": "candidate"}
+
+
+def test_a_releases_tasks_are_the_versions_that_it_holds(found, api_as, pages_as):
+    task = make_task(question="Owls?", included=True)
+    make_task("same", question="Barn owls?", included=True)
+    name = cut_release().name
+    later = edit(task, question="Eagles today?", task_type="research")
+    changes.include(task, later, by=None)
+    cut_release()
+
+    page, api = pages_as("reviewer").get(f"/tasks/?release={name}").text, api_as("reviewer")
+    assert '?version=1">Owls?' in page
+    assert "Eagles" not in page
+    assert api.get(f"/api/v1/tasks?release={name}").json()["results"][0]["question"] == "Owls?"
+    whole = api.get(f"/api/v1/releases/{name}/dataset.jsonl").content
+    assert api.get(f"/api/v1/tasks.jsonl?release={name}").content == whole
+    assert api.get(f"/api/v1/tasks.jsonl?release={name}&q=barn").content.count(b"\n") == 1
+    assert found(release=name, q="owl", task_type="search") == ["bridge", "same"]
+    assert found(release=name, q="eagles") == found(release=name, flag="any") == []
 
 
 def test_an_unknown_or_private_task_stops_a_bulk_action(act):
     make_task("a")
     private_tasks(mine="Owls?")
-    assert act(action="exclude", tasks=[{"id": "a"}, {"id": "mine"}]).status_code == 404
+    assert act(action="include", tasks=[{"id": "a"}, {"id": "mine"}]).status_code == 404
     assert set(statuses().values()) == {"candidate"}
 
 

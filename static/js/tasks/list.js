@@ -39,7 +39,7 @@ function showSelection() {
 function askToConfirm(action) {
   const verb = action[0].toUpperCase() + action.slice(1);
   byId("confirm-title").textContent = `${verb} ${selectedTasks()}?`;
-  byId("reason").hidden = action !== "exclude";
+  byId("reason").hidden = byId("reason-text").disabled = action !== "exclude";
   Object.assign(form.querySelector("button[name=action]"), { value: action, textContent: verb });
   byId("confirm").showModal();
 }
