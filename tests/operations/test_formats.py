@@ -61,9 +61,8 @@ def test_every_row_and_record_is_kept_and_the_work_goes_on(upgraded, stored):
     assert served["digest"][:12] in upgraded.run("build_dataset").stdout
 
     before_redaction = task_record("redacted-ünï", question="Ask test-person@mail.example.")
-    upgraded.run(
-        "import_tasks", write_jsonl(stored / "again.jsonl", [before_redaction]), "--update"
-    )
+    again = write_jsonl(stored / "again.jsonl", [before_redaction])
+    upgraded.run("import_tasks", again, "--update", "--include")
     upgraded.run("export_tasks", "--out", "new.jsonl")
     assert "Ask [" in (stored / "new.jsonl").read_text()
 
