@@ -19,8 +19,8 @@ from grading.model_client import (
 )
 from grading.model_client.tuning import is_reasoning_model
 from grading.model_client.usage import (
-    ALWAYS_FITS,
     fewest_tokens,
+    is_half_a_window,
     require_tokens_read,
     tokens_read,
     usage_of,
@@ -145,9 +145,9 @@ class _Length:
 
     def __init__(self, model: str, prompt: str, tools: Sequence[Json]) -> None:
         self._model, self._fewest = model, fewest_tokens(prompt)
-        self._tools = fewest_tokens(" ".join(tool["description"] for tool in tools))
         # Behind a router, each provider writes the tools into the prompt in its own way.
         self._leeway = len(json.dumps(tools)) // 4
+        self._tools = self._leeway // 2
         self._last_count = 0
 
     def add(self, text: str) -> None:
@@ -155,8 +155,8 @@ class _Length:
 
     def require_read(self, reply: Json) -> None:
         usage, read = usage_of(reply), tokens_read(reply)
-        # A count too low for any context window is from a server that leaves the tools out.
-        tools = self._tools if read >= ALWAYS_FITS and not self._last_count else 0
+        # Some servers leave the tools out of their count, so it takes a second sign.
+        tools = self._tools if is_half_a_window(read) and not self._last_count else 0
         require_tokens_read(self._model, read, self._fewest + tools)
         # The server's own count is a far closer bound than ours, once it is seen to grow.
         if 0 < self._last_count < usage.input_tokens:

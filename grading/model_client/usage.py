@@ -25,7 +25,7 @@ _BYTES_A_TOKEN = 6
 # A gateway that has no tokenizer for a model guesses this, whatever the script.
 _CHARACTERS_A_TOKEN = 4
 # No server has a context window too small for this many.
-ALWAYS_FITS = 1024
+_ALWAYS_FITS = 1024
 
 
 @dataclass(frozen=True)
@@ -70,9 +70,13 @@ def fewest_tokens(text: str) -> int:
     return min(int(pieces * _TOKENS_A_PIECE), _rough_tokens(text))
 
 
+def is_half_a_window(read: int) -> bool:
+    """A cut leaves half of the window, which is a power of two, and a few tokens more."""
+    return read >= _ALWAYS_FITS and (read // 8).bit_count() == 1
+
+
 def require_text_read(model: str, read: int, text: str) -> None:
-    # A cut leaves half of the window and a few tokens more, so such a count is given less credit.
-    suspicion = 1.25 if (read // 8).bit_count() == 1 else 1
+    suspicion = 1.25 if is_half_a_window(read) else 1
     # Most replies pass on the rough figure, which costs next to nothing.
     if 0 < read < suspicion * _rough_tokens(text):
         require_tokens_read(model, read, int(suspicion * fewest_tokens(text)))
@@ -81,7 +85,7 @@ def require_text_read(model: str, read: int, text: str) -> None:
 def require_tokens_read(model: str, read: int, fewest: int) -> None:
     """`read` is 0 if the server counts nothing, and then there is no telling."""
     # A count that is too low even for a cut prompt is doubted, unless the prompt is far longer.
-    worth_checking = ALWAYS_FITS if read >= ALWAYS_FITS else 2 * ALWAYS_FITS
+    worth_checking = _ALWAYS_FITS if read >= _ALWAYS_FITS else 2 * _ALWAYS_FITS
     if 0 < read < fewest and fewest > worth_checking:
         raise PromptCutError(
             f"The server cut the prompt to fit the context window of {model}: it read far fewer "

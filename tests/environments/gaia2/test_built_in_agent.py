@@ -72,8 +72,16 @@ def test_inline_reasoning_is_not_sent_to_the_user(serve, agent, api):
     serve(question())
     agent.script = [say("<think>Perhaps 1234.</think>4711")]
     assert "Reward: 1.0000" in run_agent("--api", api)
-    agent.script = [say("4711, perhaps.</think>I do not know.")]
-    assert "Reward: 0.0000" in run_agent("--api", api)
+    episode = Episode.objects.get()
+    assert episode.answer.text == "4711"
+    assert episode.steps.get(kind="reasoning").text == "Perhaps 1234."
+
+
+def test_a_window_too_small_for_the_tools_is_named(serve, agent):
+    serve(question())
+    reply = {"choices": [{"message": {"content": "4711"}}], "usage": {"prompt_tokens": 2050}}
+    agent.script = lambda asked: Reply(reply)
+    assert "The server cut the prompt" in run_agent("--api", "chat")
 
 
 def test_an_endpoint_without_counts_is_estimated_unless_the_split_forbids_it(serve, agent):
