@@ -57,6 +57,7 @@ def add_episodes(count: int, chance: random.Random) -> None:
                 episode.answer, episode.grade, episode.judge = grade.answer, grade, grade.judge
                 episode.status, episode.reward = "graded", chance.random()
                 episode.corrected_reward = episode.paid_reward = episode.reward
+                episode.paid_judge, episode.has_steps = grade.judge, True
                 episode.answer_length = int(chance.lognormvariate(8, 0.6))
                 episode.training_step, episode.ended_at = done // AT_ONCE, episode.started_at
                 episode.searches, episode.fetches = chance.randint(1, 5), chance.randint(1, 9)

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
-from runs.counting import counted, counted_length
+from runs.counting import counted
 from runs.models import Episode
 
 _BINS = 10
@@ -77,12 +77,13 @@ def reward_charts(
     rewarded = episodes.annotate(value=counted(measure)).filter(value__isnull=False)
     in_training = rewarded.filter(training_step__isnull=False).exists()
     in_order = rewarded.order_by() if in_training else rewarded.order_by("started_at", "pk")
-    rows = np.array(list(in_order.values_list("value", counted_length(), "training_step")), float)
+    rows = np.array(list(in_order.values_list("value", "answer_length", "training_step")), float)
     if not len(rows):
         return None
     rewards, lengths, steps = rows.T
     trends = []
     if by_length:
+        # Answers only: a 0 at no length would pass for a judge that favours long answers.
         trends.append(_trend("Reward against length", "characters", lengths, rewards, joined=False))
     if in_training:
         trends.append(_trend("Reward against training step", "steps", steps, rewards))

@@ -35,13 +35,6 @@ def counted(measure: str = "reward") -> Case:
     return Case(When(is_zero, then=Value(0.0)), default=F(measure), output_field=FloatField())
 
 
-def counted_length() -> Case:
-    """No answer is one of no length, so that it has a place in charts and filters by length."""
-    return Case(
-        When(UNANSWERED, then=Value(0.0)), default=F("answer_length"), output_field=FloatField()
-    )
-
-
 def counts_as_zero(episode: Episode) -> bool:
     """`UNANSWERED`, for an episode at hand."""
     is_untouched = episode.source == Source.PLAYED and not episode.has_steps

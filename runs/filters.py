@@ -12,7 +12,7 @@ from django.http import QueryDict
 
 from adr_site.errors import InputError
 from adr_site.text import shorten
-from runs.counting import MEASURES, UNANSWERED, counted, counted_length
+from runs.counting import MEASURES, UNANSWERED, counted
 from runs.models import Episode, EpisodeStatus
 from tasks_app.content import ALL_TYPES
 
@@ -50,8 +50,8 @@ class EpisodeFilter(filters.FilterSet):
     task = filters.CharFilter(method="of_task", label="Task id")
     min_reward = filters.NumberFilter(method="by_reward", label="Reward from")
     max_reward = filters.NumberFilter(method="by_reward", label="Reward to")
-    min_length = filters.NumberFilter(method="by_length", label="Length from")
-    max_length = filters.NumberFilter(method="by_length", label="Length to")
+    min_length = filters.NumberFilter("answer_length", "gte", label="Length from")
+    max_length = filters.NumberFilter("answer_length", "lte", label="Length to")
     min_step = filters.NumberFilter("training_step", "gte", label="Step from")
     max_step = filters.NumberFilter("training_step", "lte", label="Step to")
     since = filters.DateFilter("started_at", "date__gte", label="Started from", widget=_DAY)
@@ -111,10 +111,8 @@ class EpisodeFilter(filters.FilterSet):
         return episodes.filter(Q(task__key=value) | Q(unmatched_task_id=value))
 
     def by_reward(self, episodes: Episodes, name: str, value: float) -> Episodes:
-        return episodes.filter(_bound(name)(counted(self.field), float(value)))
-
-    def by_length(self, episodes: Episodes, name: str, value: float) -> Episodes:
-        return episodes.filter(_bound(name)(counted_length(), float(value)))
+        bound = GreaterThanOrEqual if name == "min_reward" else LessThanOrEqual
+        return episodes.filter(bound(counted(self.field), float(value)))
 
 
 def check_query(query: QueryDict, known: Collection[str]) -> None:
@@ -133,7 +131,3 @@ def one_of(query: QueryDict, name: str, choices: Sequence[str]) -> str:
     if value not in choices:
         raise InputError(f"The filter {name} is wrong: choose from {', '.join(choices)}.")
     return value
-
-
-def _bound(name: str) -> type[GreaterThanOrEqual[Any] | LessThanOrEqual[Any]]:
-    return GreaterThanOrEqual if name.startswith("min_") else LessThanOrEqual

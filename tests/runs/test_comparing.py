@@ -81,6 +81,8 @@ def test_every_mean_counts_the_unanswered_and_says_what_it_leaves_out(api_as, pa
     assert 'id="mean">0.50<' in page.text
     assert "1 not graded, 1 ended by an outage, 1 untouched, 1 cancelled" in page.text
     assert [column.count for column in page.context["charts"].histogram] == [1, *[0] * 8, 1]
+    by_length, over_time = page.context["charts"].trends
+    assert ([dot.mean for dot in by_length.points], len(over_time.points)) == ([1], 2)
     [line] = pages.get("/runs/").context["lines"]
     assert (line.mean, line.unanswered, line.left_out) == (0.5, 1, 4)
     assert "no answer, counts as 0" in pages.get(unanswered.get_absolute_url()).text

@@ -55,6 +55,7 @@ def test_a_deleted_run_is_nowhere_and_comes_back_whole(episode, pages_as, api_as
     fix = {"criterion_id": "c2", "points": 1}
     preview = api.post(f"/api/v1/episodes/{kept['id']}/fixes/preview", fix).json()
     assert len(preview["episodes"]) == 1
+    assert api.get(f"/api/v1/audit?run={pk}").status_code == 400
 
     restore()
     assert (exported(), names("runs/deleted")) == (before, [])
