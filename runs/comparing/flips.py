@@ -8,7 +8,7 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from grading.corrections import standing
 from grading.models import Correction, Verdict
-from runs.comparing.graders import with_grade_behind
+from runs.comparing.graders import grade_behind
 from runs.counting import UNANSWERED
 from runs.models import Episode, Run
 from runs.summary import TaskResult
@@ -124,7 +124,7 @@ def _shares(run: Run, measure: str) -> dict[Place, _Share]:
 
 
 def _verdicts(episodes: QuerySet[Episode], measure: str) -> QuerySet[Verdict]:
-    grades = with_grade_behind(episodes, measure).values("behind")
+    grades = episodes.values(behind=grade_behind(measure))
     return Verdict.objects.filter(grade__in=grades).order_by()
 
 

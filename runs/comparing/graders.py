@@ -5,12 +5,12 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from django.conf import settings
-from django.db.models import F, OuterRef, QuerySet, Subquery
+from django.db.models import F, OuterRef, Subquery
 
 from grading.judges import OFFLINE, prompt_version_of
 from grading.models import Grade
 from runs.imports.drafts import DEFAULT_JUDGE
-from runs.models import Episode, Run
+from runs.models import Run
 from tasks_app.models import Version
 
 
@@ -38,14 +38,14 @@ class Basis:
     version_ids: set[int] = field(default_factory=set)
 
 
-def with_grade_behind(episodes: QuerySet[Episode], measure: str) -> QuerySet[Episode]:
-    """Adds `behind`, the id of the grade that gave this measure of reward."""
-    behind = _of_paid_grade("pk") if measure == "paid_reward" else F("grade")
-    return episodes.annotate(behind=behind)
+def grade_behind(measure: str) -> F | Subquery:
+    """In a query of episodes, the id of the grade that gave this measure of reward."""
+    return _of_paid_grade("pk") if measure == "paid_reward" else F("grade")
 
 
 def bases(run: Run, measure: str) -> dict[int | str, Basis]:
     rewarded = run.episodes.exclude(**{measure: None}).order_by()
+    grade: tuple[str, str, F | Subquery, str]
     if measure == "paid_reward":
         grade = ("paid_judge", "paid_judge", _of_paid_grade("prompt_version"), "version")
     else:

@@ -46,10 +46,10 @@ def _count_other_tools(episodes: Any, steps: Any, ids: list[int]) -> None:
         of_episode[episode].append(tuple(use))
     for episode, uses in of_episode.items():
         alike[tuple(uses)].append(episode)
-    for uses, some in alike.items():
+    for same, some in alike.items():
         episodes.filter(pk__in=some).update(
-            other_tools={name: [made, failed] for name, made, failed in uses},
-            failed_other_calls=sum(failed for _, _, failed in uses),
+            other_tools={name: [made, failed] for name, made, failed in same},
+            failed_other_calls=sum(failed for _, _, failed in same),
         )
 
 

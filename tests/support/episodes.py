@@ -1,8 +1,7 @@
 """Stored episodes for tests to start from, without a server."""
 
 from grading.grades import store_grade
-from grading.judges import Finding
-from grading.judges.model import ModelJudge
+from grading.judges import Finding, prompt_version_of
 from grading.judging import Judgement
 from grading.models import Answer
 from runs.bodies import set_texts
@@ -26,7 +25,7 @@ def make_episode(task, met=None, *, run="baseline", answer="An answer.", steps=(
             item.wording: value if isinstance(value, Finding) else Finding(bool(value), "Why.", "")
             for item, value in zip(version.rubric, met, strict=True)
         }
-        judgement = Judgement(judge, ModelJudge.prompt_version, version.rubric, findings)
+        judgement = Judgement(judge, prompt_version_of(judge), version.rubric, findings)
         set_paid_grade(episode, store_grade(episode.answer, version, judgement))
     episode.save()
     set_texts(steps)
