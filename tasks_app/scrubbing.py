@@ -8,7 +8,8 @@ import hashlib
 import re
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from itertools import accumulate
+from functools import cache
+from itertools import accumulate, count
 from typing import NamedTuple
 
 from tasks_app.content import Content, Criterion
@@ -28,6 +29,8 @@ _NAMES_THAT_ARE_WORDS = re.compile(
     "Ray|Rice|Rich|Rose|Stone|Summer|Ward|West|White|Will|Wood|Young"
 )
 
+_OPENING = 2
+
 Span = tuple[int, int]
 
 
@@ -40,6 +43,8 @@ class Trace(NamedTuple):
     before: int
     after: int
     spares_lower_case: bool
+    # One byte of a hash of its first letters, by which most words are passed over quickly.
+    opening: int | None = None
 
 
 def trace_of(passage: str, key: bytes) -> Trace | None:
@@ -51,7 +56,8 @@ def trace_of(passage: str, key: bytes) -> Trace | None:
     letters = "".join(folded(word[0]) for word in words)
     before, after = words[0].start(), len(passage) - words[-1].end()
     is_also_a_word = bool(_NAMES_THAT_ARE_WORDS.fullmatch(passage))
-    return Trace(_digest(letters, key), len(letters), before, after, is_also_a_word)
+    opening = _opening(letters, key) if len(letters) >= _OPENING else None
+    return Trace(_digest(letters, key), len(letters), before, after, is_also_a_word, opening)
 
 
 class Finder:
@@ -61,7 +67,7 @@ class Finder:
         # Of two with one digest, the one that spares nothing comes last, and wins.
         in_order = sorted(traces, key=lambda trace: not trace.spares_lower_case)
         self._traces = {trace.digest: trace for trace in in_order}
-        self._lengths = {trace.letters for trace in in_order}
+        self._lengths_for = cache(self._find_lengths)
         self._key = key
 
     def __call__(self, text: str) -> list[Span]:
@@ -80,17 +86,27 @@ class Finder:
         return spans
 
     def _spans(self, text: str) -> Iterator[Span]:
-        words = _words(text)
-        parts = [folded(word[0]) for word in words]
-        letters = "".join(parts)
-        offsets = list(accumulate(map(len, parts), initial=0))
-        word_ending_at = dict(zip(offsets[1:], words, strict=True))
-        for length in self._lengths:
-            for offset, first in zip(offsets, words, strict=False):
-                if last := word_ending_at.get(offset + length):
-                    trace = self._traces.get(_digest(letters[offset : offset + length], self._key))
-                    if trace and not (trace.spares_lower_case and first[0].islower()):
-                        yield _with_symbols(text, first.start(), last.end(), trace)
+        found = list(self._matches([folded(word) for word in _PIECE.findall(text) if word]))
+        words = _words(text) if found else []
+        for first, last, trace in found:
+            if not (trace.spares_lower_case and words[first][0].islower()):
+                yield _with_symbols(text, words[first].start(), words[last].end(), trace)
+
+    def _matches(self, words: list[str]) -> Iterator[tuple[int, int, Trace]]:
+        """Each with the numbers of its first and last word."""
+        letters = "".join(words)
+        offsets = list(accumulate(map(len, words), initial=0))
+        word_ending_at = dict(zip(offsets[1:], count()))
+        for first, start in enumerate(offsets):
+            for length in self._lengths_for(letters[start : start + _OPENING]):
+                if (last := word_ending_at.get(start + length)) is None:
+                    continue
+                if trace := self._traces.get(_digest(letters[start : start + length], self._key)):
+                    yield first, last, trace
+
+    def _find_lengths(self, letters: str) -> set[int]:
+        openings = None, _opening(letters, self._key)
+        return {trace.letters for trace in self._traces.values() if trace.opening in openings}
 
 
 @dataclass(frozen=True)
@@ -170,6 +186,10 @@ def _words(text: str) -> list[re.Match[str]]:
 
 def _digest(text: str, key: bytes) -> str:
     return hashlib.blake2b(text.encode(errors="replace"), key=key, digest_size=16).hexdigest()
+
+
+def _opening(letters: str, key: bytes) -> int:
+    return int(_digest(letters[:_OPENING], key)[:2], 16)
 
 
 def _with_symbols(text: str, start: int, end: int, trace: Trace) -> Span:

@@ -26,7 +26,7 @@ export async function askToRedact(about = subjectOfPage, selected = selectedText
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
   clearTimeout(timer);
   await sending;
-  form.reset();
+  clear();
   return lastReply;
 }
 
@@ -50,10 +50,14 @@ function widened(before = "", text, after = "") {
   return (head + text + tail).trim();
 }
 
-function start(text) {
+function clear() {
   form.reset();
-  form.elements.extra.value = text;
   for (const list of dialog.querySelectorAll("ul")) list.replaceChildren();
+}
+
+function start(text) {
+  clear();
+  form.elements.extra.value = text;
   opening = preview({ marked: true });
 }
 

@@ -38,9 +38,7 @@ class RedactionSerializer(Serializer):
         max_length=500,
         help_text="Passages to remove besides the marked ones.",
     )
-    marked = serializers.BooleanField(
-        default=True, help_text="False leaves what open flags are about."
-    )
+    marked = serializers.BooleanField(default=True, help_text="False leaves what open flags mark.")
     parts = serializers.BooleanField(
         default=False,
         help_text="Also remove every part and other spelling, of these passages and earlier ones.",

@@ -2,14 +2,15 @@
 
 from collections.abc import Callable, Iterable
 from functools import cache
+from typing import Any
 
 from adr_site.redaction_key import redaction_key
 from tasks_app.models import Redaction, Task
 from tasks_app.scrubbing import Removal, Scrubber, Trace, new_id
 
 
-def as_traces(stored: list[list[object]] | None) -> list[Trace]:
-    return [Trace._make(trace) for trace in stored or ()]
+def as_traces(stored: list[list[Any]] | None) -> list[Trace]:
+    return [Trace(*trace) for trace in stored or ()]
 
 
 def scrubber_for(task: Task) -> Scrubber:

@@ -65,6 +65,8 @@ class Proposal:
                     f"{'task' if self.subject.task else 'record'}, so nothing was redacted. "
                     "Give whole words."
                 )
+        if not self.traces and self.old_parts:
+            raise InputError("Choose the parts to remove, or all of them, or give other text.")
         if not self.traces:
             raise InputError("Nothing is marked as personal data. Give the text to remove.")
         if self.subject.task and self.subject.task.latest.is_scenario:
@@ -77,11 +79,11 @@ class Proposal:
 def propose(
     subject: Subject, viewer: User | None, extra: Iterable[str], *, marked: bool, parts: bool
 ) -> Proposal:
-    """With `marked`, what open flags are about goes too. With `parts`, every part does."""
+    """With `marked`, what open flags mark goes too. With `parts`, every part does."""
     task, view = subject.task, View(subject, viewer)
-    flags = list(Flag.objects.personal().filter(version__task=task)) if task else []
-    marks = [mark["text"] for flag in flags if not flag.redaction_id for mark in flag.marks]
-    marks = list(dict.fromkeys(marks))
+    # A part may be something else, as in "Santa Maria", so it goes only when it is asked for.
+    flags = Flag.objects.personal().filter(version__task=task, redaction=None) if task else []
+    marks = list(dict.fromkeys(mark["text"] for flag in flags for mark in flag.marks))
     extra = list(dict.fromkeys(filter(None, map(str.strip, extra))))
     passages = [*marks, *extra] if marked else extra
 
@@ -93,9 +95,6 @@ def propose(
             new.pop(part.digest, None)
     if parts:
         traces |= {*old.values(), *new.values()}
-    elif marked:
-        flagged = {flag.redaction_id for flag in flags}
-        traces |= {part for one, each in watched.items() if one.pk in flagged for part in each}
 
     going = {trace.digest for trace in traces}
     new_parts, old_parts = ([x[name] for name in x if name not in going] for x in (new, old))

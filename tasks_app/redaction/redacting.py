@@ -46,7 +46,9 @@ class Outcome:
 def redact_task(
     task: Task, *, by: User | None, extra: Iterable[str] = (), marked: bool = True
 ) -> Outcome:
-    return redact(Subject(task), by=by, extra=extra, marked=marked, parts=False)
+    return redact(
+        Subject(Task.objects.get(pk=task.pk)), by=by, extra=extra, marked=marked, parts=False
+    )
 
 
 def redact(
@@ -56,12 +58,13 @@ def redact(
 
     Versions keep their numbers, releases their names and episodes their rewards.
     """
+    # This reads every episode, so it is done before other writers are made to wait.
+    plan = propose(subject, by, extra, marked=marked, parts=parts)
+    plan.check()
+    outcome = Outcome.of(plan)
     with one_at_a_time(RELEASE_LOCK):
         if subject.task:
             subject = Subject(Task.objects.select_for_update().get(pk=subject.task.pk))
-        plan = propose(subject, by, extra, marked=marked, parts=parts)
-        plan.check()
-        outcome = Outcome.of(plan)
         scrub_jobs(plan.traces, plan.new_parts)
         if subject.task:
             redaction = _remember(subject.task, plan, by)

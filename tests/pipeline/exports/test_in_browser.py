@@ -106,6 +106,7 @@ def test_screening_works_from_the_keyboard(server, page_as, tmp_path):
     expect(shown(page)).to_contain_text("Who is <b>ann.lee@gmail.com</b>?")
     page.wait_for_load_state()
     page.keyboard.press("r")
+    page.get_by_text("Redact for good").click()
     expect(page.get_by_text("No candidate matches")).to_be_visible()
     assert not Task.objects.filter(current__question__contains="ann.lee").exists()
 
