@@ -90,7 +90,7 @@ def test_a_retried_call_is_applied_once(server, serve):
     assert LogEntry.objects.count() == 1
     other = {"name": "Contacts__delete_contact", "input": {}, "task_id": call_id}
     assert session.post("/call", other).status_code == 400
-    again = session.call("Contacts__delete_contact", "another id", **KIT)[1]
+    again = session.call("Contacts__delete_contact", "another", **KIT)[1]
     assert again["output"]["blocks"][0]["text"].startswith("Error")
 
 
