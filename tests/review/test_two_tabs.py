@@ -193,7 +193,7 @@ def test_the_next_task_does_not_come_with_a_draft_discarded_meanwhile(server, sc
     first.save_draft("tower", edits_to("tower", c2={"criterion": "A bad idea"}), tab="old")
     screen = screen_at(server, "bridge", "/review/?at=bridge")
     screen.page.wait_for_load_state("networkidle")
-    first.call("delete", "tower", "draft")
+    first.call("delete", "tower", "draft?tab=old")
     screen.press("i")
     screen.is_on("tower")
     expect(screen.wording(2)).to_have_value(SECOND)
