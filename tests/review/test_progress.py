@@ -74,8 +74,11 @@ def test_progress_adds_up_the_shared_imports_and_leaves_out_private_ones(first):
     assert figures(first)["by_type"][0]["waiting"] == 3
 
 
-def test_pace_is_the_median_gap_between_a_persons_reviews_without_breaks(first, monkeypatch):
-    now = timezone.now()
+@pytest.mark.parametrize(("hour", "minute"), [(0, 0), (23, 59)])
+def test_pace_is_the_median_gap_between_a_persons_reviews_without_breaks(
+    first, monkeypatch, hour, minute
+):
+    now = timezone.now().replace(hour=hour, minute=minute)
     monkeypatch.setattr(timezone, "now", lambda: now)  # The day must not turn meanwhile.
     noon = now.replace(hour=12) - timedelta(days=1)
     for number, seconds in enumerate([0, 20, 60, 9000, 9090]):

@@ -35,7 +35,7 @@ _LABELLER = Column(
 _STATUS = Column("label_status", ("label.responses.status",))
 _PARENTS = ("fields.", "responses.")
 # Names that may mean something else, so they count only in a file that has no better one.
-_LAST_RESORTS = {
+_LAST_RESORTS: dict[str, list[tuple[str, ...]]] = {
     "answer": [("submission",)],
     "criterion": [("rubric", "criteria")],
     "label": [("met", "criteria_met", "verdict"), ("labels", "binary_labels", "ground_truth")],
