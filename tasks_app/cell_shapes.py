@@ -11,6 +11,8 @@ from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.links import find_urls
 
 _MARKDOWN_LINK = re.compile(r"\s*\[[^\[\]]*\]\(.+\)\s*")
+# With no sentence around it, a last "." or "?" is its own.
+_LONE_URL = re.compile(r"https?://\S*[^\s,;]")
 
 
 def read_question(row: Row) -> str:
@@ -43,7 +45,9 @@ def read_sources(value: Any) -> Iterator[str]:
         return
     if isinstance(value, str) and not re.match(r"""\s*\[\s*["'{\]](?![^\[\]]*\]\()""", value):
         for line in filter(None, map(str.strip, value.splitlines())):
-            yield from dict.fromkeys(find_urls(line)) or [line]
+            urls = dict.fromkeys(find_urls(line))
+            is_alone = len(urls) == 1 and _LONE_URL.fullmatch(line)
+            yield from [line] if is_alone or not urls else urls
         return
     items = read_nested(value, "sources")
     for item in items if isinstance(items, list) else [items]:

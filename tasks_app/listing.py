@@ -62,7 +62,7 @@ class TaskFilter(django_filters.FilterSet):
         edited = tasks.exclude(shown=F("current")).values("shown")
         older = Version.objects.filter(pk__in=edited).select_related("task").iterator()
         hits = [version.task_id for version in older if has_words(version, query)]
-        return found.filter(shown=F("current")) | tasks.filter(pk__in=hits)
+        return found.filter(current=F("shown")) | tasks.filter(pk__in=hits)
 
     def by_status(self, tasks: TaskQuerySet, name: str, status: str) -> TaskQuerySet:
         if status == "proposed":

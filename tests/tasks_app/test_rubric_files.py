@@ -256,6 +256,7 @@ def test_texts_that_numpy_printed_stay_apart(cells):
         ("[Mill](https://a.org/mill), [B](https://b.org)", ["https://a.org/mill", "https://b.org"]),
         ("['Mill' page](https://a.org/Mill_(tide))", ["https://a.org/Mill_(tide)"]),
         ('["[Mill](https://a.org/mill)"]', ["https://a.org/mill"]),
+        ("https://a.org/Holm_Jr.\nhttps://b.org,", ["https://a.org/Holm_Jr.", "https://b.org"]),
         ("See https://a.org/Holm's_ferry.", ["https://a.org/Holm's_ferry"]),
         (
             repr(["https://a.org/Holm's", "https://b.org"]),
