@@ -13,8 +13,8 @@ from adr_site.policy import reviews_per_task
 from adr_site.text import count_of, storable
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import Decision, decide, lock_tasks
-from tasks_app.listing import selection_of, states_of
 from tasks_app.models import Status, Task, TaskQuerySet
+from tasks_app.selections import read_selection
 
 STATUS_OF_ACTION = {
     "include": Status.INCLUDED,
@@ -64,8 +64,8 @@ def act_on_matching(
     tasks: TaskQuerySet, action: str, *, expected: str, by: User, reason: str = ""
 ) -> BulkResult:
     """`tasks` come from `task_filter`, and `expected` is the `selection_of` those on screen."""
-    states = states_of(tasks)
-    if selection_of(states) != expected:
+    selection, states = read_selection(tasks)
+    if str(selection) != expected:
         raise ConflictError(
             "The tasks that match have changed since they were listed, so nothing was done. "
             f"The filters now match {count_of(len(states), 'task')}: look at them again."

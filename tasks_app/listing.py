@@ -1,6 +1,5 @@
 """The task list's search, filters and order, for the page and the API alike."""
 
-import json
 from collections.abc import Collection, Mapping, Sequence
 from typing import Any, cast
 
@@ -8,7 +7,7 @@ import django_filters
 from django.db.models import F, Prefetch, QuerySet
 
 from adr_site.errors import InputError
-from adr_site.text import digest, shorten, storable
+from adr_site.text import shorten, storable
 from tasks_app.content import ALL_TYPES
 from tasks_app.models import Flag, FlagKind, Import, Release, Status, Task, TaskQuerySet, Version
 from tasks_app.search import has_words, matching
@@ -55,7 +54,7 @@ class TaskFilter(django_filters.FilterSet):
     )
 
     def by_words(self, tasks: QuerySet[Any], name: str, query: str) -> QuerySet[Any]:
-        found = matching(cast(TaskQuerySet, tasks), query)
+        found: QuerySet[Any] = matching(cast(TaskQuerySet, tasks), query)
         if not self.chosen_release:
             return found
         # The index has only the words of each task's newest version.
@@ -107,20 +106,9 @@ def task_filter(parameters: Mapping[str, Any], ignored: Collection[str] = ()) ->
     return found
 
 
-def for_display(tasks: QuerySet[Any], pks: Sequence[int]) -> list[Version]:
+def for_display(shown: Sequence[int]) -> list[Version]:
     """One page of tasks. Paging over bare ids first keeps a late page as quick as the first."""
-    shown = dict(tasks.filter(pk__in=pks).values_list("pk", "shown"))
     flags = Prefetch("flags", Flag.objects.open().order_by("pk"), "open_flags")
     versions = Version.objects.select_related("task").prefetch_related(flags)
-    found = versions.defer("reference_answer").in_bulk(shown.values())
-    return [found[shown[pk]] for pk in pks if shown.get(pk) in found]
-
-
-def states_of(tasks: QuerySet[Any]) -> list[tuple[int, int, str]]:
-    """Each task's row id, the version that is shown of it, and its status."""
-    return list(tasks.order_by("pk").values_list("pk", "shown", "status"))
-
-
-def selection_of(states: list[tuple[int, int, str]]) -> str:
-    """Stands for all that match, and changes when one of them comes, goes or changes."""
-    return digest(json.dumps(states))[:32]
+    found = versions.defer("reference_answer").in_bulk(shown)
+    return [found[pk] for pk in shown if pk in found]

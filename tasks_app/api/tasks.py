@@ -26,9 +26,10 @@ from tasks_app.api.serializers import (
 from tasks_app.changes import get_task
 from tasks_app.exporting import EXTENSIONS, write_entries, write_tasks
 from tasks_app.history import get_version, history_of, restore_version
-from tasks_app.listing import TaskFilter, for_display, selection_of, states_of, task_filter
+from tasks_app.listing import TaskFilter, for_display, task_filter
 from tasks_app.models import Status, Task
 from tasks_app.release_plan import entries_of
+from tasks_app.selections import PATTERN, selection_of
 
 _NOT_FILTERS = ("limit", "offset", "format")
 _EXPECTED = "Give the `selection` that the task list has with these filters."
@@ -58,7 +59,7 @@ class BulkActionSerializer(Serializer):
         child=serializers.CharField(), required=False, help_text="The task list's, for all matches."
     )
     expected = serializers.RegexField(
-        "^[0-9a-f]{32}$",
+        PATTERN,
         required=False,
         help_text=_EXPECTED,
         error_messages={"invalid": _EXPECTED},
@@ -71,9 +72,18 @@ class BulkResultSerializer(Serializer):
 
 
 class _TaskPages(Pagination):
+    def get_count(self, queryset: Any) -> int:
+        self._selection = selection_of(queryset)
+        return self._selection.count
+
+    def get_paginated_response(self, data: Any) -> Response:
+        return Response(
+            super().get_paginated_response(data).data | {"selection": str(self._selection)}
+        )
+
     def get_paginated_response_schema(self, schema: dict[str, Any]) -> dict[str, Any]:
         page = super().get_paginated_response_schema(schema)
-        description = "On the first page: stands for all that match, as a bulk action's `expected`."
+        description = "Stands for all that match, as a bulk action's `expected`."
         page["properties"]["selection"] = {"type": "string", "description": description}
         return page
 
@@ -91,12 +101,9 @@ class TaskListView(_FilteredView):
     )
     def get(self, request: Request) -> Response:
         tasks = task_filter(request.query_params, _NOT_FILTERS).qs
-        is_first = not int(request.query_params.get("offset") or 0)
-        selection = {"selection": selection_of(states_of(tasks))} if is_first else {}
-        shown = for_display(tasks, self.paginate_queryset(tasks.values_list("pk", flat=True)) or [])
-        response = self.get_paginated_response(TaskSummarySerializer(shown, many=True).data)
-        response.data |= selection
-        return response
+        pks = self.paginate_queryset(tasks.values_list("shown", flat=True)) or []
+        shown = TaskSummarySerializer(for_display(pks), many=True)
+        return self.get_paginated_response(shown.data)
 
 
 class TaskFileView(_FilteredView):

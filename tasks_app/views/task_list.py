@@ -10,8 +10,9 @@ from adr_site.forms import cleaned, errors_as_messages
 from adr_site.paging import page_of
 from adr_site.text import count_of
 from tasks_app import bulk_actions
-from tasks_app.listing import for_display, selection_of, states_of, task_filter
+from tasks_app.listing import for_display, task_filter
 from tasks_app.models import Import, TaskQuerySet
+from tasks_app.selections import selection_of
 
 _IMPORTS_OFFERED = 100
 _DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}
@@ -32,21 +33,21 @@ def task_list(request: HttpRequest) -> HttpResponse:
         with errors_as_messages(request):
             _act(request, found.qs)
         return redirect(request.get_full_path())
-    page = page_of(found.qs.values_list("pk", flat=True), request)
-    may_act = bulk_actions.may_act_in_bulk(user_of(request))
     # Before the rows are read, so that it cannot stand for a change that they do not show.
-    selection = selection_of(states_of(found.qs)) if may_act else ""
+    selection = selection_of(found.qs)
+    page = page_of(range(selection.count), request)
+    on_page = found.qs[max(0, page.start_index() - 1) : page.end_index()]
     context = {
         "form": found.form,
         "is_filtered": any(
             value for name, value in found.form.cleaned_data.items() if name != "order"
         ),
         "page": page,
-        "versions": for_display(found.qs, list(page)),
+        "versions": for_display(list(on_page.values_list("shown", flat=True))),
         "release": found.chosen_release,
         "selection": selection,
         "imports": Import.objects.filter(is_private=False).order_by("-pk")[:_IMPORTS_OFFERED],
-        "may_act": may_act,
+        "may_act": bulk_actions.may_act_in_bulk(user_of(request)),
     }
     return render(request, "tasks/list.html", context)
 

@@ -150,7 +150,7 @@ def test_acting_on_all_matches_needs_the_selection_that_was_seen(act, api_as):
     assert changes.get_task("b").exclusion_reason == "Too easy"
 
 
-@pytest.mark.parametrize("meanwhile", ["swapped", "edited"])
+@pytest.mark.parametrize("meanwhile", ["swapped", "edited", "decided"])
 def test_all_that_match_are_those_that_the_page_showed(pages_as, meanwhile):
     tasks = [make_task(str(number)) for number in range(51)]
     pages, url = pages_as("reviewer"), "/tasks/?task_type=search"
@@ -158,11 +158,13 @@ def test_all_that_match_are_those_that_the_page_showed(pages_as, meanwhile):
     if meanwhile == "swapped":
         edit(tasks[0], task_type="research")
         make_task("unseen")
+    elif meanwhile == "decided":
+        changes.exclude(tasks[0], tasks[0].latest, by=None, reason="Too easy")
     else:
         edit(tasks[0], question="Unseen?")
     reply = pages.post(url, {"action": "include", "everything": shown}, follow=True)
     assert "have changed since they were listed" in reply.text
-    assert set(statuses().values()) == {"candidate"}
+    assert "included" not in statuses().values()
 
 
 def test_a_bulk_exclusion_needs_a_reason(act, pages_as):
@@ -189,6 +191,9 @@ def test_a_releases_tasks_are_the_versions_that_it_holds(found, api_as, pages_as
     assert api.get(f"/api/v1/tasks.jsonl?release={name}").content == whole
     assert api.get(f"/api/v1/tasks.jsonl?release={name}&q=barn").content.count(b"\n") == 1
     assert found(release=name, q="owl", task_type="search") == ["bridge", "same"]
+    seen = api.get(f"/api/v1/tasks?release={name}").json()["selection"]
+    body = {"action": "reopen", "filters": {"release": name}, "expected": seen}
+    assert api.post("/api/v1/bulk-actions", body).json()["skipped"] == {"edited in the meantime": 1}
     assert found(release=name, q="eagles") == found(release=name, flag="any") == []
 
 
