@@ -132,7 +132,7 @@ def _check(
 
 def _filed_under(models_of_run: dict[str, set[str]]) -> Models:
     """A rollout that failed early may name no model. It goes with its run's, if that has one."""
-    models = {}
+    models: Models = {}
     for run, its_models in models_of_run.items():
         named = its_models - {""}
         models |= {(run, model): min(named) if len(named) == 1 else model for model in its_models}

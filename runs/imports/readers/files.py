@@ -6,7 +6,7 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from adr_site.errors import InputError, option
+from adr_site.errors import InputError, option, remedy
 from adr_site.files.columns import ColumnFinder, is_blank, listed
 from adr_site.files.encodings import open_text
 from adr_site.files.json_files import read_json
@@ -131,10 +131,8 @@ class _Reader:
                     f"Its columns are: {listed(self._finder.seen)}."
                 )
         if unused := self._finder.unused():
-            self._options.note(
-                f"Columns not read: {listed(unused)}. "
-                f"To read one, use {option('column', 'NAME=HEADER')}."
-            )
+            how = remedy(command="use --column NAME=HEADER", elsewhere="give it a field's name")
+            self._options.note(f"Columns not read: {listed(unused)}. To read one, {how}.")
 
 
 def _within_limits(entry: Entry) -> Entry:

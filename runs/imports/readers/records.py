@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from adr_site.errors import InputError, option
+from adr_site.errors import InputError, remedy
 from adr_site.files.columns import Column, ColumnFinder
 from adr_site.files.options import ReadOptions
 from adr_site.files.values import shown
@@ -57,9 +57,10 @@ def read_record(row: Record, finder: ColumnFinder, options: ReadOptions) -> Tran
 
     status = fields.text(record, "status").strip().lower()
     if not names_answer and status not in _UNANSWERED:
+        how = remedy(command="with --column answer=HEADER", elsewhere="“answer”")
         raise InputError(
             "answer is missing. Write null if there was none, "
-            f"or name the column that holds it with {option('column', 'answer=HEADER')}."
+            f"or name the column that holds it {how}."
         )
     cutoff = fields.moment(record, "cutoff", options.date_order)
     transcript = Transcript(

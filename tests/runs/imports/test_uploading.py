@@ -73,3 +73,11 @@ def test_a_researcher_uploads_a_file_and_opens_its_run(server, page_as, tmp_path
     page.get_by_role("link", name="Open the run").click()
     expect(page.get_by_role("heading", name="Monday’s run")).to_be_visible()
     assert Episode.objects.get().reward == 0.8
+
+
+def test_an_error_offers_only_what_the_page_has(task, pages_as):
+    pages_as("researcher").post("/runs/import/", {"file": upload(GRADED, {"task_id": "bridge"})})
+    run_queued_jobs()
+    error = Job.objects.get().error
+    assert "name the column that holds it “answer”" in error
+    assert ("the option “Skip bad rows”" in error, "--" in error) == (True, False)
