@@ -44,7 +44,7 @@ def marked(page, name):
 def test_it_shows_why_the_reward_is_what_it_is(page):
     rows = page.locator(".criteria > li")
     expect(page.locator("#arithmetic")).to_contain_text("(5 earned − 4 in penalties) ÷ 10 = 0.10")
-    expect(page.locator("#rewards")).to_contain_text("1 failed fetch")
+    expect(page.locator("#rewards")).to_contain_text("1 failed tool call")
     expect(rows).to_contain_text(
         ["the quote is not in the answer", "found in step 122, but left out", "never found", "met"]
     )

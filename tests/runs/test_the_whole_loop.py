@@ -59,7 +59,8 @@ def test_a_wrong_verdict_is_carried_back_into_the_dataset(
     asked_before = len(fake_openai.requests)
     researcher.goto(server.url + episode.run.get_absolute_url())
     researcher.get_by_role("link", name="See what regrading would take").click()
-    researcher.get_by_role("button", name="Regrade 1 episode").click()
+    expect(researcher.locator("#plan")).to_contain_text("1 episode")
+    researcher.get_by_role("button", name="Regrade").click()
     expect(researcher.get_by_text("1 reward changed")).to_be_visible()
     assert [judge_prompt(one)["criterion"] for one in fake_openai.requests[asked_before:]] == [NEW]
     episode.refresh_from_db()
