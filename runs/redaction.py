@@ -50,8 +50,9 @@ def episodes_of(subject: Subject) -> QuerySet[Episode]:
         own = Q(unmatched_question__in=questions_of(task, asked, scrubber_for(task)))
         own |= Q(unmatched_task_id__in=[task.key, *old_ids])
     else:
-        asked = strays.filter(uid=subject.episode).exclude(unmatched_question="")
-        own = Q(uid=subject.episode) | Q(unmatched_question__in=asked.values("unmatched_question"))
+        own = Q(uid=subject.episode)
+        question = strays.filter(own).exclude(unmatched_question="").values("unmatched_question")
+        own |= Q(unmatched_question__in=question)
     # Listed now, since scrubbing changes what they were found by.
     found = Q(pk__in=list(strays.filter(own).values_list("pk", flat=True)))
     return Episode.objects.filter(found | Q(task=task) if task else found)

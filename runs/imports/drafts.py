@@ -71,7 +71,8 @@ def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint:
 def _word_verdicts(given: Transcript, task: KnownTask) -> None:
     """By the first rubric. An id outlives a rewording, which the verdicts know nothing of."""
     rubric = next((version.rubric for version in reversed(task.versions) if version.rubric), ())
-    by_id = given.verdicts_by_id
+    renamed = task.scrub.id if task.scrub else str
+    by_id = {renamed(id_): verdict for id_, verdict in given.verdicts_by_id.items()}
     given.verdicts = {item.wording: by_id[item.id] for item in rubric if item.id in by_id}
     if by_id.keys() - {item.id for item in rubric}:
         given.notes.append("Verdicts whose id is not in the task's rubric were left out")

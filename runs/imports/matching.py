@@ -7,7 +7,8 @@ from functools import cached_property
 from runs.imports.readers.transcript import GivenVerdict, Transcript
 from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Redaction, Task, Version
-from tasks_app.redaction import finder_by_old_question, scrubber_for
+from tasks_app.redaction import finder_by_old_question, renamed_ids, scrubber_for
+from tasks_app.scrubbing import Scrubber
 
 
 @dataclass(frozen=True)
@@ -15,7 +16,7 @@ class KnownTask:
     # Newest first.
     versions: list[Version]
     # Set if something has been redacted from the task, which a transcript must not bring back.
-    scrub: Callable[[str], str] | None
+    scrub: Scrubber | None
 
     def version_for(self, question: str, verdicts: Mapping[str, GivenVerdict]) -> Version:
         """The version that the verdicts fit best, or else the question. The newest of equals."""
@@ -53,7 +54,8 @@ class TaskFinder:
 
     def _load_tasks(self, keys: Iterable[str]) -> None:
         for chunk in in_chunks(set(keys) - self._by_key.keys()):
-            tasks = Task.objects.shared().filter(key__in=chunk).in_bulk()
+            renamed = renamed_ids(chunk)
+            tasks = Task.objects.shared().filter(key__in=[*chunk, *renamed.values()]).in_bulk()
             redacted = set(Redaction.objects.filter(task__in=tasks).values_list("task", flat=True))
             found = {
                 pk: KnownTask([], scrubber_for(task) if pk in redacted else None)
@@ -62,7 +64,8 @@ class TaskFinder:
             versions = Version.objects.filter(task__in=tasks).order_by("-number")
             for version in versions.only("task", "number", "task_type", "question", "criteria"):
                 found[version.task_id].versions.append(version)
-            self._by_key |= dict.fromkeys(chunk) | {tasks[pk].key: found[pk] for pk in tasks}
+            by_key = {tasks[pk].key: found[pk] for pk in tasks}
+            self._by_key |= {key: by_key.get(renamed.get(key, key)) for key in chunk}
 
     @cached_property
     def _by_old_question(self) -> Callable[[str], Task | None]:

@@ -78,7 +78,7 @@ class RedactedSerializer(TaskDetailSerializer):
 
     def get_fields(self) -> dict[str, Any]:
         fields = super().get_fields()
-        for name in TaskDetailSerializer().fields:
+        for name in TaskDetailSerializer().get_fields():
             fields[name].required = False
         return fields
 

@@ -116,8 +116,8 @@ def _of_number(match: re.Match[str]) -> Iterator[Part]:
         yield Part(digits[-4:])
         return
     else:
-        national = digits[-10:].removeprefix("0")
-        yield from (Part(f"{start}{national}") for start in ("", "0", "1"))
+        local = digits[-10:].removeprefix("0")
+        yield from (Part(f"{start}{local}") for start in ("", "0", "1"))
     yield Part(digits[-7:])
 
 

@@ -29,8 +29,8 @@ def find_places(subject: Subject) -> Iterator[Place]:
     versions, itself = task.versions.all(), Task.objects.filter(pk=task.pk)
     for part, name in VERSION_PARTS.items():
         rewrite = partial(_rewrite_versions, part)
-        yield Place(name, versions.filter(pk=task.current_id), rewrite_rows=rewrite)
-        yield Place("an earlier version", versions.exclude(pk=task.current_id), {}, rewrite)
+        yield Place(name, versions.filter(pk=task.latest.pk), rewrite_rows=rewrite)
+        yield Place("an earlier version", versions.exclude(pk=task.latest.pk), {}, rewrite)
     yield Place("the task's id", itself, rewrite_rows=_rename)
     yield Place("the history", versions, as_texts("note"))
     yield Place("the history", itself, as_texts("exclusion_reason"))

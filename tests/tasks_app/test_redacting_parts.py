@@ -11,7 +11,7 @@ from grading.models import Verdict
 from runs.audit.models import Item, LabelSet
 from runs.models import Episode, Step
 from tasks_app import changes
-from tasks_app.models import Flag, Origin, Redaction
+from tasks_app.models import Flag, Origin, Redaction, Task
 from tasks_app.redaction.redacting import finish_older_redactions
 from tasks_app.releases import cut_release
 from tests.pipeline.exports.test_uploads import upload
@@ -182,6 +182,18 @@ def test_criteria_that_would_become_one_keep_their_own_verdicts(redact):
     assert (first.wording, second.wording) == ("Names [redacted]", "Names [redacted] (2)")
     verdicts = Verdict.objects.values_list("criterion_id", "wording", "met")
     assert set(verdicts) == {(first.id, first.wording, True), (second.id, second.wording, False)}
+
+
+def test_older_files_find_a_task_whose_id_was_replaced(redact, tmp_path):
+    tasks = write_jsonl(tmp_path / "tasks.jsonl", [task_record("xavo-quill")])
+    command("import_tasks", tasks)
+    new_id = redact("Xavo Quill", task="xavo-quill")["id"]
+    command("import_tasks", tasks)
+    record = {"task_id": "xavo-quill", "answer": "Hi Xavo Quill"}
+    command("import_run", write_jsonl(tmp_path / "run.jsonl", [record]), "--name", "old")
+    episode = Episode.objects.get()
+    assert (episode.task_key, episode.answer.text) == (new_id, "Hi [redacted]")
+    assert (Task.objects.get().key, Task.objects.get().versions.count()) == (new_id, 1)
 
 
 def test_a_tools_json_stays_json(redact):
