@@ -55,8 +55,10 @@ def _check_request(request: Request, view: "APIView", method: str) -> None:
     is_json = request.content_type.startswith("application/json")
     if not request.query_params and not is_json:
         return
-    shapes, takes_body = _described(type(view), method)
-    unlisted = {"format": _FORMAT} | {name: {} for name in getattr(view, "unlisted_parameters", ())}
+    view_class: Any = type(view)
+    shapes, takes_body = _described(view_class, method)
+    unlisted: dict[str, Shape] = {name: {} for name in getattr(view, "unlisted_parameters", ())}
+    unlisted.setdefault("format", _FORMAT)
     for name, values in request.query_params.lists():
         shape = (unlisted | shapes).get(name)
         if shape is None:

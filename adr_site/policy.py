@@ -20,7 +20,7 @@ def is_set_by_variable() -> bool:
 def remember_variable() -> None:
     """So that the data means the same when it is next served without the variable."""
     if is_set_by_variable():
-        _store(settings.ADR_REVIEWS_PER_TASK)
+        _store(reviews_per_task())
 
 
 def set_reviews_per_task(count: int) -> None:
