@@ -166,7 +166,6 @@ class Checks(Record):
     oracle_failure: str = ""
     nothing_fails: bool
     any_text_passes: bool  # Nothing but free text is asked for, and nonsense passes.
-    strict_text_helps: bool  # With `strict_text`, the oracle passes and nonsense does not.
     missing_files: list[str] = Field(default_factory=list)
 
 

@@ -26,11 +26,11 @@ class Settings(BaseModel):
 
     judge_mode: Literal["scripted", "llm"] = Field(
         default="scripted",
-        description="scripted needs no model and ignores free text; llm compares it.",
+        description="scripted needs no model, and reads only answers; llm compares all free text.",
     )
     strict_text: bool = Field(
         default=False,
-        description="With the scripted judge, free text must hold the oracle's key words.",
+        description="The scripted judge also checks the key words of emails and the like.",
     )
     reward_mode: Literal["binary", "dense"] = Field(
         default="binary", description="dense gives a failure up to 0.8 for calling the right tools."

@@ -138,11 +138,11 @@ def ordered(**options: Any) -> str:
     return scenario(events, **options)
 
 
-def question(**options: Any) -> str:
+def question(answer: str = "4711", **options: Any) -> str:
     """Nothing but an answer."""
     events = [
         user("ask", "What is the code in my notes?"),
-        oracle("answer", SAY, ["ask"], content="4711"),
+        oracle("answer", SAY, ["ask"], content=answer),
     ]
     options = {"name": "question", "tag": "Search"} | options
     return scenario(events, **options)

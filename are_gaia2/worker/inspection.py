@@ -31,13 +31,7 @@ def inspect(text: str) -> Inspection:
         nothing = idle.step(Finish(), _no_model).result
     assert nothing
     failure = oracle_failure(text)
-    only_text = all(item.tool == SEND_MESSAGE for item in idle.referee.expected)
-    any_text_passes = only_text and not oracle_failure(text, nonsense=True)
-    strict_text_helps = bool(
-        idle.loaded.judge
-        and oracle_failure(text, strict=True, nonsense=True)
-        and not oracle_failure(text, strict=True)
-    )
+    any_text_passes = idle.referee.asks_only_for_text and not oracle_failure(text, nonsense=True)
     return Inspection(
         id=idle.loaded.id,
         question=idle.question,
@@ -52,18 +46,17 @@ def inspect(text: str) -> Inspection:
             oracle_failure=failure,
             nothing_fails=nothing.success is False,
             any_text_passes=any_text_passes,
-            strict_text_helps=strict_text_helps,
             missing_files=missing_files,
         ),
     )
 
 
-def oracle_failure(text: str, *, strict: bool = False, nonsense: bool = False) -> str:
+def oracle_failure(text: str, *, nonsense: bool = False) -> str:
     """Take the oracle's actions as an agent would have to: through the tools, each when due.
 
     Return why that fails, or nothing if it passes.
     """
-    with closing(Session(text, INSTANT.model_copy(update={"strict_text": strict}))) as session:
+    with closing(Session(text, INSTANT)) as session:
         done: dict[str, Any] = {}
         for item in sorted(session.referee.expected, key=_playing_order):
             try:

@@ -5,7 +5,7 @@ from typing import Any
 
 from are.simulation.types import EventType
 
-from are_gaia2.records import Moment
+from are_gaia2.records import SEND_MESSAGE, Moment
 from are_gaia2.reward import reward
 from are_gaia2.settings import Settings
 from are_gaia2.worker import judging, oracle
@@ -21,9 +21,14 @@ class Referee:
         self.expected = oracle.expected_of(loaded)
         self.described = oracle.describe(self.expected, loaded)
         self.turns: int = self._judge.state.nb_turns if self._judge else 1
+        self.asks_only_for_text = all(item.tool == SEND_MESSAGE for item in self.expected)
+        # ARE's scripted judge ignores free text, so it would pay any answer to a question.
+        self._is_strict = settings.strict_text or (
+            self.asks_only_for_text and settings.judge_mode == "scripted"
+        )
         if self._judge:
             judging.demand_verdicts(self._judge)
-            if settings.strict_text:
+            if self._is_strict:
                 judging.check_text_strictly(self._judge, self.expected)
 
     def decide(self, world: World, last_turn: int) -> dict[str, Any]:
@@ -38,9 +43,8 @@ class Referee:
 
         def fault(item: oracle.Expected, call: Any) -> str:
             if self._judge:
-                strict = self._settings.strict_text
                 try:
-                    return judging.fault(self._judge, self.expected, strict, item, call)
+                    return judging.fault(self._judge, self.expected, self._is_strict, item, call)
                 except Exception as error:  # ARE stopped before this pair, and its verdict stands.
                     return f"The arguments cannot be compared: {error}"
             given, wanted = call.get_args(), item.arguments

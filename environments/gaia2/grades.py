@@ -11,6 +11,9 @@ from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState
 from tasks_app.content import Criterion
 
+# Raise the last number whenever our checks on top of ARE's could change a verdict.
+_RULES = f"{ARE_VERSION}-2"
+
 
 def set_result(session: Session, result: Result) -> None:
     """The caller holds the lock, and saves the episode."""
@@ -25,7 +28,7 @@ def set_result(session: Session, result: Result) -> None:
         answer=answer,
         version=episode.version,
         judge=session.judge,
-        prompt_version=ARE_VERSION,
+        prompt_version=_RULES,
         reward=result.reward,
     )
     Verdict.objects.bulk_create(_verdict(grade, item, result) for item in episode.version.rubric)

@@ -141,13 +141,7 @@ def _findings(checks: Checks) -> Iterator[tuple[FlagKind, str]]:
     if fault := failed_check(checks):
         yield FlagKind.FAILED_CHECK, f"{fault} It is held back while this flag is open."
     if checks.any_text_passes:
-        remedy = (
-            "Serve it in a split with strict_text, or with the llm judge."
-            if checks.strict_text_helps
-            else "strict_text does not help here."
-        )
         yield (
             FlagKind.ANY_TEXT,
-            "The scripted judge ignores free text, which is all that this scenario asks for, so "
-            f"nonsense earns the full reward. {remedy}",
+            "This scenario asks only for a message, and its own check takes any text.",
         )

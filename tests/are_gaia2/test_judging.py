@@ -154,9 +154,9 @@ def test_ending_a_turn_before_its_events_is_early(play):
 
 @pytest.mark.parametrize(
     ("answer", "strict", "reward"),
-    [("No idea.", False, 1), ("No idea.", True, 0), ("It is 4711.", True, 1)],
+    [("No idea.", False, 0), ("No idea.", True, 0), ("It is 4711.", False, 1)],
 )
-def test_the_stricter_checker_reads_the_answer(play, answer, strict, reward):
+def test_the_scripted_judge_reads_the_answer_to_a_question(play, answer, strict, reward):
     result = play(question(), strict_text=strict).finish(answer).result
     assert (result.reward, outcomes(result)) == (reward, "matched" if reward else "wrong_arguments")
 
@@ -254,11 +254,11 @@ def test_inspecting_a_scenario(are_pool):
     )
 
 
-def test_the_checks_flag_free_text_missing_files_and_an_oracle_that_fails(are_pool):
+def test_the_checks_flag_missing_files_and_an_oracle_that_fails(are_pool):
     checks = are_pool.inspect_blocking(
         Scenario.of(question(files=["notes.txt", "lost.pdf"]))
     ).checks
-    assert (checks.any_text_passes, checks.strict_text_helps) == (True, True)
+    assert not checks.any_text_passes
     assert checks.missing_files == ["/Documents/lost.pdf"]
     checks = are_pool.inspect_blocking(Scenario.of(timed(duration=60))).checks
     assert not checks.oracle_passes

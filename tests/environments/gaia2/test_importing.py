@@ -1,11 +1,14 @@
 import json
+from importlib import import_module
 
 import pandas as pd
 import pytest
+from django.apps import apps
 from django.core.management import CommandError
 
 from adr_site.errors import InputError
 from benchmarks.gaia2_scenarios import ordered, question, timed
+from environments.gaia2.models import Scenario
 from review.decisions import record_review
 from review.edits import edits_of
 from tasks_app import changes
@@ -30,7 +33,7 @@ def flags():
 
 
 def test_scenarios_become_candidates_whose_criteria_are_their_oracle_events(folder):
-    source = folder(timed(), question())
+    source = folder(timed(), question(answer="…"))
     printed = command("import_scenarios", source)
     assert "Read 2 scenarios: 2 new." in printed
     assert "any free text would pass" in printed
@@ -42,6 +45,20 @@ def test_scenarios_become_candidates_whose_criteria_are_their_oracle_events(fold
 
     assert "2 unchanged" in command("import_scenarios", "--source", source)
     assert (Import.objects.count(), Flag.objects.count()) == (1, 1)
+
+
+def test_a_question_that_was_flagged_for_paying_any_answer_is_no_longer(folder):
+    command("import_scenarios", folder(question()))
+    assert flags() == []
+    found = Scenario.objects.get().found
+    found["checks"] |= {"any_text_passes": True, "strict_text_helps": True}
+    Scenario.objects.update(found=found)
+    remedy = "Serve it in a split with strict_text, or with the llm judge."
+    Flag.objects.create(version=Task.objects.get().latest, kind="any_text", message=remedy)
+
+    import_module("environments.gaia2.migrations.0004_answers_are_read").update_checks(apps, None)
+    assert "would pass" not in command("import_scenarios", folder(question()))
+    assert flags() == []
 
 
 def test_parquet_is_read_and_a_capability_chooses(tmp_path, own_workers):
@@ -65,7 +82,7 @@ def test_a_scenario_that_fails_a_check_is_never_released_unseen(folder):
 
 
 def test_a_changed_file_is_a_proposal_and_then_another_release(folder):
-    command("import_scenarios", folder(question()), "--include")
+    command("import_scenarios", folder(question(answer="…")), "--include")
     first = cut_release()
     changed = folder(question(emails=1))
     with pytest.raises(CommandError, match=r"change 1 stored scenario: question\."):

@@ -102,7 +102,7 @@ def test_a_split_fits_a_phone_and_is_deleted_only_on_a_second_thought(serve, ser
 
 
 def test_a_scenario_is_reviewed_but_not_edited(folder, server, page_as):
-    command("import_scenarios", folder(question()))
+    command("import_scenarios", folder(question(answer="…")))
     make_task("bridge")
     page = page_as(server, "reviewer")
     page.goto(f"{server.url}/review/")

@@ -154,9 +154,8 @@ def test_time_that_runs_out_during_a_report_is_told_with_the_next_call(gaia2, se
 
 def test_an_agent_is_told_nothing_of_the_oracle(gaia2, serve):
     serve(question())
-    save_split("strict", {"strict_text": True})
-    with first_of(gaia2, "strict") as session:
-        seen = [gaia2.list_tasks("strict"), session.get_prompt(), session.list_tools()]
+    with first_of(gaia2, "train") as session:
+        seen = [gaia2.list_tasks("train"), session.get_prompt(), session.list_tools()]
         seen += [session.call_tool("no_such_tool", {}), session.call_terminal_tool("No idea.")]
     assert seen[-1].reward == 0
     assert "4711" in Episode.objects.get().details.record["result"]["rationale"]

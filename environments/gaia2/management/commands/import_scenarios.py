@@ -62,7 +62,7 @@ def _warnings(report: Report) -> Iterator[str]:
         "Flagged and held back, as they fail a check": [
             f"{key}: {fault}" for key, found in checks.items() if (fault := failed_check(found))
         ],
-        "Flagged, as any free text would pass (its page says what helps)": [
+        "Flagged, as any free text would pass": [
             key for key, found in checks.items() if found.any_text_passes
         ],
         "Missing files, so their episodes will earn no reward until DEMO_FS_PATH has them": [

@@ -1,0 +1,22 @@
+from typing import Any
+
+from django.db import migrations
+
+
+def update_checks(apps: Any, schema_editor: Any) -> None:
+    """The scripted judge reads an answer, so nonsense fails wherever `strict_text` failed it."""
+    scenarios = apps.get_model("gaia2", "Scenario").objects
+    for digest in list(scenarios.values_list("pk", flat=True)):
+        found = scenarios.values_list("found", flat=True).get(pk=digest)
+        if found["checks"].pop("strict_text_helps", False):
+            found["checks"]["any_text_passes"] = False
+        scenarios.filter(pk=digest).update(found=found)
+    apps.get_model("tasks_app", "Flag").objects.filter(
+        kind="any_text", message__contains="in a split with strict_text", dismissed_at=None
+    ).delete()
+
+
+class Migration(migrations.Migration):
+    dependencies = [("gaia2", "0003_writes"), ("tasks_app", "0006_scenarios")]
+
+    operations = [migrations.RunPython(update_checks, migrations.RunPython.noop)]
