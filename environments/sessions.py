@@ -147,8 +147,10 @@ def _end_unanswered(session: Session) -> None:
 
 
 def _has_lost_its_token(session: Session) -> bool:
-    in_use = Token.objects.filter(pk=session.open_for, revoked_at=None, user__is_active=True)
-    return bool(session.open_for) and not in_use.exists()
+    if not session.open_for:
+        return False
+    in_use = Token.objects.filter(revoked_at=None, user__is_active=True)
+    return not in_use.filter(pk=session.open_for).exists()
 
 
 def _is_own(caller: Caller, session: Session) -> bool:

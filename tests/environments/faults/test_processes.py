@@ -97,7 +97,7 @@ def test_a_server_expires_an_abandoned_session_and_keeps_one_that_pings(alone):
     server = alone.serve(ADR_SESSION_IDLE_SECONDS=5, **keys)
     abandoned, kept = (BareSession(server, alone.token) for _ in range(2))
     for session in (abandoned, kept):
-        session.create(secrets={"openai_api_key": "own-judge-key"})
+        session.create(secrets={"openreward_api_key": "own-archive-key"})
 
     def has_expired():
         kept.post("/ping").raise_for_status()
