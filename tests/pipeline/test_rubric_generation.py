@@ -72,6 +72,13 @@ def edit(task, **fields):
     changes.add_version(task, content, origin=Origin.EDIT, by=account("reviewer"))
 
 
+def test_a_rubric_past_the_limit_is_not_stored(monkeypatch):
+    bare_task()
+    monkeypatch.setattr("tasks_app.limits.MAX_CRITERIA", 1)
+    assert "criteria, and the limit is 1" in " ".join(failing())
+    assert with_rubrics() == 0
+
+
 def test_a_rubric_becomes_a_version_with_support_as_the_reference_spells_it(model):
     bare_task(reference_answer="It **opened** in 1931. Škoda built it. It’s 412 m long.")
     model.queued = [

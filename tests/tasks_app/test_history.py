@@ -43,7 +43,7 @@ def test_any_id_has_a_page_and_a_route(pages_as, api_as, key):
     task, pages = make_task(key), pages_as("reviewer")
     assert pages.get(task.get_absolute_url()).context["task"] == task
     assert api_as("reviewer").get(f"/api/v1/tasks/{quote(key)}").json()["id"] == key
-    pages.post("/tasks/", {"action": "exclude", "task": f"1:{key}"})
+    pages.post("/tasks/", {"action": "exclude", "reason": "Too easy", "task": f"1:{key}"})
     assert changes.get_task(key).status == "excluded"
 
 

@@ -60,7 +60,12 @@ def test_the_uploader_sees_the_candidates_with_their_flags(api, url, batch, page
         assert QUESTION not in page
 
 
-@pytest.mark.parametrize("at", ["0", "99", "x", "²", "9" * 5000, "1&flag=%00&q=%00"])
+@pytest.mark.parametrize("flag", ["personal", "%00"])
+def test_a_mistyped_flag_is_refused(batch, pages_as, flag):
+    assert pages_as("reviewer").get(f"/imports/{batch}/?flag={flag}").status_code == 400
+
+
+@pytest.mark.parametrize("at", ["0", "99", "x", "²", "9" * 5000, "1&q=%00"])
 def test_any_position_gives_a_page(pages_as, batch, at):
     assert pages_as("reviewer").get(f"/imports/{batch}/?at={at}").status_code == 200
 
