@@ -9,6 +9,9 @@ _TAG = re.compile(r"<(/?)(?:seed:)?think(?:ing)?>|\[(/?)THINK\]|◁(/?)think▷"
 _FENCE = re.compile(r"[ \t>]*(`{3,}(?=[^`]*$)|~{3,})(.*)")
 _INDENTED = re.compile(r"(?: {4}|\t)(?![ \t]*(?:[-*+]|\d+[.)]) )")
 _BACKTICKS = re.compile(r"`+")
+# What stands before and after a tag that is a word in a sentence, perhaps quoted or in bold.
+_SENTENCE_BEGUN = re.compile(r"\w,? [\"'“(*]*\Z")
+_SENTENCE_GOES_ON = re.compile(r"[\"'”)*]{0,4}(?: [a-z]|[.,;…]|</)")
 
 Span = tuple[int, int]
 
@@ -22,7 +25,8 @@ def split_reasoning(text: str) -> Parts:
     """Take `<think>…</think>` out of a reply. A text with no reasoning is returned as it is.
 
     A chat template may have written the opening tag, so a closing one is enough. A reply that
-    was cut off while thinking has no answer. A tag that is quoted as code is only text.
+    was cut off while thinking has no answer. A tag that is quoted as code is only text, as are
+    those that a sentence names: "between <think> and </think> tags".
     """
     tags = _real_tags(text)
     closing = [tag for tag in tags if _closes(tag)]
@@ -41,12 +45,25 @@ def _real_tags(text: str) -> list[re.Match[str]]:
     if not tags:
         return tags
     edges = [edge for span in _code(text) for edge in span]
-    real = [tag for tag in tags if bisect_right(edges, tag.start()) % 2 == 0]
+    outside_code = (tag for tag in tags if bisect_right(edges, tag.start()) % 2 == 0)
+    real = list(_not_named(text, outside_code))
     opens_reply = not _closes(tags[0]) and not text[: tags[0].start()].strip()
     if opens_reply and tags[0] in real and not any(map(_closes, real)):
         # A stray backtick in the reasoning has made its end look like code.
         return [tags[0], *[tag for tag in tags if _closes(tag)][:1]]
     return real
+
+
+def _not_named(text: str, tags: Iterator[re.Match[str]]) -> Iterator[re.Match[str]]:
+    """A closing tag may end reasoning anywhere, so it is a word only if its opening tag is one."""
+    is_opened_in_words = False
+    for tag in tags:
+        begun = _SENTENCE_BEGUN.search(text, max(0, tag.start() - 8), tag.start())
+        may_be_word = is_opened_in_words if _closes(tag) else begun
+        is_word = bool(may_be_word and _SENTENCE_GOES_ON.match(text, tag.end()))
+        is_opened_in_words = is_word and not _closes(tag)
+        if not is_word:
+            yield tag
 
 
 def _closes(tag: re.Match[str]) -> bool:

@@ -20,6 +20,11 @@ from grading.reasoning import split_reasoning
         ("<think>A ` mark.</think>Use `x`.", "A ` mark.", "Use `x`."),
         ("```\nprint(1974)\n</think>\nNo idea.", "```\nprint(1974)", "No idea."),
         ("<think>Hm.</think>It ends at `</think>`.", "Hm.", "It ends at `</think>`."),
+        ("1974? I use <think> tags.\n</think>No idea.", "1974? I use \n\n tags.", "No idea."),
+        ("<think>Hm.</think>Use <think> and </think>.", "Hm.", "Use <think> and </think>."),
+        ("In <think> tags?</think>**No** idea.", "In \n\n tags?", "**No** idea."),
+        ("<think> maybe 1974 </think> no idea", "maybe 1974", "no idea"),
+        ("maybe 1974 </think> no idea", "maybe 1974", "no idea"),
     ],
 )
 def test_reasoning_is_taken_out(text, reasoning, answer):
@@ -37,6 +42,8 @@ def test_reasoning_is_taken_out(text, reasoning, answer):
         "- Like this:\n  ~~~\n  </think>\n  ~~~",
         "Like this:\n\n    <think>\n    Hm.\n    </think>\n\nThat is all.",
         "The <think> tag opens it.",
+        "R1 has <think> and </think> tags.\n\nIt is from 2025.\n\nQwen has <think></think> too.",
+        'It writes "<think>...</think>" first, or **<think>** and **</think>**.',
     ],
 )
 def test_an_answer_that_only_quotes_the_tag_stays_whole(text):
