@@ -127,6 +127,10 @@ def _store_or_find(caller: Caller, sid: str, call: Call) -> tuple[Session, Step,
     """The outcome is None if the call has yet to be run."""
     session = get_session(caller, sid, lock=True)
     if refused := over_a_limit(session.episode, call):
+        if not session.episode.steps.exists():
+            # The refusal is kept without its input, or the session would pass for untouched.
+            insert(first := new_step(session, replace(call, input={}, id="")))
+            store_outcome(first, refused)
         return session, new_step(session, call), refused
     return session, *environment_playing(session.episode).store_call(session, call)
 

@@ -9,6 +9,7 @@ import pytest
 from openreward.api.errors import ToolCallError
 
 from grading.models import Answer
+from runs.counting import counts_as_zero
 from runs.models import Episode, Step
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
@@ -73,8 +74,15 @@ def test_too_long_an_answer_is_neither_stored_nor_graded_and_a_shorter_one_may_f
             session.call_terminal_tool(OPENED.ljust(101, "é"))
         with pytest.raises(ToolCallError, match="ADR_MAX_ANSWER_LENGTH"):
             session.call_tool("web_search", {"query": "x" * 200})
-        assert (Step.objects.count(), Answer.objects.count(), fake_openai.requests) == (0, 0, [])
+        assert (Step.objects.get().input, Answer.objects.count()) == ({}, 0)
+        assert fake_openai.requests == []
         assert session.call_terminal_tool(OPENED.ljust(100, "é")).reward == 0.5
+
+
+def test_an_agent_whose_only_answer_was_too_long_counts_as_0(session):
+    assert rest(session, "POST", "/answer", {"answer": "again " * 100}).status_code == 400
+    rest(session, "DELETE")
+    assert counts_as_zero(Episode.objects.get())
 
 
 def test_inline_reasoning_has_a_limit_of_its_own(session):
