@@ -26,7 +26,9 @@ class LocalArchive:
         return await in_db(self._latest_capture, url)
 
     async def reaches_cutoff(self) -> bool:
-        return await in_db(first_day) <= self.cutoff
+        # This is asked after every miss, and `first_day` reads the date of every page.
+        by_then = Page.objects.filter(date__lte=self.cutoff)
+        return await in_db(lambda: by_then.exists() or not Page.objects.exists())
 
     async def check_policy(self, url: str) -> None:
         """Whatever was imported may be read."""

@@ -5,7 +5,9 @@ from datetime import date
 import pytest
 
 from adr_site.errors import InputError
+from adr_site.loops import run_async
 from environments.archives.coverage import check_cutoffs
+from environments.archives.local import LocalArchive
 from environments.models import Page
 from runs.models import Episode
 from tasks_app.models import ReleaseItem
@@ -32,6 +34,16 @@ def test_the_local_archive_begins_with_its_first_page(db):
     check_cutoffs("local", DAYS[3:])
     with pytest.raises(InputError, match=TOO_EARLY):
         check_cutoffs("local", DAYS)
+
+
+@pytest.mark.django_db(transaction=True)
+def test_an_episode_learns_the_same_of_the_local_archive():
+    def reached():
+        return [run_async(LocalArchive(day).reaches_cutoff()) for day in DAYS[2:4]]
+
+    assert reached() == [True, True]
+    Page.objects.create(url="https://a.example/", date=DAYS[3], text="News.")
+    assert reached() == [False, True]
 
 
 @pytest.mark.parametrize(
