@@ -30,6 +30,9 @@ _NAMES_THAT_ARE_WORDS = re.compile(
 )
 
 _OPENING = 2
+_SHORT_WORD = 7
+# A word that is hyphenated at the end of a line is still one.
+_GAP = re.compile(r"(?<![-\s])\s")
 
 Span = tuple[int, int]
 
@@ -45,6 +48,8 @@ class Trace(NamedTuple):
     spares_lower_case: bool
     # One byte of a hash of its first letters, by which most words are passed over quickly.
     opening: int | None = None
+    # Its letters count only with no gap between them: removing Isa must leave "is a".
+    is_short_word: bool = False
 
 
 def trace_of(passage: str, key: bytes) -> Trace | None:
@@ -57,7 +62,11 @@ def trace_of(passage: str, key: bytes) -> Trace | None:
     before, after = words[0].start(), len(passage) - words[-1].end()
     is_also_a_word = bool(_NAMES_THAT_ARE_WORDS.fullmatch(passage))
     opening = _opening(letters, key) if len(letters) >= _OPENING else None
-    return Trace(_digest(letters, key), len(letters), before, after, is_also_a_word, opening)
+    # Scripts without capitals may have no fixed place for spaces.
+    is_one_word = len(words) == 1 and letters.isalpha() and letters.islower()
+    is_short = is_one_word and len(letters) <= _SHORT_WORD
+    digest = _digest(letters, key)
+    return Trace(digest, len(letters), before, after, is_also_a_word, opening, is_short)
 
 
 class Finder:
@@ -65,7 +74,7 @@ class Finder:
 
     def __init__(self, traces: Iterable[Trace], key: bytes) -> None:
         # Of two with one digest, the one that spares nothing comes last, and wins.
-        in_order = sorted(traces, key=lambda trace: not trace.spares_lower_case)
+        in_order = sorted(traces, key=lambda one: (-one.spares_lower_case, -one.is_short_word))
         self._traces = {trace.digest: trace for trace in in_order}
         self._lengths_for = cache(self._find_lengths)
         self._key = key
@@ -89,8 +98,11 @@ class Finder:
         found = list(self._matches([folded(word) for word in _PIECE.findall(text) if word]))
         words = _words(text) if found else []
         for first, last, trace in found:
+            start, end = words[first].start(), words[last].end()
+            if trace.is_short_word and _GAP.search(text, start, end):
+                continue
             if not (trace.spares_lower_case and words[first][0].islower()):
-                yield _with_symbols(text, words[first].start(), words[last].end(), trace)
+                yield _with_symbols(text, start, end, trace)
 
     def _matches(self, words: list[str]) -> Iterator[tuple[int, int, Trace]]:
         """Each with the numbers of its first and last word."""

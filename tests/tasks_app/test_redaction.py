@@ -153,3 +153,12 @@ def test_scrubbing_finds_any_passage_and_twice_is_the_same_as_once(before, after
     once = scrubbed(f"{before} {passage} {after}", passage)
     assert "[redacted]" in once
     assert scrubbed(once, passage) == once
+
+
+def test_a_short_name_is_not_pieced_together_from_other_words():
+    rubric = [{"criterion": "Says that it is a toll bridge and I-beam design", "points": 1}]
+    task = make_task(question="Isa and An**di** here. Is a toll due?", rubric=rubric)
+    redact_task(task, by=None, extra=["Isa", "Andi"])
+    latest = changes.get_task(task.key).latest
+    assert latest.question == "[redacted] and [redacted]** here. Is a toll due?"
+    assert latest.rubric[0].wording == rubric[0]["criterion"]
