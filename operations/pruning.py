@@ -78,7 +78,7 @@ class OldRuns:
                 pass
 
     def _old(self) -> QuerySet[Run]:
-        runs = Run.objects.filter(pk=self.run.pk) if self.run else Run.objects.all()
+        runs = Run.objects.filter(pk=self.run.pk) if self.run else Run.with_deleted.all()
         episodes = Episode.objects.filter(run=OuterRef("pk"))
         newer = episodes.filter(~Exists(_over(self.before).filter(pk=OuterRef("pk"))))
         runs = runs.filter(~Exists(Staging.objects.filter(run=OuterRef("pk"))))

@@ -51,7 +51,7 @@ def sweep_a_little() -> bool:
     dead = Staging.objects.filter(touched_at__lt=Now() - DEAD_AFTER)
     if dead.exists():
         dead.update(touched_at=None)
-    given_up = Run.objects.filter(pk__in=Staging.objects.filter(touched_at=None).values("run"))
+    given_up = Run.with_deleted.filter(pk__in=Staging.objects.filter(touched_at=None).values("run"))
     if not given_up.exists():
         return False
     with one_at_a_time("sweep imports"):

@@ -170,3 +170,12 @@ def test_a_page_that_is_being_fetched_again_is_not_lost(play):
         new.steps.add(step, bulk=False)
     pruning.result()
     assert texts(new) == [page("again")]
+
+
+def test_old_runs_go_though_they_were_deleted(play):
+    play(31, "own", run="old")
+    play(29, "own", run="new")
+    command("delete_run", "old")
+    command("delete_run", "new")
+    assert "old: 1 episode" in prune("--whole-runs")
+    assert (Run.with_deleted.get().name, Episode.objects.count()) == ("new", 1)
