@@ -11,6 +11,7 @@ from statistics import fmean
 from typing import Any, NamedTuple
 
 from django.db import transaction
+from django.db.models import F
 
 from adr_site.errors import NotFoundError
 from adr_site.prepared import save
@@ -18,7 +19,7 @@ from adr_site.text import shorten
 from grading.models import Grade
 from runs.counting import counted
 from runs.episodes import set_claimed_reward, set_grade
-from runs.models import Episode, Run, Source
+from runs.models import Episode, EpisodeStatus, Run, Source
 from runs.regrade.lease import grading_alone
 from tasks_app.bulk_rows import in_chunks
 
@@ -138,6 +139,9 @@ def _graded(run: Run) -> list[Grading]:
     gradings = [first := Grading(FIRST)]
     of_judge: dict[tuple[str, str], _Judge] = defaultdict(_Judge)
     grades = Grade.objects.filter(answer__episode__run=run, reward__isnull=False).order_by("pk")
+    # A corrected file may since have given the answer to another task, or called it an outage.
+    grades = grades.filter(version__task=F("answer__episode__task"))
+    grades = grades.exclude(answer__episode__status=EpisodeStatus.FAILED)
     for pk, episode, reward, name, prompt, made_at, rubric_made_at in grades.values_list(
         *("pk", "answer__episode", "reward", "judge", "prompt_version"),
         *("created_at", "version__created_at"),

@@ -10,7 +10,7 @@ from runs.corrections import correct_verdict
 from runs.imports.models import Receipt, Staging
 from runs.models import Episode, Run, Step
 from tests.support.accounts import account
-from tests.support.tasks import command, read_jsonl
+from tests.support.tasks import command, make_task, read_jsonl
 from tests.support.transcripts import BUILDER, OPENED, episode_record, verdicts
 
 FIRST = episode_record(verdicts=verdicts(1, 0, 0, 0))
@@ -168,3 +168,14 @@ def test_each_model_is_added_to_its_own_run_and_all_or_none_are(task, import_rec
         "baseline (alpha)": 1,
         "baseline (beta)": 2,
     }
+
+
+@pytest.mark.django_db(transaction=True)
+@pytest.mark.parametrize("mended", [{"task_id": "other"}, {"status": "failed"}])
+def test_a_grade_that_a_corrected_file_made_void_cannot_be_chosen(import_records, task, mended):
+    make_task("other")
+    named = {"id": "8f0d9c1e-2b57-4c1a-9a55-0d2f6f3f7a10"}
+    import_records(FIRST | named, SECOND)
+    import_records(episode_record() | named | mended, SECOND, flags=REPLACE)
+    command("choose_grading", "baseline", "first")
+    assert Episode.objects.get(source_id=named["id"]).reward is None
