@@ -19,9 +19,11 @@ _UNTOUCHED = Q(source=Source.PLAYED, has_steps=False)
 
 UNANSWERED = _ABANDONED & Q(is_cancelled=False) & ~_UNTOUCHED
 
+ANSWERED = Q(status__in=[EpisodeStatus.UNGRADED, EpisodeStatus.GRADED])
+
 # Why an episode with no reward is left out, and the words for it. No episode has two reasons.
 LEFT_OUT = {
-    "ungraded": ("not graded", Q(status__in=[EpisodeStatus.UNGRADED, EpisodeStatus.GRADED])),
+    "ungraded": ("not graded", ANSWERED),
     "failed": ("ended by an outage", Q(status=EpisodeStatus.FAILED)),
     "untouched": ("untouched", _ABANDONED & Q(is_cancelled=False) & _UNTOUCHED),
     "cancelled": ("cancelled", _ABANDONED & Q(is_cancelled=True)),
@@ -33,6 +35,11 @@ def counted(measure: str = "reward") -> Case:
     """What an episode adds to a mean, for use in a query. Null if it is left out."""
     is_zero = Q(**{measure: None}) & UNANSWERED
     return Case(When(is_zero, then=Value(0.0)), default=F(measure), output_field=FloatField())
+
+
+def has_a_mean(*, rewarded: int, ungraded: int) -> bool:
+    """Not while every answer awaits its grade: the unanswered alone would make it 0."""
+    return bool(rewarded) or not ungraded
 
 
 def counts_as_zero(episode: Episode) -> bool:

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from django.db.models import Avg, Count, Q
 
-from runs.counting import counted
+from runs.counting import ANSWERED, counted, has_a_mean
 from runs.models import Episode, Run
 
 
@@ -17,13 +17,16 @@ class RunLine:
     # These count as 0.
     unanswered: int = 0
     left_out: int = 0
+    rewarded: int = 0
+    ungraded: int = 0
     claimed: int = 0
     judges: set[str] = field(default_factory=set)
     task_means: list[float] = field(default_factory=list)
 
     @property
     def mean(self) -> float | None:
-        return fmean(self.task_means) if self.task_means else None
+        is_known = has_a_mean(rewarded=self.rewarded, ungraded=self.ungraded)
+        return fmean(self.task_means) if is_known and self.task_means else None
 
 
 def run_lines(runs: Sequence[Run]) -> list[RunLine]:
@@ -32,6 +35,7 @@ def run_lines(runs: Sequence[Run]) -> list[RunLine]:
     tasks = episodes.values("run", "task", "unmatched_task_id").annotate(
         episodes=Count("pk"),
         rewarded=Count("reward"),
+        ungraded=Count("pk", filter=Q(reward=None) & ANSWERED),
         counted=Count(counted()),
         claimed=Count("reward", filter=Q(grade=None)),
         mean=Avg(counted()),
@@ -41,6 +45,8 @@ def run_lines(runs: Sequence[Run]) -> list[RunLine]:
         line.episodes += task["episodes"]
         line.unanswered += task["counted"] - task["rewarded"]
         line.left_out += task["episodes"] - task["counted"]
+        line.rewarded += task["rewarded"]
+        line.ungraded += task["ungraded"]
         line.claimed += task["claimed"]
         line.task_means += [] if task["mean"] is None else [task["mean"]]
     for run, judge in episodes.exclude(judge="").values_list("run", "judge").distinct():

@@ -1,12 +1,12 @@
 """What a set of episodes adds up to, from the episode table alone. See runs.counting."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from django.db.models import Avg, Count, Max, Min, Q, QuerySet, Sum
 
-from runs.counting import LEFT_OUT, UNANSWERED, counted
+from runs.counting import ANSWERED, LEFT_OUT, UNANSWERED, counted, has_a_mean
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode
 from runs.statistics import Estimate, mean_with_interval
@@ -28,6 +28,7 @@ class TaskResult:
     # Those in the mean, and those of them that are 0 for want of an answer.
     counted: int
     unanswered: int
+    ungraded: int
     mean: float | None
     low: float | None
     high: float | None
@@ -79,7 +80,8 @@ class Totals:
 
     @property
     def counted(self) -> int:
-        return self.rewarded + self.unanswered
+        is_known = has_a_mean(rewarded=self.rewarded, ungraded=self.left_out["ungraded"])
+        return self.rewarded + self.unanswered if is_known else 0
 
     @property
     def reasons_left_out(self) -> list[str]:
@@ -114,18 +116,23 @@ class Totals:
 
 def task_results(episodes: QuerySet[Episode], measure: str = "reward") -> list[TaskResult]:
     rows, value = episodes.order_by().values_list("task", "unmatched_task_id"), counted(measure)
-    return [
+    results = [
         TaskResult(*row)
         for row in rows.annotate(
             type=Max("task_type"),
             episodes=Count("pk"),
             counted=Count(value),
             unanswered=Count("pk", filter=Q(**{measure: None}) & UNANSWERED),
+            ungraded=Count("pk", filter=Q(**{measure: None}) & ANSWERED),
             mean=Avg(value),
             low=Min(value),
             high=Max(value),
         ).order_by("task", "unmatched_task_id")
     ]
+    rewarded = sum(one.counted - one.unanswered for one in results)
+    if has_a_mean(rewarded=rewarded, ungraded=sum(one.ungraded for one in results)):
+        return results
+    return [replace(one, counted=0, mean=None, low=None, high=None) for one in results]
 
 
 def mean_reward(results: list[TaskResult]) -> Estimate | None:

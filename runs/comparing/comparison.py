@@ -28,6 +28,12 @@ class Side:
     # Tasks that the comparison leaves out, as the other run has nothing like them.
     unshared_tasks: int
 
+    @property
+    def awaits_grades(self) -> bool:
+        """Its unanswered count already while most answers do not, which drags its mean down."""
+        totals = self.totals
+        return totals.unanswered > 0 and totals.left_out["ungraded"] > totals.rewarded
+
 
 @dataclass(frozen=True)
 class Regrade:
@@ -64,7 +70,8 @@ class Comparison:
 
     @property
     def is_comparable(self) -> bool:
-        return not (self.judges_differ or self.tasks_on_other_rubrics)
+        awaits_grades = self.a.awaits_grades or self.b.awaits_grades
+        return not (self.judges_differ or self.tasks_on_other_rubrics or awaits_grades)
 
     @property
     def within_noise(self) -> bool:
@@ -105,6 +112,8 @@ class Comparison:
                     due[side.run] = best.judge
             elif self.tasks_on_other_rubrics and stale_episodes(side.run).exists():
                 due[side.run] = ""
+            if side.awaits_grades and gradable_episodes(side.run).filter(grade=None).exists():
+                due.setdefault(side.run, "")
         return [Regrade(run, judge) for run, judge in due.items()]
 
     @property
@@ -133,6 +142,9 @@ class Comparison:
         tasks = count_of(self.tasks_on_other_rubrics, "task")
         cause = "different judges" if self.judges_differ else f"different rubrics, on {tasks}"
         text = f"No winner can be named, as the rewards come from {cause}."
+        for side in self.sides:
+            if side.awaits_grades:
+                text = f"No winner can be named, as most answers of {side.run} are not graded."
         if self.measure == "paid_reward":
             return (
                 f"{text} A regrade does not change what was paid, so compare the judge's rewards."

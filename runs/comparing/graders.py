@@ -45,6 +45,8 @@ def grade_behind(measure: str) -> F | Subquery:
 
 def bases(run: Run, measure: str) -> dict[int | str, Basis]:
     rewarded = run.episodes.exclude(**{measure: None}).order_by()
+    # No answer is worth 0 whoever says so, and no regrade could replace that claim.
+    rewarded = rewarded.exclude(answer=None, grade=None, **{measure: 0})
     grade: tuple[str, str, F | Subquery, str]
     if measure == "paid_reward":
         grade = ("paid_judge", "paid_judge", _of_paid_grade("prompt_version"), "version")

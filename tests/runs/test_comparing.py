@@ -4,6 +4,7 @@ import json
 import shlex
 
 import pytest
+from django.core.management import CommandError
 
 from runs.corrections import correct_verdict
 from runs.models import EpisodeStatus, Run, Source, Step
@@ -173,3 +174,35 @@ def test_every_tools_failure_rate_is_shown(tasks, pages_as):
     for page in (compare_page(pages_as), pages.get(episode.run.get_absolute_url()).text):
         assert ("3 of 7" in page, "python" in page) == (True, True)
     assert "4 failed tool calls" in pages.get(episode.get_absolute_url()).text
+
+
+def test_a_claim_of_0_for_no_answer_is_not_another_judge(tasks):
+    for task in tasks:
+        make_episode(task, ALL, run="a")
+        make_episode(task, ALL, run="b")
+        give_up(task, "b", source=Source.IMPORTED, reward=0, claimed_reward=0)
+    result = compared()
+    assert (result["mean_b"], result["winner"], result["regrade"]) == (0.5, "a", [])
+
+
+def test_a_run_that_awaits_its_grades_has_no_mean_of_zeros_and_does_not_lose(
+    tasks, api_as, pages_as
+):
+    for task in tasks:
+        make_episode(task, HALF, run="a")
+        make_episode(task, run="b")
+        make_episode(task, run="b")
+        run = give_up(task, "b").run
+
+    assert api_as("researcher").get(f"/api/v1/runs/{run.pk}").json()["means"]["all"] is None
+    assert [line.mean for line in pages_as("researcher").get("/runs/").context["lines"]] == [
+        None,
+        0.5,
+    ]
+    with pytest.raises(CommandError, match="b has 0"):
+        compared()
+
+    make_episode(tasks[0], ALL, run="b")
+    result = compared()
+    assert (result["winner"], [one["run"] for one in result["regrade"]]) == (None, ["b"])
+    assert "most answers of b are not graded" in result["conclusion"]
