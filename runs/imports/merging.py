@@ -90,8 +90,13 @@ class Merge:
         free = self._before.keys() - self._same
         pairs = []
         if free and self._coming:
-            is_loose = self._mode != Mode.ADD
-            pairs = pair_up(outlines(free), outlines(self._coming), is_loose=is_loose)
+            pairs = pair_up(
+                outlines(free),
+                outlines(self._coming),
+                is_loose=self._mode != Mode.ADD,
+                # A file that repeats half of the run is no other shard with row numbers of its own.
+                trusts_ids=len(self._same) >= len(free),
+            )
         reworded = [(old, new) for old, new in pairs if old.answer != new.answer]
         for revision in revisions((old, new) for old, new in pairs if old.answer == new.answer):
             old, new = revision.pair

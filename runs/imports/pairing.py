@@ -56,8 +56,13 @@ def outlines(ids: Iterable[int]) -> Iterator[Outline]:
             )
 
 
-def pair_up(old: Iterable[Outline], new: Iterable[Outline], *, is_loose: bool) -> list[Pair]:
-    """The surest signs are tried first. `is_loose` lets a task and an answer be enough."""
+def pair_up(
+    old: Iterable[Outline], new: Iterable[Outline], *, is_loose: bool, trusts_ids: bool
+) -> list[Pair]:
+    """The surest signs are tried first.
+
+    `is_loose` lets a task and an answer be enough, and `trusts_ids` a task and any id.
+    """
     # Of an old episode and of a new one. None fits nothing.
     signs: list[tuple[Key, Key]] = [
         (lambda one: one.fingerprint, lambda one: one.fingerprint),
@@ -69,6 +74,8 @@ def pair_up(old: Iterable[Outline], new: Iterable[Outline], *, is_loose: bool) -
     ]
     if is_loose:
         signs.append((_answer, _answer))
+    if trusts_ids:
+        signs.append((_named_task, _named_task))
     free_old, free_new = {one.pk: one for one in old}, {one.pk: one for one in new}
     pairs = []
     for of_old, of_new in signs:
@@ -92,6 +99,10 @@ def _rollout(one: Outline) -> Hashable:
 
 def _named_answer(one: Outline) -> Hashable:
     return (one.source_id, one.task, one.answer) if one.source_id else None
+
+
+def _named_task(one: Outline) -> Hashable:
+    return (one.source_id, one.task) if one.source_id else None
 
 
 def _answer(one: Outline) -> Hashable:

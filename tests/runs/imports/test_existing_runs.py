@@ -70,6 +70,18 @@ def test_a_run_is_changed_only_as_was_asked(import_records, exported, records, f
     assert (exported(), Staging.objects.count(), Answer.objects.count()) == (before, 0, 1)
 
 
+@pytest.mark.parametrize("flags", [[], ADD])
+def test_a_file_with_one_answer_mended_is_no_new_shard(import_records, flags):
+    import_records(FIRST | {"id": 1}, SECOND | {"id": 2})
+    with pytest.raises(CommandError, match="has 0 new episodes, changes 1 and lacks 0"):
+        import_records(FIRST | {"id": 1}, SECOND | {"id": 2, "answer": "In 1931."}, flags=flags)
+    assert Episode.objects.count() == 2
+
+    # Another shard may count its rows from 1 again.
+    import_records(FIRST | {"id": 1, "answer": "Soon."}, flags=ADD)
+    assert Episode.objects.count() == 3
+
+
 @pytest.mark.parametrize("ids", [{}, {"id": 7}])
 def test_a_corrected_file_keeps_addresses_corrections_notes_and_labels(
     import_records, exported, ids
