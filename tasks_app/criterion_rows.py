@@ -10,6 +10,7 @@ from adr_site.errors import InputError, option
 from adr_site.files.columns import is_blank
 from adr_site.files.reading import Row
 from tasks_app.cell_shapes import read_question
+from tasks_app.content import Criterion
 from tasks_app.limits import check_rubric_size
 from tasks_app.records import read_id
 from tasks_app.rubric_shapes import Leaf, read_leaf
@@ -21,6 +22,7 @@ _TOTAL_WORDS = {"total", "totals", "subtotal", "sum", "max", "maximum", "totale"
 _TOTAL_WORDS |= {"gesamt", "somme", "suma", "итого", "合计", "总计", "总分", "合計", "합계"}
 _BESIDE_TOTAL = {"grand", "sub", "of", "for", "all", "task", "tasks", "overall", "positive"}
 _BESIDE_TOTAL |= {"points", "pts", "score", "marks", "weight", "weights", "possible", "available"}
+_BESIDE_TOTAL |= {"out", "rubric", "section"}
 
 
 @dataclass
@@ -67,12 +69,7 @@ class Sheet:
         points = [leaf.criterion.points for leaf in leaves]
         last = leaves[-1].criterion if len(leaves) > 2 else None
         # A criterion that has an id was meant as one, as in our own exports.
-        if (
-            last
-            and not last.id
-            and _says_total(last.wording)
-            and _adds_up(points[:-1], last.points)
-        ):
+        if last and not last.id and _says_total(last) and _adds_up(points[:-1], last.points):
             self.totals.append(row.place)
             leaves = leaves[:-1]
         self._last = TaskRows(row, list(leaves))
@@ -101,7 +98,7 @@ class Sheet:
 
     def _is_total(self, leaf: Leaf, task: TaskRows | None) -> bool:
         key = read_id(task.row.values) if task else ""
-        if not self._points or not _says_total(leaf.criterion.wording, key):
+        if not self._points or not _says_total(leaf.criterion, key):
             return False
         own = [one.criterion.points for one in task.leaves] if task else []
         spans = (own, self._points[self._last_total_at :], self._points)
@@ -126,9 +123,12 @@ def lone_criterion(values: dict[str, Any]) -> Leaf | None:
     return read_leaf({**values, "id": values.get("criterion_id")})
 
 
-def _says_total(wording: str, key: str = "") -> bool:
-    words, of_key = (set(re.findall(r"[^\W_]+", plain(text))) for text in (wording, key))
-    return bool(words & _TOTAL_WORDS) and words <= _TOTAL_WORDS | _BESIDE_TOTAL | of_key
+def _says_total(criterion: Criterion, key: str = "") -> bool:
+    """It may name its task, its section or its own points. Any other figure is a fact to check."""
+    wording = re.sub(r"\bsection \w+(?= (sub)?total)", "", plain(criterion.wording))
+    own = f"{plain(key)} {criterion.points:g}"
+    words, own_words = (set(re.findall(r"[^\W_]+", text)) for text in (wording, own))
+    return bool(words & _TOTAL_WORDS) and words <= _TOTAL_WORDS | _BESIDE_TOTAL | own_words
 
 
 def _adds_up(points: Iterable[float], total: float) -> bool:

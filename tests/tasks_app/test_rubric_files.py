@@ -172,6 +172,20 @@ def test_a_total_row_is_no_criterion():
     assert rubrics() == [[("States 1912", 6), ("Names storm", 2)]]
 
 
+@pytest.mark.parametrize(
+    "wording",
+    ["Total (out of 8)", "Total: 8 points", "Total /8", "Section 1 total", "Rubric total"],
+)
+def test_a_total_may_name_its_figure_or_its_section(sheet, wording):
+    sheet(f"{HEADER}a,Why?,A,6\na,,B,2\na,,{wording},8\n")
+    assert rubrics() == [[("A", 6), ("B", 2)]]
+
+
+def test_a_total_that_the_answer_should_give_is_a_criterion(sheet):
+    sheet(f"{HEADER}a,Why?,A,2\na,,Total of 450,2\na,,Max 300,1\n")
+    assert rubrics() == [[("A", 2), ("Total of 450", 2), ("Max 300", 1)]]
+
+
 def test_subtotals_and_a_grand_total_are_left_out(sheet):
     rows = [
         "a,Why?,A,6",
