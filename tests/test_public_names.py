@@ -11,6 +11,7 @@ from django.core.management import BaseCommand, get_commands, load_command_class
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.generators import SchemaGenerator
 
+from adr_site.api_reference import SchemaView
 from adr_site.apps import our_apps
 from adr_site.command_list import COMMANDS_BY_JOB
 from adr_site.jobs.kinds import all_kinds
@@ -36,7 +37,8 @@ def routes(resolver, prefix=""):
 
 
 def operations():
-    for path, methods in SchemaGenerator().get_schema(public=True)["paths"].items():
+    schema = SchemaGenerator(urlconf=SchemaView.urlconf).get_schema(public=True)
+    for path, methods in schema["paths"].items():
         for method, operation in methods.items():
             name = f"rest {method.upper()} " + re.sub(r"\{\w+\}", "*", path)
             yield name
