@@ -60,7 +60,7 @@ COLUMNS = (
 _CONTENT_FIELDS = ("task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
 _OF_A_CRITERION = ("criterion", "points", "explanation")
 _EXCEL_CELL = 32_767
-_IN_EVERY_EXPORT = {"id", "task_type", "question", "reference_answer", "status"}
+_IN_EVERY_EXPORT = {"id", "task_type", "question", "reference_answer"}
 
 
 @dataclass(frozen=True)
@@ -92,7 +92,7 @@ def read_tasks(
             key = id_prefix + (read_id(row.values) or _stable_id(content.question, made_ids))
             check_id(key)
             place = places.setdefault((plain(key), digest(plain(content.question))), row.place)
-            if key in tasks or place != row.place:
+            if key in tasks or (place != row.place and not _is_exported(row)):
                 first = tasks[key].place if key in tasks else place
                 raise InputError(f"the id {key!r} is already used on {first}.")
             status = Status(_choice(row, "status", Status.values) or Status.CANDIDATE)
@@ -188,11 +188,14 @@ def _content(rows: TaskRows, default_type: str, date_order: str) -> Content:
     )
 
 
+def _is_exported(row: Row) -> bool:
+    """An export or a release must open whole, even with what we would refuse in another file."""
+    return _IN_EVERY_EXPORT.issubset(row.headers.values())
+
+
 def _reason(row: Row, status: Status) -> str:
-    """An export must open whole, though it may hold an exclusion that was stored with none."""
     reason = read_text(row.values, "exclusion_reason")
-    is_exported = _IN_EVERY_EXPORT.issubset(row.headers.values())
-    if status == Status.EXCLUDED and not reason.strip() and not is_exported:
+    if status == Status.EXCLUDED and not reason.strip() and not _is_exported(row):
         raise InputError("it is excluded, but has no exclusion_reason.")
     return reason
 

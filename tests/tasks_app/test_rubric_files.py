@@ -219,6 +219,15 @@ def test_one_task_twice_under_ids_that_differ_in_case_is_refused(sheet):
         sheet("id,question\nMILL,Why?\nmill,Why?\n")
 
 
+@pytest.mark.parametrize("writer", ["export_tasks", "build_dataset"])
+def test_our_own_file_with_such_ids_opens_whole(writer, tmp_path):
+    for key in ("MILL", "mill"):
+        task = {"id": key, "question": "Why?", "rubric": [item(key, 1)]}
+        command("import_tasks", write_jsonl(tmp_path / "one.jsonl", [task]), "--include")
+    command(writer, "--out", tmp_path / "ours.parquet")
+    assert "2 unchanged" in command("import_tasks", tmp_path / "ours.parquet")
+
+
 def test_a_repeated_criterion_is_kept_named_and_flagged():
     output = command("import_tasks", FILES / "repeated-criterion.csv")
     assert "in 1 task: mill. The first is “States 1912”" in output
