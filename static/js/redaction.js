@@ -150,7 +150,8 @@ form.addEventListener("keydown", (event) => {
 form.addEventListener("input", ({ target }) => {
   if (target.closest("[data-show=parts]")) return;
   clearTimeout(timer);
-  timer = setTimeout(preview, PAUSE_MS);
+  // Until the first preview is back, the marked passages are not known.
+  timer = setTimeout(() => opening.then(() => preview()), PAUSE_MS);
 });
 
 // Pressing a button would clear the selection before the click.

@@ -105,3 +105,20 @@ def test_the_page_follows_a_task_whose_id_held_the_text(server, page_as):
     redact(page, "Xavo Quill", "r")
     expect(page.get_by_text("I am [redacted].")).to_be_visible()
     assert get_task(page.url.split("/")[-2]).key.startswith("redacted-")
+
+
+def test_text_typed_before_the_marks_arrive_is_previewed_with_them(server, page_as):
+    task = make_task(question="Does Xavo Quill read ann.lee@gmail.com?")
+    page = page_as(server, "reviewer")
+    page.clock.install()
+    page.goto(server.url + task.get_absolute_url())
+    held = []
+    page.route("**/redactions", lambda route: held.append(route), times=1)
+    page.keyboard.press("r")
+    dialog = page.get_by_role("dialog", name="Redact personal data")
+    dialog.get_by_label("Text to remove").fill("Xavo Quill")
+    page.clock.run_for(1000)
+    expect(dialog.get_by_role("group", name="Marked as personal data")).to_be_hidden()
+    held[0].continue_()
+    going = dialog.get_by_role("group", name="This will go").locator("code")
+    expect(going).to_have_text(["Xavo Quill", "ann.lee@gmail.com"])
