@@ -32,6 +32,7 @@ _TO_ASCII = {0xE0000 + code: code for code in range(0x20, 0x7F)}
 _cleaner = nh3.Cleaner(
     tags=_BLOCKS | _OTHERS | _TABLES,
     attributes={"a": {"href"}, "li": {"value"}},
+    allowed_classes={"li": {"long-number"}},
     url_schemes={"http", "https", "mailto"},
     # A relative link would be a way to dress one of our own addresses up as a source.
     url_relative="deny",
@@ -105,6 +106,9 @@ def _show_asides(state: "StateCore") -> None:
     for token in state.tokens:
         if token.type == "list_item_open" and token.info:
             token.attrSet("value", token.info)
+            # A year that begins a line would be clipped in the list's margin.
+            if len(token.info) > 2:
+                token.attrSet("class", "long-number")
         elif token.type == "fence" and token.info.strip():
             tokens.append(_aside(token.info))
         elif token.children:

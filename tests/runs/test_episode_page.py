@@ -159,3 +159,19 @@ def test_what_markdown_would_hide_is_shown_and_a_quote_of_it_is_marked(server, p
     expect(page.locator("#criterion-c3")).to_contain_text("the answer has these words")
     page.locator("#criterion-c1").click()
     assert marked(page, "selected") == ["It opened in 1931"]
+
+
+def test_a_year_that_begins_a_line_is_not_clipped_as_a_list_number(server, page_as):
+    episode = make_episode(make_task(), answer="1931. It opened then.\n\n1974. It closed.")
+    page = page_as(server, "researcher")
+    page.goto(server.url + episode.get_absolute_url())
+    item = page.locator(".prose li[value='1931']")
+    room, needed = item.evaluate("""item => {
+      const words = document.createRange();
+      words.selectNodeContents(item.querySelector("p").firstChild);
+      const pen = new OffscreenCanvas(1, 1).getContext("2d");
+      pen.font = getComputedStyle(item).font;
+      const edge = item.closest(".prose").getBoundingClientRect().left;
+      return [words.getBoundingClientRect().left - edge, pen.measureText("1931. ").width];
+    }""")
+    assert room >= needed
