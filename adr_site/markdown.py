@@ -83,7 +83,8 @@ def _operator(state: "StateInline", silent: bool) -> bool:
 
 def _keep_blocks_whole(state: "StateCore") -> None:
     """A block that lost words, such as a table with a cell too many, is shown as it was typed."""
-    lines, kept = state.src.split("\n"), []
+    lines = state.src.split("\n")
+    kept: list[Token] = []
     for block in _outermost_blocks(state.tokens):
         source = "\n".join(lines[slice(*block[0].map or (0, 0))])
         parsed = "".join(token.info + token.content for token in block)
