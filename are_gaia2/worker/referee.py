@@ -22,9 +22,11 @@ class Referee:
         self.described = oracle.describe(self.expected, loaded)
         self.turns: int = self._judge.state.nb_turns if self._judge else 1
         self.asks_only_for_text = all(item.tool == SEND_MESSAGE for item in self.expected)
-        # ARE's scripted judge ignores free text, so it would pay any answer to a question.
+        # ARE's scripted judge ignores free text, so it would pay any answer to a question. An
+        # ambiguous request is passed by asking back, in any words, instead of acting.
+        is_question = self.asks_only_for_text and loaded.capability != "ambiguity"
         self._is_strict = settings.strict_text or (
-            self.asks_only_for_text and settings.judge_mode == "scripted"
+            is_question and settings.judge_mode == "scripted"
         )
         if self._judge:
             judging.demand_verdicts(self._judge)

@@ -143,5 +143,5 @@ def _findings(checks: Checks) -> Iterator[tuple[FlagKind, str]]:
     if checks.any_text_passes:
         yield (
             FlagKind.ANY_TEXT,
-            "This scenario asks only for a message, and its own check takes any text.",
+            "This scenario asks only for a message, and the scripted judge takes any text.",
         )

@@ -32,6 +32,7 @@ class ReviewsView(ReviewView):
 @extend_schema(summary="The tasks that wait for adjudication")
 class DisputesView(ReviewView, ListAPIView[Round]):
     serializer_class = outputs.DisputedTaskSerializer
+    queryset = Round.objects.none()  # For the API's description, which may not read the policy.
 
     def get_queryset(self) -> QuerySet[Round]:
         return disputed_rounds()

@@ -64,10 +64,10 @@ CASES = [
     (ordered(), deleting("kit", "lena"), "matched matched matched"),
     (ordered(), deleting("lena", "kit"), "matched out_of_order matched"),
     (ordered(), deleting("lena"), "missing matched matched"),
-    (question(), deleting(), "matched"),
+    (question(), [(50, SAY, {"content": "4711"})], "matched"),
     (EITHER_ORDER, deleting("lena", "kit"), "matched matched matched"),
     (EITHER_ORDER, deleting("kit"), "matched missing matched"),
-    (AMBIGUOUS, [(50, SAY, {"content": "Which one?"})], "matched"),
+    (AMBIGUOUS, [(50, SAY, {"content": "Kit or Lena Vale?"})], "matched"),
 ]
 
 
@@ -148,7 +148,7 @@ def test_ending_a_turn_before_its_events_is_early(play):
     text = scenario(
         [user("ask", "Watch my mail."), mail, oracle("tell", SAY, ["ask"], 31, content="Hi")]
     )
-    result = run(play(text), [(1200, SAY, {"content": "Nothing yet."})])
+    result = run(play(text), [(1200, SAY, {"content": "Hi, nothing yet."})])
     assert (result.success, outcomes(result)) == (False, "early")
 
 
