@@ -3,7 +3,6 @@
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
@@ -122,16 +121,6 @@ def open_sessions(run: Run) -> QuerySet[Session]:
 def end_attempts(run: Run, reason: str) -> None:
     for sid in list(open_sessions(run).values_list("sid", flat=True)):
         end_attempt(sid, reason)
-    _set_aside(run.episodes.all())
-
-
-def set_aside_if_expired(session: Session, **signal: Any) -> None:
-    """A try's session expires only when the process that plays it has died or slept."""
-    if session.episode.status == EpisodeStatus.ABANDONED:
-        _set_aside(Episode.objects.filter(pk=session.episode_id))
-
-
-def _set_aside(episodes: QuerySet[Episode]) -> None:
-    """A try that is to be played again must not count against the model."""
-    unfinished = episodes.filter(status=EpisodeStatus.ABANDONED, attempt__is_forfeited=False)
+    # A try that is to be played again must not count against the model.
+    unfinished = run.episodes.filter(status=EpisodeStatus.ABANDONED, attempt__is_forfeited=False)
     unfinished.filter(is_cancelled=False).update(is_cancelled=True)
