@@ -10,7 +10,7 @@ from rest_framework.permissions import IsAuthenticated
 
 # Agent routes have a URLconf of their own, and the description covers both.
 urlpatterns = [
-    path("", include(name)) for name in ("adr_site.api_urls", settings.ADR_AGENT_URLCONF)
+    path("", include(name)) for name in (settings.ROOT_URLCONF, settings.ADR_AGENT_URLCONF)
 ]
 
 

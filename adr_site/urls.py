@@ -3,13 +3,22 @@
 from django.urls import include, path
 
 from adr_site import api_reference
-from adr_site.api_urls import APPS_WITH_ROUTES
+
+_APPS = (
+    "adr_site.accounts",
+    "adr_site.jobs",
+    "tasks_app",
+    "review",
+    "environments",
+    "runs",
+    "pipeline",
+    "operations",
+)
 
 urlpatterns = [
     path("api/", api_reference.reference, name="api-reference"),
     path("api/v1/schema", api_reference.SchemaView.as_view(), name="api-schema"),
-    path("", include("adr_site.api_urls")),
-    *(path("", include(f"{app}.urls")) for app in (*APPS_WITH_ROUTES, "operations")),
+    *(path("", include(f"{app}.urls")) for app in _APPS),
 ]
 
 handler400 = "adr_site.error_pages.bad_request"

@@ -1,5 +1,9 @@
 from django.urls import include, path
 
+from runs.api import episodes as episodes_api
+from runs.api import runs as runs_api
+from runs.imports import api as imports_api
+from runs.imports import views as imports
 from runs.views import comparing, episodes, fixing, regrading, runs
 
 _OF_AN_EPISODE = [
@@ -13,7 +17,30 @@ _OF_AN_EPISODE = [
     path("fix/", fixing.fix_criterion, name="fix-criterion"),
 ]
 
+api_routes = [
+    path("runs", runs_api.RunListView.as_view()),
+    path("runs/deleted", runs_api.DeletedRunListView.as_view()),
+    path("runs/<int:pk>", runs_api.RunView.as_view()),
+    path("runs/<int:pk>/episodes", runs_api.RunEpisodesView.as_view()),
+    path("runs/<int:pk>/regrade", runs_api.RegradeView.as_view()),
+    path("runs/<int:pk>/gradings", runs_api.GradingsView.as_view()),
+    path("runs/<int:pk>/restore", runs_api.RestoreView.as_view()),
+    path("runs/<int:pk>/compare/<int:other>", runs_api.ComparisonView.as_view()),
+    path("episodes/<uuid:uid>", episodes_api.EpisodeView.as_view()),
+    path("episodes/<uuid:uid>/grades", episodes_api.GradesView.as_view()),
+    path("episodes/<uuid:uid>/hints", episodes_api.HintsView.as_view(), name="api-hints"),
+    path(
+        "episodes/<uuid:uid>/corrections",
+        episodes_api.CorrectionsView.as_view(),
+        name="api-corrections",
+    ),
+    path("episodes/<uuid:uid>/fixes", episodes_api.FixesView.as_view()),
+    path("episodes/<uuid:uid>/fixes/preview", episodes_api.FixPreviewView.as_view()),
+    path("run-imports", imports_api.RunImportView.as_view(), name="api-run-imports"),
+]
+
 urlpatterns = [
+    path("api/v1/", include(api_routes)),
     path("runs/", runs.run_list, name="run-list"),
     path("runs/deleted/", runs.deleted, name="deleted-runs"),
     path("runs/compare/", comparing.compare, name="compare-runs"),
@@ -25,6 +52,6 @@ urlpatterns = [
     path("runs/<int:pk>/delete/", runs.delete, name="delete-run"),
     path("runs/<int:pk>/restore/", runs.restore, name="restore-run"),
     path("episodes/<uuid:uid>/", include(_OF_AN_EPISODE)),
-    path("", include("runs.imports.urls")),
+    path("runs/import/", imports.import_page, name="import-run"),
     path("", include("runs.audit.urls")),
 ]

@@ -1,8 +1,35 @@
-from django.urls import path
+from django.urls import include, path
 
+from tasks_app.api import flags as flags_api
+from tasks_app.api import releases as releases_api
+from tasks_app.api import tasks as tasks_api
 from tasks_app.views import releases, task, task_list
 
+# A task's id may hold slashes, so no address has anything after one.
+api_routes = [
+    path("tasks", tasks_api.TaskListView.as_view()),
+    path("tasks.<slug:extension>", tasks_api.TaskFileView.as_view(), name="api-task-file"),
+    path("tasks/<path:key>", tasks_api.TaskView.as_view()),
+    path("task-history/<path:key>", tasks_api.HistoryView.as_view()),
+    path("task-versions/<int:number>/<path:key>", tasks_api.VersionView.as_view()),
+    path("restorations", tasks_api.RestorationView.as_view()),
+    path("bulk-actions", tasks_api.BulkActionView.as_view()),
+    path("flags/<int:flag_id>/dismissal", flags_api.DismissalView.as_view(), name="api-dismissal"),
+    path("redactions", flags_api.RedactionView.as_view(), name="api-redactions"),
+    path("releases", releases_api.ReleaseListView.as_view()),
+    path("releases/next", releases_api.NextReleaseView.as_view()),
+    path("releases/<slug:name>", releases_api.ReleaseView.as_view()),
+    path("releases/<slug:name>/serve", releases_api.ServeView.as_view()),
+    path("releases/<slug:name>/changes", releases_api.ChangesView.as_view()),
+    path(
+        "releases/<slug:name>/dataset.<slug:extension>",
+        releases_api.ReleaseFileView.as_view(),
+        name="api-release-file",
+    ),
+]
+
 urlpatterns = [
+    path("api/v1/", include(api_routes)),
     path("tasks/", task_list.task_list, name="task-list"),
     path("tasks/<path:key>/", task.task_page, name="task"),
     path("releases/", releases.release_list, name="release-list"),

@@ -1,11 +1,23 @@
 from django.contrib.auth.views import LoginView, LogoutView
-from django.urls import path
+from django.urls import include, path
 
-from adr_site.accounts import people_views, views
+from adr_site.accounts import api, people_api, people_views, views
 
 _PERSON = "people/<int:user_id>"
 
+api_routes = [
+    path("me", api.MeView.as_view(), name="api-me"),
+    path("people", people_api.PeopleView.as_view()),
+    path("people/<int:user_id>", people_api.PersonView.as_view()),
+    path("people/<int:user_id>/password-link", people_api.PasswordLinkView.as_view()),
+    path("invitations", people_api.InvitationsView.as_view()),
+    path("invitations/<int:invitation_id>", people_api.InvitationView.as_view()),
+    path("tokens", people_api.TokensView.as_view()),
+    path("tokens/<str:prefix>", people_api.TokenView.as_view()),
+]
+
 urlpatterns = [
+    path("api/v1/", include(api_routes)),
     path("sign-in/", LoginView.as_view(template_name="accounts/sign_in.html"), name="sign-in"),
     path("sign-in/<str:secret>/", views.sign_in_by_link, name="sign-in-link"),
     path("sign-out/", LogoutView.as_view(), name="sign-out"),

@@ -5,7 +5,7 @@ import pytest
 
 from grading.judges import Finding
 from grading.models import Correction, Grade
-from runs.audit import api_urls, urls
+from runs.audit import urls
 from runs.audit.labels.sampling import draw_sample
 from runs.audit.models import Item, LabelSet
 from runs.audit.scope import Scope
@@ -183,8 +183,11 @@ def test_only_an_admin_deletes_what_others_have_labelled(task, api_as):
 
 @pytest.mark.parametrize("role", ["agent", "reviewer"])
 def test_every_route_is_for_researchers(role, sample, pages_as, api_as):
-    clients = {"/": (pages_as(role), urls), "/api/v1/": (api_as(role), api_urls)}
-    for prefix, (client, module) in clients.items():
-        for route in module.urlpatterns:
+    clients = {
+        "/": (pages_as(role), urls.urlpatterns[1:]),
+        "/api/v1/": (api_as(role), urls.api_routes),
+    }
+    for prefix, (client, routes) in clients.items():
+        for route in routes:
             path = prefix + re.sub("<.*?>", "1", str(route.pattern))
             assert (client.get(path).status_code, client.post(path).status_code) == (403, 403), path
