@@ -8,9 +8,9 @@ os.environ.setdefault("DJANGO_SETTINGS_MODULE", "adr_site.settings")
 django.setup(set_prefix=False)
 
 # These need the apps, which the line above has loaded.
-from adr_site.agent_gateway import AgentGateway  # noqa: E402
-from adr_site.lifespan import with_lifespan  # noqa: E402
-from adr_site.page_handler import PageHandler  # noqa: E402
-from adr_site.static_files import with_static_files  # noqa: E402
+from adr_site.web.agent_gateway import AgentGateway  # noqa: E402
+from adr_site.web.lifespan import with_lifespan  # noqa: E402
+from adr_site.web.page_handler import PageHandler  # noqa: E402
+from adr_site.web.static_files import with_static_files  # noqa: E402
 
 application = with_lifespan(AgentGateway(otherwise=with_static_files(PageHandler())))

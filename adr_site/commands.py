@@ -9,9 +9,9 @@ from typing import Any
 from django.core.management.base import BaseCommand, CommandError, CommandParser
 from django.db import DatabaseError
 
+from adr_site.db.installation import open_for
+from adr_site.db.migrating import prepare_database
 from adr_site.errors import AppError, on_command_line
-from adr_site.installation import open_for
-from adr_site.migrating import prepare_database
 from adr_site.progress import Progress, no_progress
 from adr_site.text import shorten
 

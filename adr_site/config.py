@@ -114,9 +114,9 @@ def database(folder: Path) -> dict[str, Any]:
     # that it is soon back after a long outage.
     pool = {"min_size": 1, "max_size": 20, "timeout": 20, "reconnect_timeout": 15}
     options: Any = parsed.get("OPTIONS", {})
-    # Only the statements of adr_site.prepared are ever prepared on the server.
+    # Only the statements of adr_site.db.prepared are ever prepared on the server.
     ours = {"pool": pool, "connect_timeout": 10, "prepare_threshold": 1}
-    return parsed | {"ENGINE": "adr_site.postgres", "OPTIONS": ours | options}
+    return parsed | {"ENGINE": "adr_site.db.postgres", "OPTIONS": ours | options}
 
 
 def _sqlite(path: Path) -> dict[str, Any]:

@@ -11,7 +11,7 @@ class Policy(models.Model):
 
 
 class RedactionKey(models.Model):
-    """See adr_site.redaction_key. At most one row."""
+    """See adr_site.db.redaction_key. At most one row."""
 
     sealed = models.TextField()
 

@@ -20,7 +20,7 @@ _LISTEN_HOST = config.text("_ADR_HOST", "localhost")
 
 ADR_DATA_DIR = config.data_folder(demo=ADR_DEMO)
 ADR_PUBLIC_URL = config.origin("ADR_PUBLIC_URL")
-# Under `adr`, the command decides whether to make anything: see adr_site.installation.
+# Under `adr`, the command decides whether to make anything: see adr_site.db.installation.
 _MAY_WRITE = not config.text("_ADR_MAKE_NOTHING")
 if _MAY_WRITE:
     config.make_folder(ADR_DATA_DIR)
@@ -54,7 +54,7 @@ ADR_GAIA2_WORKERS = config.whole_number("ADR_GAIA2_WORKERS", min(4, os.cpu_count
 ADR_GAIA2_CALL_SECONDS = config.whole_number("ADR_GAIA2_CALL_SECONDS", 60)
 ADR_GAIA2_APP_MODEL = config.text("ADR_GAIA2_APP_MODEL")
 
-# Unset, the number that is stored with the data stands: see adr_site.policy.
+# Unset, the number that is stored with the data stands: see adr_site.db.policy.
 ADR_REVIEWS_PER_TASK = (
     config.whole_number("ADR_REVIEWS_PER_TASK", 1) if config.text("ADR_REVIEWS_PER_TASK") else None
 )
@@ -101,11 +101,11 @@ INSTALLED_APPS = [
     "operations",
 ]
 
-# For pages and the REST API. Agent routes go past all of it: see adr_site.agent_gateway.
+# For pages and the REST API. Agent routes go past all of it: see adr_site.web.agent_gateway.
 MIDDLEWARE = [
     "django.middleware.security.SecurityMiddleware",
     "csp.middleware.CSPMiddleware",
-    "adr_site.middleware.explain_unknown_host",
+    "adr_site.web.middleware.explain_unknown_host",
     "django.contrib.sessions.middleware.SessionMiddleware",
     "django.middleware.common.CommonMiddleware",
     "django.middleware.csrf.CsrfViewMiddleware",
@@ -114,7 +114,7 @@ MIDDLEWARE = [
     "django.contrib.messages.middleware.MessageMiddleware",
     "django.middleware.clickjacking.XFrameOptionsMiddleware",
     "django_htmx.middleware.HtmxMiddleware",
-    "adr_site.middleware.ErrorPageMiddleware",
+    "adr_site.web.middleware.ErrorPageMiddleware",
     "axes.middleware.AxesMiddleware",
 ]
 ROOT_URLCONF = "adr_site.urls"
@@ -131,12 +131,12 @@ TEMPLATES = [
         "DIRS": [_ASSETS / "templates"],
         "APP_DIRS": True,
         "OPTIONS": {
-            "builtins": ["django.templatetags.static", "adr_site.template_filters"],
+            "builtins": ["django.templatetags.static", "adr_site.web.template_filters"],
             "context_processors": [
                 "django.template.context_processors.request",
                 "django.contrib.auth.context_processors.auth",
                 "django.contrib.messages.context_processors.messages",
-                "adr_site.navigation.page_frame",
+                "adr_site.web.navigation.page_frame",
             ],
         },
     }
@@ -174,10 +174,10 @@ ALLOWED_HOSTS = [
     if host
 ]
 CSRF_TRUSTED_ORIGINS = [ADR_PUBLIC_URL] if ADR_PUBLIC_URL else []
-CSRF_FAILURE_VIEW = "adr_site.error_pages.stale_form"
+CSRF_FAILURE_VIEW = "adr_site.web.error_pages.stale_form"
 SESSION_COOKIE_SECURE = CSRF_COOKIE_SECURE = _PUBLIC.scheme == "https"
 if _PUBLIC.scheme == "https":
-    MIDDLEWARE.insert(0, "adr_site.middleware.assume_https")
+    MIDDLEWARE.insert(0, "adr_site.web.middleware.assume_https")
     SECURE_PROXY_SSL_HEADER = ("HTTP_X_FORWARDED_PROTO", "https")
     SECURE_SSL_REDIRECT = True
     SECURE_SSL_HOST = _PUBLIC.netloc
@@ -207,13 +207,13 @@ REST_FRAMEWORK = {
         "rest_framework.authentication.SessionAuthentication",
     ],
     "DEFAULT_PERMISSION_CLASSES": ["adr_site.accounts.authentication.AreaPermission"],
-    "DEFAULT_PARSER_CLASSES": ["adr_site.api.StorableJSONParser"],
+    "DEFAULT_PARSER_CLASSES": ["adr_site.api.base.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
-    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "adr_site.api_requests.StrictNegotiation",
-    "DEFAULT_PAGINATION_CLASS": "adr_site.api.Pagination",
+    "DEFAULT_CONTENT_NEGOTIATION_CLASS": "adr_site.api.requests.StrictNegotiation",
+    "DEFAULT_PAGINATION_CLASS": "adr_site.api.base.Pagination",
     "DEFAULT_FILTER_BACKENDS": ["django_filters.rest_framework.DjangoFilterBackend"],
-    "DEFAULT_SCHEMA_CLASS": "adr_site.api_schema.SectionedSchema",
-    "EXCEPTION_HANDLER": "adr_site.api.error_response",
+    "DEFAULT_SCHEMA_CLASS": "adr_site.api.schema.SectionedSchema",
+    "EXCEPTION_HANDLER": "adr_site.api.base.error_response",
     "PAGE_SIZE": 100,
     "TEST_REQUEST_DEFAULT_FORMAT": "json",
 }
@@ -228,9 +228,9 @@ SPECTACULAR_SETTINGS = {
         "securitySchemes": {"token": {"type": "apiKey", "in": "header", "name": "X-API-Key"}}
     },
     "POSTPROCESSING_HOOKS": [
-        "adr_site.api_schema.order_sections",
-        "adr_site.api_schema.describe_errors",
-        "adr_site.api_schema.allow_any_value",
+        "adr_site.api.schema.order_sections",
+        "adr_site.api.schema.describe_errors",
+        "adr_site.api.schema.allow_any_value",
     ],
 }
 
@@ -241,7 +241,7 @@ USE_I18N = False
 LOGGING = {
     "version": 1,
     "disable_existing_loggers": False,
-    "filters": {"episode": {"()": "adr_site.logs.EpisodeFilter"}},
+    "filters": {"episode": {"()": "adr_site.web.logs.EpisodeFilter"}},
     "formatters": {
         "plain": {"format": "%(asctime)s %(levelname)s %(name)s%(episode)s: %(message)s"}
     },

@@ -2,7 +2,7 @@
 
 from django.urls import include, path
 
-from adr_site import api_reference
+from adr_site.api import reference as api_reference
 
 _APPS = (
     "adr_site.accounts",
@@ -21,6 +21,6 @@ urlpatterns = [
     *(path("", include(f"{app}.urls")) for app in _APPS),
 ]
 
-handler400 = "adr_site.error_pages.bad_request"
-handler404 = "adr_site.error_pages.not_found"
-handler500 = "adr_site.error_pages.server_error"
+handler400 = "adr_site.web.error_pages.bad_request"
+handler404 = "adr_site.web.error_pages.not_found"
+handler500 = "adr_site.web.error_pages.server_error"

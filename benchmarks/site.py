@@ -64,7 +64,7 @@ def filling(role: str) -> Iterator["User"]:
     from adr_site.accounts.links import create_sign_in_link
     from adr_site.accounts.tokens import create_token
     from adr_site.accounts.users import get_or_create_user
-    from adr_site.migrating import prepare_database
+    from adr_site.db.migrating import prepare_database
 
     prepare_database()
     user = get_or_create_user(f"test-{role}", role)

@@ -1,4 +1,4 @@
-"""The routes behind adr_site.agent_gateway. Every view here is async and checks its caller."""
+"""The routes behind adr_site.web.agent_gateway. Every view here is async and checks its caller."""
 
 from django.urls import include, path, re_path
 

@@ -9,7 +9,7 @@ from django.http import HttpRequest
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Area
 from adr_site.accounts.tokens import check_token, looks_like_ours, presented_token
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import NotSignedInError
 from adr_site.loops import once_per_loop
 

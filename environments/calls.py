@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from django.db import transaction
 
 from adr_site import loops
-from adr_site.database import in_db, in_db_patiently
-from adr_site.logs import begin_work
-from adr_site.outages import describe_outage
-from adr_site.prepared import insert
+from adr_site.db.access import in_db, in_db_patiently
+from adr_site.db.outages import describe_outage
+from adr_site.db.prepared import insert
+from adr_site.web.logs import begin_work
 from environments.base import Call
 from environments.callers import Caller
 from environments.catalog import environment_playing

@@ -7,8 +7,8 @@ from functools import cache
 from django.db.models import F
 from django.utils.module_loading import import_string
 
+from adr_site.db.prepared import Select
 from adr_site.errors import InputError, NotFoundError
-from adr_site.prepared import Select
 from adr_site.text import count_of, shorten
 from environments.base import Environment, Json, SessionRequest
 from environments.models import Session

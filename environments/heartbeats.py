@@ -13,10 +13,10 @@ from contextvars import Context
 from django.db import DatabaseError, InterfaceError, transaction
 from django.utils import timezone
 
-from adr_site.database import in_db, in_db_patiently
+from adr_site.db.access import in_db, in_db_patiently
+from adr_site.db.bulk import in_chunks
 from adr_site.loops import once_per_loop
 from runs.models import Step, StepState
-from tasks_app.bulk_rows import in_chunks
 
 logger = logging.getLogger(__name__)
 

@@ -4,9 +4,9 @@ import json
 
 from django.conf import settings
 
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.prepared import COUNT, Select
 from adr_site.errors import AppError
-from adr_site.prepared import COUNT, Select
 from environments.base import TERMINAL_TOOL, Call
 from environments.callers import Caller
 from environments.models import Session

@@ -6,8 +6,8 @@ from datetime import date
 
 from django.db import IntegrityError, transaction
 
+from adr_site.db.prepared import insert
 from adr_site.errors import InputError
-from adr_site.prepared import insert
 from adr_site.text import digest
 from environments import catalog
 from environments.base import TRAIN, Environment, Opening, SessionRequest

@@ -5,8 +5,8 @@ from typing import Any
 
 from django.utils import timezone
 
+from adr_site.db.prepared import Select, Update
 from adr_site.errors import InputError
-from adr_site.prepared import Select, Update
 from runs.bodies import set_texts
 from runs.models import Episode, Step, StepKind, StepState
 

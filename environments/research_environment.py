@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from django.conf import settings
 
+from adr_site.db.prepared import insert
 from adr_site.errors import InputError
-from adr_site.prepared import insert
 from adr_site.text import shorten
 from environments import keys, research
 from environments.answers import grade_live, keep_answer

@@ -11,10 +11,10 @@ from django.dispatch import Signal
 from django.utils import timezone
 
 from adr_site.accounts.models import Token
+from adr_site.db.outages import describe_outage
+from adr_site.db.prepared import Select, save
 from adr_site.errors import GoneError, NotFoundError
-from adr_site.logs import note_episode
-from adr_site.outages import describe_outage
-from adr_site.prepared import Select, save
+from adr_site.web.logs import note_episode
 from environments.callers import Caller
 from environments.heartbeats import has_orphaned_call
 from environments.keys import Keys, unseal

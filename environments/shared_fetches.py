@@ -11,8 +11,8 @@ import time
 from django.conf import settings
 from django.db import IntegrityError, transaction
 
-from adr_site.database import in_db
-from adr_site.prepared import Select, Update, insert
+from adr_site.db.access import in_db
+from adr_site.db.prepared import Select, Update, insert
 from adr_site.text import digest
 from environments.archives.base import ToolError
 from environments.archives.urls import checked_url

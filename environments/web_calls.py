@@ -4,7 +4,7 @@ import logging
 
 from django.db import InterfaceError, OperationalError, transaction
 
-from adr_site.database import in_db_patiently
+from adr_site.db.access import in_db_patiently
 from adr_site.errors import UnavailableError
 from environments.archives import open_archive
 from environments.archives.base import Archive, ArchiveKeyError, ToolError

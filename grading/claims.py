@@ -15,11 +15,11 @@ from datetime import timedelta
 from django.db import DatabaseError, InterfaceError
 from django.db.models.functions import Now
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
+from adr_site.db.bulk import in_chunks
+from adr_site.db.prepared import Update
 from adr_site.loops import once_per_loop
-from adr_site.prepared import Update
 from grading.models import Answer
-from tasks_app.bulk_rows import in_chunks
 
 logger = logging.getLogger(__name__)
 

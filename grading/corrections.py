@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Mapping
 
-from adr_site.prepared import Select
+from adr_site.db.prepared import Select
 from grading.models import Correction, Grade, Verdict
 from grading.reward import tally
 

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 
 from django.db import transaction
 
-from adr_site.database import in_db
-from adr_site.prepared import insert, insert_many
+from adr_site.db.access import in_db
+from adr_site.db.prepared import insert, insert_many
 from grading.judges import Finding, Judge
 from grading.judging import Judgement, judge_answer
 from grading.models import Answer, Grade, Verdict

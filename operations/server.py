@@ -12,8 +12,8 @@ from contextlib import suppress
 import uvicorn
 from uvicorn.supervisors import Multiprocess
 
-from adr_site.asgi_types import Application
 from adr_site.errors import InputError
+from adr_site.web.asgi_types import Application
 
 # The event loop accepts one connection a turn on each copy of the socket. With only one, a busy
 # process leaves new clients waiting for many seconds.
@@ -38,7 +38,7 @@ def bind(host: str, port: int) -> socket.socket:
 
 def run_server(listener: socket.socket, workers: int) -> None:
     # Web processes import this module before they set Django up.
-    from adr_site.lifespan import DRAIN_SECONDS
+    from adr_site.web.lifespan import DRAIN_SECONDS
 
     config = uvicorn.Config(
         f"{__name__}:load_application",

@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from adr_site.errors import InputError
-from adr_site.template_filters import points
 from adr_site.text import digest
+from adr_site.web.template_filters import points
 from review.merging import CLASH, ORDER, Difference, Edits, criteria_by_part
 from tasks_app.diff import Piece, diff_words
 

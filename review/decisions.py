@@ -8,8 +8,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from adr_site.accounts.models import User
+from adr_site.db.policy import remember_variable
 from adr_site.errors import ConflictError, InputError
-from adr_site.policy import remember_variable
 from review import leases
 from review.drafts import (
     NO_TAB,

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from adr_site.policy import MOST_REVIEWS
+from adr_site.db.policy import MOST_REVIEWS
 from review.queue import ANY_FLAG, RUBRIC_CHOICES
 from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind, Import

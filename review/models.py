@@ -2,7 +2,7 @@ from django.conf import settings
 from django.db import models
 from django.db.models.functions import Coalesce
 
-from adr_site.policy import reviews_per_task
+from adr_site.db.policy import reviews_per_task
 from tasks_app.models import StatusChange, Task, Version
 
 
@@ -44,7 +44,7 @@ class Round(models.Model):
     # The id of the task's newest status change when the round began, or 0 if it had none.
     last_change = models.BigIntegerField()
     was_vouched = models.BooleanField()
-    # Null follows adr_site.policy, so that lowering the number strands no round.
+    # Null follows adr_site.db.policy, so that lowering the number strands no round.
     reviews_needed = models.PositiveSmallIntegerField(null=True)
     review_count = models.PositiveSmallIntegerField(default=0)
     settled_at = models.DateTimeField(null=True)

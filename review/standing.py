@@ -7,8 +7,8 @@ from django.db.models import Max
 from django.utils import timezone
 
 from adr_site.accounts.models import User
+from adr_site.db.policy import reviews_per_task
 from adr_site.errors import ConflictError
-from adr_site.policy import reviews_per_task
 from review.models import Lease, Review, Round
 from tasks_app import changes
 from tasks_app.models import Status, Task

@@ -10,11 +10,16 @@ from django.views.decorators.http import require_POST
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.api_requests import check_fields
+from adr_site.api.requests import check_fields
+from adr_site.db.policy import (
+    MOST_REVIEWS,
+    is_set_by_variable,
+    reviews_per_task,
+    set_reviews_per_task,
+)
 from adr_site.errors import ConflictError, InputError
-from adr_site.paging import page_of
-from adr_site.policy import MOST_REVIEWS, is_set_by_variable, reviews_per_task, set_reviews_per_task
 from adr_site.text import count_of, shorten
+from adr_site.web.paging import page_of
 from review import charts, progress
 from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
 from review.api.inputs import FiltersSerializer

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from adr_site.prepared import insert_many
+from adr_site.db.prepared import insert_many
 from adr_site.text import digest
 from runs.models import Body, Step
 

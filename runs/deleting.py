@@ -5,9 +5,9 @@ from contextlib import suppress
 from django.db import connection
 from django.db.models import ProtectedError, QuerySet
 
+from adr_site.db.bulk import in_chunks
 from grading.models import Answer
 from runs.models import Body, Episode, Step
-from tasks_app.bulk_rows import in_chunks
 
 
 def lock_bodies() -> None:

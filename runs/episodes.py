@@ -7,8 +7,8 @@ from uuid import UUID
 
 from django.utils import timezone
 
+from adr_site.db.prepared import Select
 from adr_site.errors import NotFoundError
-from adr_site.prepared import Select
 from grading.corrections import corrected_reward
 from grading.models import Answer, Grade
 from runs.models import Episode, EpisodeStatus, Run, Source, Step

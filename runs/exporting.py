@@ -6,6 +6,7 @@ from typing import Any
 
 from django.db.models import Prefetch, QuerySet
 
+from adr_site.db.bulk import in_chunks
 from adr_site.files.writing import Record, check_extension, write_export, write_jsonl, write_parquet
 from adr_site.progress import Progress, no_progress, tracked
 from grading.corrections import notes, standing
@@ -13,7 +14,6 @@ from grading.models import Answer, Correction, Grade, Verdict
 from runs.counting import counts_as_zero
 from runs.models import Episode, Run, Step
 from runs.parquet_layout import episode_schema, parquet_record
-from tasks_app.bulk_rows import in_chunks
 
 _EPISODES_AT_ONCE = 50
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Area
+from adr_site.db.prepared import Select
 from adr_site.errors import ForbiddenError, InputError, NotFoundError, remedy
-from adr_site.prepared import Select
 from adr_site.text import storable
 from runs.models import MAX_NAME_LENGTH, Run
 

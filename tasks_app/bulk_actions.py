@@ -8,10 +8,10 @@ from django.db import transaction
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
+from adr_site.db.bulk import in_chunks
+from adr_site.db.policy import reviews_per_task
 from adr_site.errors import ConflictError, ForbiddenError, InputError, NotFoundError
-from adr_site.policy import reviews_per_task
 from adr_site.text import count_of, storable
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import Decision, decide, lock_tasks
 from tasks_app.models import Status, Task, TaskQuerySet
 from tasks_app.selections import read_selection

@@ -7,9 +7,9 @@ from django.db import transaction
 from django.db.models import F, OuterRef, Subquery
 
 from adr_site.accounts.models import User
+from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
-from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import READ_ONLY, SCENARIO, Content, check_id, with_criterion_ids
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in

@@ -7,9 +7,9 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import IO, Any
 
+from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.files import writing
 from adr_site.files.writing import Record, check_extension
-from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
 from tasks_app.release_plan import Entry, entries_of

@@ -7,7 +7,8 @@ from pathlib import Path
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import ConflictError, option
 from adr_site.files.columns import listed
 from adr_site.files.options import ReadOptions
@@ -15,7 +16,6 @@ from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
 from tasks_app import changes
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.import_plan import Outcome, Update, digest_of, matches, plan_update
 from tasks_app.models import Import, Origin, Status, Task
 from tasks_app.redaction import renamed_ids

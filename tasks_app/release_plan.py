@@ -10,9 +10,9 @@ from typing import Any
 
 from django.db.models import Exists, OuterRef, Q, QuerySet
 
+from adr_site.db.bulk import ROWS_A_QUERY
 from adr_site.errors import InputError
 from adr_site.text import digest
-from tasks_app.bulk_rows import ROWS_A_QUERY
 from tasks_app.content import SCENARIO
 from tasks_app.models import (
     Flag,

@@ -5,12 +5,12 @@ from pathlib import Path
 from django.db.models import Max
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import ROWS_A_QUERY, insert_rows
+from adr_site.db.prepared import Select
 from adr_site.errors import ConflictError, InputError, NotFoundError, remedy
 from adr_site.files.writing import check_extension, replacing
-from adr_site.prepared import Select
 from adr_site.text import count_of, storable
-from tasks_app.bulk_rows import ROWS_A_QUERY, insert_rows
 from tasks_app.exporting import EXTENSIONS, write_entries
 from tasks_app.models import HeldBack, Redaction, Release, ReleaseItem, ServedRelease
 from tasks_app.pinning import cutoffs_pinned

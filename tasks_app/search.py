@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from django.db import connection
 from django.db.models.expressions import RawSQL
 
-from tasks_app.bulk_rows import insert_rows
+from adr_site.db.bulk import insert_rows
 from tasks_app.content import Content
 from tasks_app.models import TaskQuerySet, TaskWords, Version
 from tasks_app.words import words_of

@@ -11,7 +11,7 @@ from django.core.management import BaseCommand, get_commands, load_command_class
 from django.urls import URLResolver, get_resolver
 from drf_spectacular.generators import SchemaGenerator
 
-from adr_site.api_reference import SchemaView
+from adr_site.api.reference import SchemaView
 from adr_site.apps import our_apps
 from adr_site.command_list import COMMANDS_BY_JOB
 from adr_site.jobs.kinds import all_kinds

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.authentication import TokenAuthentication
 from adr_site.accounts.roles import Role
-from adr_site.api import Serializer
+from adr_site.api.base import Serializer
 
 
 class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-call]

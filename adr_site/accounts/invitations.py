@@ -10,7 +10,7 @@ from django.utils import timezone
 from adr_site.accounts.models import Invitation, User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import create_user
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import GoneError, InputError, NotFoundError
 from adr_site.text import digest
 

@@ -7,7 +7,7 @@ from adr_site.accounts.models import Invitation, SignInLink, Token, User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.tokens import create_token
 from adr_site.accounts.users import get_or_create_user
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, NotFoundError
 
 

@@ -14,7 +14,7 @@ from adr_site.accounts.api import AccountSerializer
 from adr_site.accounts.links import create_password_link, site_url_of
 from adr_site.accounts.models import Invitation, Token, User
 from adr_site.accounts.roles import Area, Role
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 
 _SHOWN_ONCE = "It cannot be read again."
 

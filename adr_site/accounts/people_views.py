@@ -17,7 +17,7 @@ from adr_site.accounts.links import create_password_link, site_url_of
 from adr_site.accounts.roles import Area, Role
 from adr_site.accounts.users import get_user
 from adr_site.errors import AppError
-from adr_site.forms import cleaned
+from adr_site.web.forms import cleaned
 
 View = Callable[..., HttpResponse]
 

@@ -8,8 +8,8 @@ from django.conf import settings
 from django.http import HttpRequest, HttpResponse
 
 from adr_site.accounts.models import name_key
-from adr_site.error_pages import error_page
 from adr_site.text import count_of
+from adr_site.web.error_pages import error_page
 
 
 def client_address(request: HttpRequest) -> str:

@@ -6,8 +6,8 @@ from django.http import HttpRequest
 from django.utils import timezone
 
 from adr_site.accounts.models import Token, User
+from adr_site.db.prepared import Select
 from adr_site.errors import NotFoundError, NotSignedInError
-from adr_site.prepared import Select
 from adr_site.text import digest, storable
 
 _MARK = "adr_"

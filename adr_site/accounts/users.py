@@ -2,7 +2,7 @@ from django.contrib.auth.password_validation import validate_password
 from django.core.exceptions import ValidationError
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError, NotFoundError
 from adr_site.text import storable
 

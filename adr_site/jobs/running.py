@@ -12,12 +12,12 @@ from django.db import DatabaseError, InterfaceError, OperationalError, connectio
 from django.db.models import F
 from django.db.models.functions import Now
 
+from adr_site.db.outages import describe_outage
 from adr_site.errors import AppError
 from adr_site.jobs.kinds import Cancelled, kind_named
 from adr_site.jobs.models import Job, State
 from adr_site.jobs.queue import end_job, held
 from adr_site.jobs.recovery import take_back
-from adr_site.outages import describe_outage
 from adr_site.text import storable_json
 
 logger = logging.getLogger(__name__)

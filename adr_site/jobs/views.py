@@ -13,7 +13,7 @@ from adr_site.accounts.access import user_of
 from adr_site.jobs.kinds import kind_named
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import cancel_job, get_job, jobs_for
-from adr_site.paging import page_of
+from adr_site.web.paging import page_of
 
 _LONG_WAIT = timedelta(seconds=15)
 

@@ -9,7 +9,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from adr_site.text import shorten
 from environments.agent.jobs import cancel_run, planned_run, resume_run, start_run
 from environments.agent.plans import Options

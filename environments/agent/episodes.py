@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from django.conf import settings
 from django.utils import timezone
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from environments.agent.attempts import end_attempt, store_steps, store_usage
 from environments.agent.loop import ForfeitError
 from environments.agent.turns import ToolCall, Turn

@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, ForbiddenError, NotFoundError
 from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.text import shorten
 from environments.agent.attempts import store_steps
 from environments.agent.episodes import PlayedEpisode, require_taken, unless_outage

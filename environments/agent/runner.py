@@ -7,7 +7,7 @@ from functools import partial
 
 from django.utils import timezone
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import AppError, GoneError, UnavailableError
 from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async

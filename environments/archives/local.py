@@ -7,7 +7,7 @@ from urllib.parse import unquote, urlsplit
 
 from django.db.models import Min
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.text import digest
 from environments.archives.base import Capture, Hit
 from environments.archives.full_text import search_pages

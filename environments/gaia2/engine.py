@@ -6,7 +6,7 @@ from functools import cache
 
 from django.conf import settings
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from are_gaia2 import pool
 from are_gaia2.errors import Gaia2Error

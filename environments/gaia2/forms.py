@@ -2,7 +2,7 @@ from typing import Any, get_args
 
 from django import forms
 
-from adr_site.forms import cleaned
+from adr_site.web.forms import cleaned
 from are_gaia2.settings import OWN_SPLITS, Settings
 from environments.base import Json
 from environments.gaia2.models import Split, SplitType

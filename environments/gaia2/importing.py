@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError, option
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, shorten, storable

@@ -5,7 +5,7 @@ import logging
 from functools import partial
 from weakref import WeakValueDictionary
 
-from adr_site.database import in_db, in_db_patiently
+from adr_site.db.access import in_db, in_db_patiently
 from adr_site.errors import AppError, UnavailableError
 from adr_site.text import shorten
 from are_gaia2 import errors, pool, records

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from pydantic import ValidationError
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import count_of, shorten, storable
 from are_gaia2.settings import SOURCE_FIELDS, Settings

@@ -6,7 +6,7 @@ import logging
 from collections.abc import AsyncIterator
 from typing import Any
 
-from adr_site.outages import describe_outage
+from adr_site.db.outages import describe_outage
 from environments.calls import Accepted
 from environments.outcomes import BAD_INPUT, USAGE_REQUIRED, Outcome
 from runs.models import StepState

@@ -5,7 +5,7 @@ from typing import Any
 from django.http import HttpRequest, JsonResponse
 
 from adr_site import __version__
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from environments import catalog
 from environments.callers import Caller
 from environments.ors.requests import (

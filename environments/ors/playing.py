@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, HttpResponse, StreamingHttpResponse
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import InputError, NotFoundError
 from environments.base import Briefing, Call, SessionRequest
 from environments.callers import Caller

@@ -6,8 +6,8 @@ from drf_spectacular.utils import OpenApiExample, OpenApiParameter, extend_schem
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from adr_site.api import ErrorSerializer
-from adr_site.database import in_db
+from adr_site.api.base import ErrorSerializer
+from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
 from environments import catalog, outcomes

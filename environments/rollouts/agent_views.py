@@ -5,7 +5,7 @@ from typing import Any
 
 from django.http import HttpRequest, JsonResponse
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import AppError
 from adr_site.text import count_of
 from environments.callers import Caller

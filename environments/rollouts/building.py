@@ -4,8 +4,9 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager
 from datetime import datetime
 
-from adr_site.database import one_at_a_time
-from adr_site.prepared import insert_many, save
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import in_chunks
+from adr_site.db.prepared import insert_many, save
 from adr_site.text import digest
 from environments.daily_runs import is_daily_run
 from environments.research import AFTER_THE_QUESTION
@@ -20,7 +21,6 @@ from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
 from runs.models import Episode, EpisodeStatus, Step
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields

@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Q, QuerySet
 
-from adr_site.prepared import Select
+from adr_site.db.prepared import Select
 from environments.models import Session
 from environments.rollouts.building import answer_digest, holding, rebuild, served_steps
 from environments.rollouts.models import Pairing, Rollout

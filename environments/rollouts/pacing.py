@@ -10,12 +10,12 @@ from datetime import timedelta
 
 from django.utils import timezone
 
+from adr_site.db.bulk import in_chunks
 from environments.rollouts.building import holding, rebuild
 from environments.rollouts.joining import join_served_episode
 from environments.rollouts.models import Rollout
 from environments.rollouts.redaction import MESSAGE_FIELDS
 from runs.models import Episode, EpisodeStatus, Source
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields
 

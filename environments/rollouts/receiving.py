@@ -4,8 +4,9 @@ from collections.abc import Sequence
 
 from django.utils import timezone
 
+from adr_site.db.bulk import in_chunks
+from adr_site.db.prepared import insert_many
 from adr_site.errors import ForbiddenError, GoneError
-from adr_site.prepared import insert_many
 from environments.callers import Caller
 from environments.catalog import environment_named
 from environments.daily_runs import join_daily_run
@@ -20,7 +21,6 @@ from runs.imports.merging import name_with
 from runs.imports.readers.fields import free_object
 from runs.models import Run, Source
 from runs.naming import join_run
-from tasks_app.bulk_rows import in_chunks
 
 
 def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> None:

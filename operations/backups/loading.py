@@ -8,12 +8,12 @@ from django.core.management.color import no_style
 from django.db import DataError, IntegrityError, connection
 from django.db.models import JSONField, Model
 
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError
 from adr_site.progress import Progress
 from adr_site.text import shorten
 from operations.backups import schema
 from operations.backups.reading import Backup
-from tasks_app.bulk_rows import in_chunks
 
 _ROWS_AT_ONCE = 200
 _BAD_VALUE = (DataError, IntegrityError, OverflowError, TypeError, ValidationError, ValueError)

@@ -14,11 +14,11 @@ from django.conf import settings
 from django.db import DatabaseError, connection
 from django.db.models import Model
 
+from adr_site.db.installation import holds_data, is_installed, make_data_folder, our_tables
+from adr_site.db.migrating import changing_tables, check_connection
+from adr_site.db.redaction_key import keep_key
 from adr_site.errors import ConflictError, InputError, UnavailableError
-from adr_site.installation import holds_data, is_installed, make_data_folder, our_tables
-from adr_site.migrating import changing_tables, check_connection
 from adr_site.progress import Progress, no_progress
-from adr_site.redaction_key import keep_key
 from adr_site.text import shorten
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest

@@ -10,8 +10,8 @@ from django.db.migrations.recorder import MigrationRecorder
 from django.db.migrations.state import ProjectState
 from django.db.models import Field, Model
 
-from adr_site.installation import our_tables
-from adr_site.migrating import new_executor
+from adr_site.db.installation import our_tables
+from adr_site.db.migrating import new_executor
 from operations.backups.layout import APPS_LEFT_OUT, MODELS_LEFT_OUT
 
 Key = tuple[str, str]

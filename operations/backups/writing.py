@@ -14,12 +14,12 @@ from django.db.models import Model, QuerySet, Value
 from django.utils import timezone
 
 from adr_site import __version__
+from adr_site.db.redaction_key import derived_from, redaction_key
 from adr_site.errors import ConflictError
 from adr_site.files.rows import reading_from
 from adr_site.files.writing import replacing
 from adr_site.models import RedactionKey
 from adr_site.progress import Progress, no_progress
-from adr_site.redaction_key import derived_from, redaction_key
 from operations.backups import layout, schema
 from operations.backups.layout import Manifest, Table
 

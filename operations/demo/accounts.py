@@ -7,9 +7,9 @@ from django.db.models import Q
 from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import get_or_create_user
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.installation import holds_data, this_database
 from adr_site.errors import ConflictError
-from adr_site.installation import holds_data, this_database
 
 ADMIN, AGENT = "demo-admin", "demo-agent"
 REVIEWERS = ("demo-reviewer-1", "demo-reviewer-2")

@@ -12,12 +12,12 @@ from django.db.models.functions import Now
 from django.template.defaultfilters import filesizeformat
 
 from adr_site.celery import celery_app
+from adr_site.db.installation import holds_data, is_installed, this_database
+from adr_site.db.migrating import prepare_database
+from adr_site.db.redaction_key import redaction_key
 from adr_site.errors import AppError
-from adr_site.installation import holds_data, is_installed, this_database
 from adr_site.jobs.models import Job, State, Worker
 from adr_site.jobs.presence import live_workers
-from adr_site.migrating import prepare_database
-from adr_site.redaction_key import redaction_key
 from adr_site.text import count_of, shorten
 from environments.keys import unseal
 from environments.models import Session

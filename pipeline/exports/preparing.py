@@ -14,14 +14,14 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError, UnavailableError
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of
 from pipeline.exports.chatgpt.export import Tally, read_export
 from pipeline.exports.chatgpt.results import Skip
 from pipeline.exports.models import DroppedCandidate
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import IMPORT_LOCK, NewTask, save_tasks
 from tasks_app.limits import is_within_limits
 from tasks_app.models import Import, Task

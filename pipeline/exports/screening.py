@@ -8,11 +8,11 @@ from django.db import connection
 from django.db.models import Count, Exists, OuterRef, Q, QuerySet
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.errors import InputError, NotFoundError
 from adr_site.text import storable
 from pipeline.exports.models import DroppedCandidate
-from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.changes import IMPORT_LOCK, create_tasks, share_import
 from tasks_app.models import Flag, FlagKind, Import, Task
 from tasks_app.records import content_from_record

@@ -8,7 +8,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from pipeline.exports import screening
 from tasks_app.api.serializers import TaskDetailSerializer
 from tasks_app.models import FlagKind, Import, Task

@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from pipeline.exports import uploads
 from pipeline.exports.jobs import start_reading

@@ -10,9 +10,9 @@ from django.views.decorators.http import require_POST
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.forms import errors_as_messages
 from adr_site.jobs.queue import get_job, jobs_for
 from adr_site.text import count_of
+from adr_site.web.forms import errors_as_messages
 from pipeline.exports import screening
 from pipeline.exports.jobs import READ_EXPORT, READ_TASK_FILE, confirm_changes
 from tasks_app.content import TASK_TYPES

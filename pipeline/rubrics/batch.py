@@ -10,7 +10,7 @@ from typing import Any
 from django.conf import settings
 
 from adr_site.accounts.models import User
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import AppError, UnavailableError
 from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async

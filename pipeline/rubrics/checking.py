@@ -9,7 +9,7 @@ from django.db import IntegrityError, transaction
 from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Length
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from grading.bills import Bill
 from grading.grades import grade_answer
 from grading.judges import OFFLINE, prompt_version_of

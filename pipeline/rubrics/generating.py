@@ -10,7 +10,7 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Length
 
 from adr_site.accounts.models import User
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from grading.bills import Bill
 from grading.model_client import Tuning

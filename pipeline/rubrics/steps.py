@@ -7,6 +7,7 @@ from typing import ClassVar
 
 from django.db.models import Exists, OuterRef, Q
 
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError
 from grading.bills import Bill
 from grading.model_client import ModelError
@@ -14,7 +15,6 @@ from pipeline.models import RubricWork
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.options import RUBRIC_TYPES, Options
 from pipeline.rubrics.reports import Plan
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.changes import lock_tasks
 from tasks_app.models import Status, Task, TaskQuerySet, Version
 

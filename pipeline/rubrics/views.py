@@ -7,9 +7,9 @@ from django.views.decorators.http import require_POST
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
-from adr_site.forms import cleaned
 from adr_site.jobs.queue import jobs_for
-from adr_site.paging import page_of
+from adr_site.web.forms import cleaned
+from adr_site.web.paging import page_of
 from pipeline.rubrics.checking import GOOD_CLOSED_BOOK, GOOD_REFERENCE, Checking
 from pipeline.rubrics.forms import CheckingForm, GenerationForm, StepForm
 from pipeline.rubrics.generating import Generation

@@ -5,8 +5,8 @@ from typing import Any
 from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
-from adr_site.api import Serializer
-from adr_site.policy import MOST_REVIEWS
+from adr_site.api.base import Serializer
+from adr_site.db.policy import MOST_REVIEWS
 from review.drafts import Tab
 from review.models import Decision
 from review.queue import ANY_FLAG, RUBRIC_CHOICES, Filters

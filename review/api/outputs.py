@@ -2,7 +2,7 @@
 
 from rest_framework import serializers
 
-from adr_site.api import Serializer
+from adr_site.api.base import Serializer
 from review.api.inputs import EditsSerializer, TrialVerdictSerializer
 from review.decisions import Outcome
 from review.models import Decision

@@ -5,7 +5,7 @@ from rest_framework.request import Request
 from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
-from adr_site.api import ErrorSerializer, validated
+from adr_site.api.base import ErrorSerializer, validated
 from review import leases, progress
 from review.api import inputs, outputs
 from review.api.base import ReviewView

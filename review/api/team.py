@@ -8,8 +8,8 @@ from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import ErrorSerializer, validated
-from adr_site.policy import reviews_per_task, set_reviews_per_task
+from adr_site.api.base import ErrorSerializer, validated
+from adr_site.db.policy import reviews_per_task, set_reviews_per_task
 from review import progress
 from review.adjudication import adjudicate, disputed_rounds, get_dispute, visible_reviews
 from review.api import inputs, outputs

@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from runs.corrections import correct_verdict
 from runs.episodes import get_episode
 from runs.exporting import episode_records, episode_summary, grade_record

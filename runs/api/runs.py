@@ -11,7 +11,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs import summary
 from runs.comparing.comparison import compare_runs, comparison_record

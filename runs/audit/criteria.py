@@ -6,10 +6,10 @@ from uuid import UUID
 
 from django.db.models import F
 
+from adr_site.db.bulk import in_chunks
 from grading.models import Correction
 from runs.audit.counts import Place, verdict_counts
 from runs.audit.scope import Scope
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Version
 
 

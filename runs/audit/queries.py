@@ -5,8 +5,8 @@ from typing import Any
 
 from rest_framework import serializers
 
-from adr_site.api import Serializer
-from adr_site.api_requests import check_fields
+from adr_site.api.base import Serializer
+from adr_site.api.requests import check_fields
 from adr_site.errors import InputError
 from adr_site.files.columns import listed
 from runs.audit.findings import FEWEST_EPISODES, Kind, judges_of

@@ -8,7 +8,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.imports.jobs import start_import
 from runs.imports.merging import Mode

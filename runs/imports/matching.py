@@ -4,8 +4,8 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
+from adr_site.db.bulk import in_chunks
 from runs.imports.readers.transcript import GivenVerdict, Transcript
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.models import Redaction, Task, Version
 from tasks_app.redaction import finder_by_old_question, renamed_ids, scrubber_for
 from tasks_app.scrubbing import Scrubber

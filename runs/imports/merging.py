@@ -5,7 +5,8 @@ from enum import StrEnum
 
 from django.utils import timezone
 
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import ConflictError, InputError, option
 from adr_site.text import count_of
 from runs.deleted_runs import deleted_runs
@@ -17,7 +18,6 @@ from runs.imports.staging import touch
 from runs.models import MAX_NAME_LENGTH, Episode, Run, Source
 from runs.naming import clean_run_name, get_run
 from runs.regrade.lease import being_regraded, held_until
-from tasks_app.bulk_rows import in_chunks
 
 
 class Mode(StrEnum):

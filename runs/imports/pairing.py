@@ -5,10 +5,10 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass
 from uuid import UUID
 
+from adr_site.db.bulk import in_chunks
 from adr_site.text import digest
 from runs.imports.storing import as_uuid
 from runs.models import Episode, Step
-from tasks_app.bulk_rows import in_chunks
 
 _EPISODES_AT_ONCE = 100
 

@@ -8,13 +8,13 @@ from functools import cached_property
 
 from django.db.models import Prefetch
 
-from adr_site.prepared import Update, save
+from adr_site.db.bulk import in_chunks
+from adr_site.db.prepared import Update, save
 from grading.corrections import corrected_reward
 from grading.models import Correction, Grade, Verdict
 from runs.imports.models import Receipt
 from runs.imports.pairing import Pair
 from runs.models import Details, Episode, EpisodeStatus, Step
-from tasks_app.bulk_rows import in_chunks
 
 # What a file says of an episode, apart from its steps, its verdicts and its times.
 _STATED = (

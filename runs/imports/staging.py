@@ -13,7 +13,7 @@ from django.db import transaction
 from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError
 from runs.deleting import delete_episodes, lock_bodies
 from runs.imports.models import Staging

@@ -13,15 +13,15 @@ from typing import Any, NamedTuple
 from django.db import transaction
 from django.db.models import F
 
+from adr_site.db.bulk import in_chunks
+from adr_site.db.prepared import save
 from adr_site.errors import NotFoundError
-from adr_site.prepared import save
 from adr_site.text import shorten
 from grading.models import Grade
 from runs.counting import counted
 from runs.episodes import set_claimed_reward, set_grade
 from runs.models import Episode, EpisodeStatus, Run, Source
 from runs.regrade.lease import grading_alone
-from tasks_app.bulk_rows import in_chunks
 
 CLAIMED, FIRST = "claimed", "first"
 _EPISODES_AT_ONCE = 200

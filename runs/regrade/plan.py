@@ -8,6 +8,7 @@ from typing import Any
 from django.conf import settings
 from django.db.models import Count, Q
 
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError, option
 from grading.grades import findings_by_answer
 from grading.judges import OFFLINE, Finding, prompt_version_of
@@ -16,7 +17,6 @@ from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Episode, Run
 from runs.naming import clean_name
 from runs.staleness import gradable_episodes, stale_episodes, version_to_grade_on
-from tasks_app.bulk_rows import in_chunks
 from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 

@@ -7,7 +7,7 @@ from datetime import datetime
 from django.conf import settings
 from django.utils import timezone
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import InputError, option
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress

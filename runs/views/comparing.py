@@ -7,7 +7,7 @@ from django.shortcuts import render
 from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
-from adr_site.paging import page_of
+from adr_site.web.paging import page_of
 from runs.charts import interval_scale
 from runs.comparing.comparison import compare_runs, largest_differences
 from runs.counting import MEASURES

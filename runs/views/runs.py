@@ -6,8 +6,8 @@ from django.views.decorators.http import require_POST
 from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError
-from adr_site.paging import page_of
 from adr_site.text import storable
+from adr_site.web.paging import page_of
 from runs import summary
 from runs.charts import reward_charts
 from runs.counting import MEASURES

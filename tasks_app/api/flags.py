@@ -10,7 +10,7 @@ from rest_framework.views import APIView
 from adr_site.accounts.access import user_of
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.api import Serializer, validated
+from adr_site.api.base import Serializer, validated
 from adr_site.errors import InputError
 from tasks_app.api.serializers import FlagSerializer, TaskDetailSerializer
 from tasks_app.changes import get_task

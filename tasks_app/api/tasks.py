@@ -12,7 +12,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import Pagination, Serializer, validated
+from adr_site.api.base import Pagination, Serializer, validated
 from adr_site.errors import InputError
 from adr_site.files.writing import check_extension
 from tasks_app import bulk_actions

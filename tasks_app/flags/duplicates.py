@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q
 
-from tasks_app.bulk_rows import in_chunks, insert_rows
+from adr_site.db.bulk import in_chunks, insert_rows
 from tasks_app.flags.similarity import Words, likeness, lookup_keys, telling_words
 from tasks_app.models import Flag, FlagKind, QuestionKey, Task, Version
 

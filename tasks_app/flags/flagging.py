@@ -8,8 +8,8 @@ from django.db import transaction
 from django.utils import timezone
 
 from adr_site.accounts.models import User
+from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.errors import NotFoundError
-from tasks_app.bulk_rows import ROWS_A_QUERY, in_chunks
 from tasks_app.flags.duplicates import Question, index_questions, reindex_question
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.personal import find_personal_data

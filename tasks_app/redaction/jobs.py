@@ -6,9 +6,9 @@ from typing import Any
 from django.db.models import QuerySet
 
 from adr_site.accounts.models import User
+from adr_site.db.redaction_key import redaction_key
 from adr_site.jobs.models import UNFINISHED, Job
 from adr_site.jobs.queue import jobs_for
-from adr_site.redaction_key import redaction_key
 from tasks_app.models import Redaction
 from tasks_app.redaction.memory import as_traces
 from tasks_app.redaction.places import Reader, as_texts, rewrite_fields

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from adr_site.accounts.models import User
-from adr_site.redaction_key import redaction_key
+from adr_site.db.redaction_key import redaction_key
 from tasks_app.flags.findings import Mark
 from tasks_app.models import Flag, FlagKind, Redaction, Task, Version
 from tasks_app.redaction.memory import as_traces

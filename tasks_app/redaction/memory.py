@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any
 
-from adr_site.redaction_key import redaction_key
+from adr_site.db.redaction_key import redaction_key
 from tasks_app.models import Redaction, Task
 from tasks_app.scrubbing import Removal, Scrubber, Trace, new_id
 

@@ -4,8 +4,8 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from adr_site.accounts.models import User
+from adr_site.db.redaction_key import redaction_key
 from adr_site.errors import InputError
-from adr_site.redaction_key import redaction_key
 from adr_site.text import shorten
 from tasks_app.content import READ_ONLY
 from tasks_app.models import Flag, Task

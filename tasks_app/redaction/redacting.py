@@ -8,9 +8,9 @@ from django.db import transaction
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
-from adr_site.prepared import Select
-from adr_site.redaction_key import keep_key, redaction_key
+from adr_site.db.access import one_at_a_time
+from adr_site.db.prepared import Select
+from adr_site.db.redaction_key import keep_key, redaction_key
 from tasks_app.flags.flagging import flag_rewritten
 from tasks_app.models import Redaction, Task
 from tasks_app.redaction.jobs import scrub_jobs

@@ -9,8 +9,8 @@ from django.views.decorators.http import require_http_methods
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.forms import errors_as_messages
-from adr_site.paging import page_of
+from adr_site.web.forms import errors_as_messages
+from adr_site.web.paging import page_of
 from tasks_app.models import Release
 from tasks_app.release_changes import changes_since, count_changes, previous_release, with_details
 from tasks_app.release_plan import Entry, entries_of

@@ -6,7 +6,7 @@ from django.views.decorators.http import require_http_methods
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.forms import cleaned, errors_as_messages
+from adr_site.web.forms import cleaned, errors_as_messages
 from tasks_app.changes import get_task
 from tasks_app.history import get_version, history_of, restore_version
 from tasks_app.models import Flag, ReleaseItem, Task

@@ -6,9 +6,9 @@ from django.views.decorators.http import require_http_methods
 
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
-from adr_site.forms import cleaned, errors_as_messages
-from adr_site.paging import page_of
 from adr_site.text import count_of
+from adr_site.web.forms import cleaned, errors_as_messages
+from adr_site.web.paging import page_of
 from tasks_app import bulk_actions
 from tasks_app.listing import for_display, task_filter
 from tasks_app.models import Import, TaskQuerySet

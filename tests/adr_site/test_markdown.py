@@ -5,7 +5,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from adr_site.markdown import render_markdown
+from adr_site.web.markdown import render_markdown
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from django.db import IntegrityError, transaction
 from django.utils import timezone
 
-from adr_site.prepared import COUNT, Select, Update, insert, insert_many, save
+from adr_site.db.prepared import COUNT, Select, Update, insert, insert_many, save
 from grading.models import Answer
 from runs.episodes import new_episode
 from runs.models import Body, Episode, Run, Step, StepState

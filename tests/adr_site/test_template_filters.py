@@ -1,6 +1,6 @@
 import pytest
 
-from adr_site.template_filters import gist
+from adr_site.web.template_filters import gist
 
 
 @pytest.mark.parametrize(

@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 import pytest
 
 from adr_site.accounts.models import Token
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.loops import run_async
 from environments import calls
 from environments.base import Call

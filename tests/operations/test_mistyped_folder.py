@@ -4,8 +4,8 @@ import pytest
 from django.core.management import CommandError
 
 from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.db.installation import open_for
 from adr_site.errors import NotFoundError
-from adr_site.installation import open_for
 from operations.welcome import welcome
 from tests.support.tasks import command, make_task
 

@@ -52,7 +52,7 @@ PARTS.append(f"(?!{'|'.join(PARTS)})")
 
 def test_the_description_is_valid_and_gives_no_warning(tmp_path):
     out = tmp_path / "openapi.yaml"
-    flags = ["--validate", "--fail-on-warn", "--urlconf", "adr_site.api_reference"]
+    flags = ["--validate", "--fail-on-warn", "--urlconf", "adr_site.api.reference"]
     call_command("spectacular", *flags, "--file", out)
     assert "/api/v1/review/next" in out.read_text()
     assert not re.search(r"oneOf:\s+- {}", out.read_text())

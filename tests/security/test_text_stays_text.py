@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from adr_site.accounts.users import create_user
 from adr_site.files.reading import read_rows
 from adr_site.files.writing import write_table
-from adr_site.markdown import render_markdown
+from adr_site.web.markdown import render_markdown
 from tests.security import routes
 from tests.security.world import MARKUP
 

@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
-from adr_site.installation import this_database
+from adr_site.db.installation import this_database
 from operations.backups.summary import contents
 from operations.backups.writing import write_backup
 

@@ -13,7 +13,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
-from adr_site.api import validated
+from adr_site.api.base import validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.audit.labels import labelling
 from runs.audit.labels import serializers as shapes

@@ -8,7 +8,7 @@ from pathlib import Path
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, InputError, option
 from adr_site.files.options import ReadOptions
 from adr_site.files.reading import blamed_on

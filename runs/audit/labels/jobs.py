@@ -11,7 +11,7 @@ from django.core.files.uploadedfile import UploadedFile
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, TooLargeError, UnavailableError
 from adr_site.files.options import ReadOptions, reading_options
 from adr_site.jobs.kinds import JobKind, row_subject

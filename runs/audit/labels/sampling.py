@@ -5,7 +5,7 @@ import secrets
 from array import array
 
 from adr_site.accounts.models import User
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, InputError
 from grading.models import Verdict
 from runs.audit.labels.sets import SETS_LOCK

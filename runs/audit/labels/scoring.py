@@ -8,7 +8,7 @@ from django.conf import settings
 from django.db import transaction
 from django.db.models import Exists, OuterRef, Q
 
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.errors import InputError, NotFoundError
 from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async

@@ -1,6 +1,6 @@
 from rest_framework import serializers
 
-from adr_site.api import Serializer
+from adr_site.api.base import Serializer
 from runs.audit.labels.exporting import EXTENSIONS
 from runs.audit.models import Choice, LabelSet
 

@@ -4,12 +4,12 @@ from django.db.models import Count, QuerySet
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
-from adr_site.database import one_at_a_time
+from adr_site.db.access import one_at_a_time
+from adr_site.db.bulk import in_chunks
 from adr_site.errors import ForbiddenError, NotFoundError
 from adr_site.text import storable
 from grading.models import Answer
 from runs.audit.models import LabelSet
-from tasks_app.bulk_rows import in_chunks
 
 # Held by whatever makes, fills or deletes a set.
 SETS_LOCK = "label sets"

@@ -11,7 +11,7 @@ from django.views.decorators.http import require_POST
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError
-from adr_site.paging import page_of
+from adr_site.web.paging import page_of
 from runs.audit.findings import judges_of
 from runs.audit.labels import labelling
 from runs.audit.labels.disagreements import disagreement_records, disagreements

@@ -7,8 +7,8 @@ from django.core.management import CommandError
 from django.db import connection
 
 from adr_site.commands import AdrCommand
+from adr_site.db.installation import is_installed, this_database
 from adr_site.errors import InputError, UnavailableError
-from adr_site.installation import is_installed, this_database
 from adr_site.jobs.local_worker import exit_when_stdin_closes
 from adr_site.jobs.presence import live_workers
 from adr_site.jobs.worker import run_worker

@@ -7,9 +7,9 @@ from django.conf import settings
 from django.utils.module_loading import import_string
 
 from adr_site.apps import our_apps
-from adr_site.asgi_types import Application, Receive, Scope, Send
-from adr_site.database import in_db
+from adr_site.db.access import in_db
 from adr_site.loops import loop_scope
+from adr_site.web.asgi_types import Application, Receive, Scope, Send
 
 logger = logging.getLogger(__name__)
 

@@ -4,8 +4,8 @@ import re
 
 from django import template
 
-from adr_site.markdown import render_markdown
 from adr_site.text import count_of, shorten
+from adr_site.web.markdown import render_markdown
 
 _MARKS = re.compile(r"^#{1,6} |(?<!\w)\*\*(\S[^*\n]*)\*\*(?!\w)", re.MULTILINE)
 

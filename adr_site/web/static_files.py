@@ -6,7 +6,7 @@ from django.apps import apps
 from django.conf import settings
 from servestatic import ServeStaticASGI
 
-from adr_site.asgi_types import Application
+from adr_site.web.asgi_types import Application
 
 _KEPT_SECONDS = 86_400
 _VENDORED_BY = ("django_htmx", "drf_spectacular_sidecar")

@@ -11,9 +11,9 @@ from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.http import HttpRequest, HttpResponseBase
 
-from adr_site.error_pages import bare_error_page
+from adr_site.db.outages import describe_outage
 from adr_site.errors import TooLargeError
-from adr_site.outages import describe_outage
+from adr_site.web.error_pages import bare_error_page
 
 
 class PageHandler(ASGIHandler):

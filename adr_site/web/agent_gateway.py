@@ -18,12 +18,12 @@ from django.http import HttpResponse, JsonResponse, StreamingHttpResponse
 from django.template.response import SimpleTemplateResponse
 from django.urls import Resolver404, ResolverMatch, get_resolver
 
-from adr_site.api import check_body_size
-from adr_site.asgi_types import Application, Receive, Scope, Send
+from adr_site.api.base import check_body_size
+from adr_site.db.outages import describe_outage
 from adr_site.errors import AppError
-from adr_site.logs import begin_work
-from adr_site.outages import describe_outage
 from adr_site.text import shorten
+from adr_site.web.asgi_types import Application, Receive, Scope, Send
+from adr_site.web.logs import begin_work
 
 logger = logging.getLogger(__name__)
 

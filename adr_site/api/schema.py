@@ -4,7 +4,7 @@ from typing import Any
 
 from drf_spectacular.openapi import AutoSchema
 
-from adr_site.api import ErrorSerializer
+from adr_site.api.base import ErrorSerializer
 
 # In the order of the reference, each with the packages whose views it lists.
 _SECTIONS = {

@@ -10,8 +10,8 @@ from typing import ParamSpec, TypeVar
 
 from django.db import InterfaceError, OperationalError, connection, transaction
 
-from adr_site.database_threads import DatabaseThreads
-from adr_site.outages import describe_outage
+from adr_site.db.outages import describe_outage
+from adr_site.db.threads import DatabaseThreads
 
 logger = logging.getLogger(__name__)
 

@@ -12,8 +12,8 @@ from django.conf import settings
 from django.db import connection
 
 from adr_site import config
+from adr_site.db.migrating import check_connection
 from adr_site.errors import NotFoundError
-from adr_site.migrating import check_connection
 
 # Commands that may start an installation. Any other needs one that holds data, unless listed next.
 _STARTING = frozenset(

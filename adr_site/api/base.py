@@ -11,7 +11,7 @@ from rest_framework.parsers import JSONParser
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from adr_site.api_requests import check_fields
+from adr_site.api.requests import check_fields
 from adr_site.errors import AppError, TooLargeError
 from adr_site.text import parse_json
 

@@ -5,8 +5,8 @@ from django.http import HttpRequest, HttpResponse, JsonResponse
 from django.shortcuts import render
 from django.template.loader import render_to_string
 
+from adr_site.db.outages import describe_outage
 from adr_site.errors import TooLargeError, UnavailableError
-from adr_site.outages import describe_outage
 
 _SERVER_ERROR = "Something went wrong on the server. Its log has the cause."
 _CODES = {kind.status: kind.code for kind in (TooLargeError, UnavailableError)}

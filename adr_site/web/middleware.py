@@ -4,8 +4,8 @@ from django.core.exceptions import DisallowedHost
 from django.http import HttpRequest, HttpResponse, HttpResponseBadRequest
 from django.utils.deprecation import MiddlewareMixin
 
-from adr_site.error_pages import error_page
 from adr_site.errors import AppError
+from adr_site.web.error_pages import error_page
 
 Handler = Callable[[HttpRequest], HttpResponse]
 
