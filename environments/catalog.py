@@ -14,7 +14,7 @@ from environments.base import Environment, Json, SessionRequest
 from environments.models import Session
 from runs.models import Episode
 from tasks_app.models import Release, ReleaseItem
-from tasks_app.releases import get_release, served_release
+from tasks_app.releases.cutting import get_release, served_release
 
 # The first is the default.
 _CLASSES = ("environments.research_environment.Research", "environments.gaia2.environment.Gaia2")

@@ -11,8 +11,8 @@ from review.progress import QueueCounts, queue_counts
 from review.queue import Filters
 from runs.models import Episode, Run
 from tasks_app.models import Status, Task
-from tasks_app.release_changes import count_unreleased
-from tasks_app.releases import served_release
+from tasks_app.releases.changes import count_unreleased
+from tasks_app.releases.cutting import served_release
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from review.merging import Edits
 from tasks_app.content import READ_ONLY, SCENARIO, Content
 from tasks_app.limits import check_limits
 from tasks_app.records import rubric_from_records, rubric_to_records
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 
 def edits_of(content: Content) -> Edits:

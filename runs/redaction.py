@@ -17,7 +17,7 @@ from runs.models import Body, Details, Episode, Step
 from tasks_app.models import Task
 from tasks_app.redaction import questions_of, renamed_ids, scrubber_for
 from tasks_app.redaction.places import Place, Subject, as_id, as_texts
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 # What an upload's steps have in place of a call id. See environments.rollouts.
 _OUR_CALL_ID = re.compile(r"message \d+( reasoning)?")

@@ -15,9 +15,9 @@ from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import flag_next_version, flag_reasons, flags_for, refresh_duplicates
 from tasks_app.limits import check_limits
+from tasks_app.listing.search import index_words, reindex_words, searchable_words
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import flag_leftovers_in, scrubber_for
-from tasks_app.search import index_words, reindex_words, searchable_words
 
 _NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
 

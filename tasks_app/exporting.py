@@ -12,7 +12,7 @@ from adr_site.files import writing
 from adr_site.files.writing import Record, check_extension
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
-from tasks_app.release_plan import Entry, entries_of
+from tasks_app.releases.plan import Entry, entries_of
 
 EXTENSIONS = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 

@@ -285,7 +285,7 @@ class TaskWords(models.Model):
 
 class Redaction(models.Model):
     task = models.ForeignKey(Task, models.CASCADE, related_name="redactions")
-    # Keyed hashes of the passages, by which they are kept out. See tasks_app.scrubbing.
+    # Keyed hashes of the passages, by which they are kept out. See tasks_app.redaction.scrubbing.
     traces = models.JSONField()
     # The same for the passages' parts and other spellings, which are looked for and not removed.
     # Null on an older redaction, until it has been applied to the places that it missed.
@@ -325,7 +325,7 @@ class Release(models.Model):
     # The start of the digest. Task specs and splits name a release by it.
     name = models.CharField(max_length=12, unique=True)
     size = models.PositiveIntegerField()
-    # Counts for its page and its data card. See tasks_app.release_plan.
+    # Counts for its page and its data card. See tasks_app.releases.plan.
     summary = models.JSONField(default=dict)
     # When a task in it was last redacted. The digest is of the text before that.
     redacted_at = models.DateTimeField(null=True)

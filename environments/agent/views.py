@@ -18,7 +18,7 @@ from environments.agent.planning import make_plan, warnings_about
 from environments.agent.status import Status, commonest_errors, status_of
 from runs.models import Run
 from tasks_app.content import SCENARIO
-from tasks_app.releases import served_release
+from tasks_app.releases.cutting import served_release
 
 
 @requires(Area.RUNS)

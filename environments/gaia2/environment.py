@@ -14,7 +14,7 @@ from environments.outcomes import Outcome
 from runs.models import Step
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release
-from tasks_app.releases import get_release, served_release
+from tasks_app.releases.cutting import get_release, served_release
 
 _TERMINAL = {
     "name": TERMINAL_TOOL,

@@ -17,7 +17,7 @@ from environments.gaia2.inspecting import inspected
 from environments.gaia2.models import Scenario
 from tasks_app import changes
 from tasks_app.content import SCENARIO, Content, Criterion
-from tasks_app.import_plan import Outcome
+from tasks_app.imports.plan import Outcome
 from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
 
 # The one criterion of a scenario that has no oracle event.

@@ -7,7 +7,7 @@ from adr_site.accounts.roles import Area
 from environments.gaia2.models import LogEntry
 from runs.models import UNDER_WAY
 from tasks_app.redaction.places import Place, Subject, as_text
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 
 def find_places(subject: Subject) -> Iterator[Place]:

@@ -18,7 +18,7 @@ from environments.gaia2.engine import as_input_errors, digest_in
 from environments.gaia2.models import MAX_SPLIT_NAME_LENGTH, Scenario, Split, SplitType
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, Version
-from tasks_app.releases import served_release
+from tasks_app.releases.cutting import served_release
 
 ARGUMENTS = tuple(name for name in Settings.model_fields if name not in SOURCE_FIELDS)
 _NAME = re.compile(r"\w[\w.-]*(/\w[\w.-]*)*", re.ASCII)

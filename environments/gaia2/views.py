@@ -13,7 +13,7 @@ from environments.gaia2.forms import SplitForm
 from environments.gaia2.models import Split
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task
-from tasks_app.releases import served_release
+from tasks_app.releases.cutting import served_release
 
 
 @requires(Area.RUNS)

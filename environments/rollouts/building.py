@@ -24,7 +24,7 @@ from runs.models import Episode, EpisodeStatus, Step
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 # In place of a call id. With its space it is none that an agent could ask to have run.
 _UPLOADED = "message "

@@ -25,9 +25,9 @@ from review.models import Review
 from runs.deleting import delete_episodes
 from runs.models import Episode, Run
 from tasks_app.changes import get_task
-from tasks_app.importing import import_tasks
+from tasks_app.imports.importing import import_tasks
 from tasks_app.models import Import, Release
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 
 
 def fill_demo() -> None:

@@ -25,7 +25,7 @@ from grading.model_client import AccountError, ModelClient, TooLongError
 from operations.doctor.results import Result, note, ok, problem
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task
-from tasks_app.releases import served_release
+from tasks_app.releases.cutting import served_release
 
 T = TypeVar("T")
 

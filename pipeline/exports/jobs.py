@@ -22,8 +22,8 @@ from pipeline.exports.uploads import delete_upload, get_upload, require_complete
 from tasks_app.changes import get_task
 from tasks_app.diff import diff_contents
 from tasks_app.history import get_version
-from tasks_app.import_plan import UPDATES_SHOWN, Update, digest_of
-from tasks_app.importing import WouldChangeError, import_tasks
+from tasks_app.imports.importing import WouldChangeError, import_tasks
+from tasks_app.imports.plan import UPDATES_SHOWN, Update, digest_of
 from tasks_app.records import content_from_record
 
 

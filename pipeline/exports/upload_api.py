@@ -16,7 +16,7 @@ from pipeline.exports import uploads
 from pipeline.exports.jobs import start_reading
 from pipeline.exports.models import Upload, UploadKind
 from tasks_app.content import TASK_TYPES
-from tasks_app.task_rows import DEFAULT_TASK_TYPE
+from tasks_app.imports.task_rows import DEFAULT_TASK_TYPE
 
 
 class UploadFileSerializer(Serializer):

@@ -12,7 +12,7 @@ from runs.audit.models import Item, Ruling, VerdictCount
 from tasks_app.models import Task
 from tasks_app.redaction import questions_of, scrubber_for
 from tasks_app.redaction.places import Place, Subject, as_id, as_texts
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 # A version's id, a criterion's, and two counts.
 Count = tuple[int, str, int, int]

@@ -8,7 +8,7 @@ from adr_site.db.bulk import in_chunks
 from runs.imports.readers.transcript import GivenVerdict, Transcript
 from tasks_app.models import Redaction, Task, Version
 from tasks_app.redaction import finder_by_old_question, renamed_ids, scrubber_for
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 
 @dataclass(frozen=True)

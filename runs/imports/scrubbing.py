@@ -5,7 +5,7 @@ from typing import Any
 
 from runs.imports.readers.transcript import Transcript
 from tasks_app.redaction.places import as_text
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 Scrub = Callable[[str], str]
 

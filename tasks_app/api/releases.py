@@ -14,18 +14,18 @@ from adr_site.api.base import Serializer, validated
 from adr_site.errors import NotFoundError
 from tasks_app.api.downloads import A_FILE, download
 from tasks_app.api.serializers import DiffField
-from tasks_app.data_card import data_card, write_bundle
 from tasks_app.exporting import EXTENSIONS, write_release
 from tasks_app.models import Release
-from tasks_app.release_changes import KINDS, changes_since, previous_release, with_details
-from tasks_app.release_plan import entries_of
-from tasks_app.releases import (
+from tasks_app.releases.changes import KINDS, changes_since, previous_release, with_details
+from tasks_app.releases.cutting import (
     cut_release,
     get_release,
     preview_release,
     serve_release,
     served_release,
 )
+from tasks_app.releases.data_card import data_card, write_bundle
+from tasks_app.releases.plan import entries_of
 
 
 class HeldBackSerializer(Serializer):

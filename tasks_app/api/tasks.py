@@ -15,7 +15,6 @@ from adr_site.accounts.roles import Area
 from adr_site.api.base import Pagination, Serializer, validated
 from adr_site.errors import InputError
 from adr_site.files.writing import check_extension
-from tasks_app import bulk_actions
 from tasks_app.api.downloads import A_FILE, download
 from tasks_app.api.serializers import (
     EventSerializer,
@@ -26,10 +25,11 @@ from tasks_app.api.serializers import (
 from tasks_app.changes import get_task
 from tasks_app.exporting import EXTENSIONS, write_entries, write_tasks
 from tasks_app.history import get_version, history_of, restore_version
-from tasks_app.listing import TaskFilter, for_display, task_filter
+from tasks_app.listing import bulk_actions
+from tasks_app.listing.filters import TaskFilter, for_display, task_filter
+from tasks_app.listing.selections import PATTERN, selection_of
 from tasks_app.models import Status, Task
-from tasks_app.release_plan import entries_of
-from tasks_app.selections import PATTERN, selection_of
+from tasks_app.releases.plan import entries_of
 
 _NOT_FILTERS = ("limit", "offset", "format")
 _EXPECTED = "Give the `selection` that the task list has with these filters."

@@ -12,7 +12,7 @@ from adr_site.jobs.queue import jobs_for
 from tasks_app.models import Redaction
 from tasks_app.redaction.memory import as_traces
 from tasks_app.redaction.places import Reader, as_texts, rewrite_fields
-from tasks_app.scrubbing import Removal, Scrubber, Trace
+from tasks_app.redaction.scrubbing import Removal, Scrubber, Trace
 
 _FIELDS = as_texts("parameters", "result", "error")
 

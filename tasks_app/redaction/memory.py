@@ -6,7 +6,7 @@ from typing import Any
 
 from adr_site.db.redaction_key import redaction_key
 from tasks_app.models import Redaction, Task
-from tasks_app.scrubbing import Removal, Scrubber, Trace, new_id
+from tasks_app.redaction.scrubbing import Removal, Scrubber, Trace, new_id
 
 
 def as_traces(stored: list[list[Any]] | None) -> list[Trace]:

@@ -9,7 +9,7 @@ from contextlib import suppress
 from datetime import date
 from typing import NamedTuple
 
-from tasks_app.scrubbing import REDACTED
+from tasks_app.redaction.scrubbing import REDACTED
 
 _MOST_PARTS = 200
 

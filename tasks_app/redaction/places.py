@@ -16,7 +16,7 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.apps import our_apps
 from tasks_app.models import Task
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 # Gives a field's value without what the scrubber removes.
 Rewrite = Callable[[Any, Scrubber], Any]

@@ -8,15 +8,15 @@ from adr_site.db.redaction_key import redaction_key
 from adr_site.errors import InputError
 from adr_site.text import shorten
 from tasks_app.content import READ_ONLY
+from tasks_app.listing.search import matching
 from tasks_app.models import Flag, Task
+from tasks_app.redaction.escapes import unescaped
 from tasks_app.redaction.jobs import texts_of_jobs
 from tasks_app.redaction.leftovers import Sighting, View, watched_parts
 from tasks_app.redaction.memory import as_traces
 from tasks_app.redaction.parts import parts_of
 from tasks_app.redaction.places import Subject
-from tasks_app.scrubbing import Finder, Removal, Scrubber, Trace, trace_of
-from tasks_app.scrubbing_escapes import unescaped
-from tasks_app.search import matching
+from tasks_app.redaction.scrubbing import Finder, Removal, Scrubber, Trace, trace_of
 
 _MOST_PARTS = 1000
 _OTHER_TASKS_SHOWN, _OTHER_TASKS_READ = 20, 200

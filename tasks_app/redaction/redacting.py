@@ -12,16 +12,16 @@ from adr_site.db.access import one_at_a_time
 from adr_site.db.prepared import Select
 from adr_site.db.redaction_key import keep_key, redaction_key
 from tasks_app.flags.flagging import flag_rewritten
+from tasks_app.listing.search import reindex_words
 from tasks_app.models import Redaction, Task
 from tasks_app.redaction.jobs import scrub_jobs
 from tasks_app.redaction.leftovers import Sighting, View, flag_leftovers
 from tasks_app.redaction.memory import as_traces, scrubber_for
 from tasks_app.redaction.places import Subject, places_of
 from tasks_app.redaction.proposal import Proposal, propose
+from tasks_app.redaction.scrubbing import Removal, Scrubber, numbering
 from tasks_app.redaction.wiping import wipe_old_copies
-from tasks_app.releases import RELEASE_LOCK
-from tasks_app.scrubbing import Removal, Scrubber, numbering
-from tasks_app.search import reindex_words
+from tasks_app.releases.cutting import RELEASE_LOCK
 from tasks_app.signals import task_redacted
 
 _TIMES = Select(lambda task: Redaction.objects.filter(task=task).values_list("created_at"))

@@ -12,7 +12,7 @@ from tasks_app.content import Content
 from tasks_app.flags.duplicates import twin_message
 from tasks_app.models import Flag, HeldBack, Import, Release, RubricCheck, Task, Version
 from tasks_app.redaction.places import Place, Subject, as_texts
-from tasks_app.scrubbing import Scrubber
+from tasks_app.redaction.scrubbing import Scrubber
 
 # What people call each part of a version. The keys are the fields that a flag's marks name.
 VERSION_PARTS = {

@@ -12,15 +12,15 @@ from adr_site.accounts.roles import Area
 from adr_site.web.forms import errors_as_messages
 from adr_site.web.paging import page_of
 from tasks_app.models import Release
-from tasks_app.release_changes import changes_since, count_changes, previous_release, with_details
-from tasks_app.release_plan import Entry, entries_of
-from tasks_app.releases import (
+from tasks_app.releases.changes import changes_since, count_changes, previous_release, with_details
+from tasks_app.releases.cutting import (
     cut_release,
     get_release,
     preview_release,
     serve_release,
     served_release,
 )
+from tasks_app.releases.plan import Entry, entries_of
 
 
 @requires(Area.TASKS)

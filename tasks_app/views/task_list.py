@@ -9,10 +9,10 @@ from adr_site.accounts.roles import Area
 from adr_site.text import count_of
 from adr_site.web.forms import cleaned, errors_as_messages
 from adr_site.web.paging import page_of
-from tasks_app import bulk_actions
-from tasks_app.listing import for_display, task_filter
+from tasks_app.listing import bulk_actions
+from tasks_app.listing.filters import for_display, task_filter
+from tasks_app.listing.selections import selection_of
 from tasks_app.models import Import, TaskQuerySet
-from tasks_app.selections import selection_of
 
 _IMPORTS_OFFERED = 100
 _DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}

@@ -1,6 +1,6 @@
 import pytest
 
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import make_task
 
 

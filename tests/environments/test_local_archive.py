@@ -13,7 +13,7 @@ from adr_site.text import storable
 from environments.archives.full_text import search_pages
 from environments.archives.local import LocalArchive
 from environments.models import Page
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import command, make_task, write_jsonl
 
 PAGES = [

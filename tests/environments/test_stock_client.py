@@ -17,7 +17,7 @@ from runs.models import Episode
 from tasks_app import changes
 from tasks_app.content import Criterion
 from tasks_app.models import Origin
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import token_for
 from tests.support.draco import draco_judgements, draco_reports, draco_tasks
 from tests.support.fake_backsearch import service_error

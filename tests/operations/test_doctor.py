@@ -11,7 +11,7 @@ from adr_site.jobs.models import Job, Worker
 from environments.keys import Keys, seal
 from environments.models import Session
 from tasks_app.models import Task
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.episodes import make_episode
 from tests.support.fake_backsearch import service_error

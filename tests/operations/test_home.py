@@ -1,7 +1,7 @@
 from tasks_app import changes
 from tasks_app.flags.flagging import dismiss_flag
 from tasks_app.models import Flag, Import
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.tasks import command, make_task
 from tests.tasks_app.helpers import edit

@@ -6,7 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from adr_site.jobs.models import Job
 from operations.metrics import recent
 from runs.models import Step
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account, token_for
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import RUBRIC, make_task

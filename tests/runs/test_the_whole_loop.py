@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect
 
 from runs.models import Episode
-from tasks_app.releases import cut_release, served_release
+from tasks_app.releases.cutting import cut_release, served_release
 from tests.support.fake_agent import FETCH, SEARCH, FakeAgent, say
 from tests.support.fake_openai import judge_prompt
 from tests.support.tasks import make_task

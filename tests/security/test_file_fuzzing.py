@@ -18,7 +18,7 @@ from operations.backups.writing import write_backup
 from runs.audit.labels.importing import import_labels
 from runs.imports.importing import ImportOptions, import_run
 from runs.imports.merging import Mode
-from tasks_app.importing import import_tasks
+from tasks_app.imports.importing import import_tasks
 from tests.support import transcripts
 from tests.support.tasks import make_task, task_record
 

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession
 from tests.support.fake_backsearch import FakeBacksearch

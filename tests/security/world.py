@@ -21,7 +21,7 @@ from runs.models import Step
 from tasks_app.changes import create_tasks
 from tasks_app.models import Flag, Import
 from tasks_app.records import content_from_record
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import make_task, task_record

@@ -3,7 +3,7 @@ from urllib.parse import quote
 import pytest
 
 from tasks_app import changes
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.tasks import make_task
 from tests.tasks_app.helpers import edit, private_tasks

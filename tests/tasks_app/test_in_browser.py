@@ -1,7 +1,7 @@
 from playwright.sync_api import expect
 
 from tasks_app import changes
-from tasks_app.releases import cut_release, served_release
+from tasks_app.releases.cutting import cut_release, served_release
 from tests.support.tasks import make_task
 from tests.tasks_app.helpers import edit, statuses
 

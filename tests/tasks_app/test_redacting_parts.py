@@ -13,7 +13,7 @@ from runs.models import Episode, Step
 from tasks_app import changes
 from tasks_app.models import Flag, Origin, Redaction, Task
 from tasks_app.redaction.redacting import finish_older_redactions
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.pipeline.exports.test_uploads import upload
 from tests.support.accounts import account
 from tests.support.episodes import fetch_step, make_episode

@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 from adr_site.errors import InputError
 from tasks_app import changes
 from tasks_app.flags.flagging import dismiss_flag
-from tasks_app.import_plan import Outcome
-from tasks_app.importing import import_tasks
+from tasks_app.imports.importing import import_tasks
+from tasks_app.imports.plan import Outcome
 from tasks_app.models import Origin, RubricCheck
 from tasks_app.redaction import redact_task
-from tasks_app.releases import cut_release, served_release
-from tasks_app.scrubbing import Removal, Scrubber, trace_of
+from tasks_app.redaction.scrubbing import Removal, Scrubber, trace_of
+from tasks_app.releases.cutting import cut_release, served_release
 from tasks_app.signals import task_redacted
 from tests.support.tasks import make_task, task_record, write_jsonl
 

@@ -14,8 +14,8 @@ from hypothesis import strategies as st
 from tasks_app import changes
 from tasks_app.content import TASK_TYPES, Content, Criterion
 from tasks_app.exporting import EXTENSIONS, export_tasks, task_record
-from tasks_app.import_plan import Outcome
-from tasks_app.importing import import_tasks
+from tasks_app.imports.importing import import_tasks
+from tasks_app.imports.plan import Outcome
 from tasks_app.models import Import, Status, Task
 from tasks_app.records import content_from_record
 from tests.support import tasks as samples

@@ -7,7 +7,7 @@ from django.test.utils import CaptureQueriesContext
 from tasks_app import changes
 from tasks_app.models import Import, StatusChange
 from tasks_app.redaction import redact_task
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import make_task
 from tests.tasks_app.helpers import edit, private_tasks, statuses
 

@@ -19,7 +19,7 @@ from grading.answers import answer_to_judge
 from runs.audit.labels.layout import read_layout
 from runs.audit.models import Choice
 from runs.naming import clean_name
-from tasks_app.cell_shapes import read_question
+from tasks_app.imports.cell_shapes import read_question
 from tasks_app.limits import MAX_CRITERION, MAX_QUESTION, check_rubric_size
 
 UNNAMED = "unnamed"

@@ -7,9 +7,9 @@ from typing import Any
 from adr_site.commands import AdrCommand
 from adr_site.files.writing import replacing
 from adr_site.text import count_of
-from tasks_app.data_card import data_card
 from tasks_app.models import Release, Task
-from tasks_app.releases import build_dataset, served_release
+from tasks_app.releases.cutting import build_dataset, served_release
+from tasks_app.releases.data_card import data_card
 
 
 class Command(AdrCommand):

@@ -6,7 +6,7 @@ import pytest
 from environments.agent.planning import make_plan
 from environments.agent.plans import Options
 from runs.models import Episode, Run
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.environments.agent.helpers import MODEL, failing_run, outcomes, run_agent
 from tests.support.fake_agent import ANSWER, FakeAgent, say
 from tests.support.fake_openai import FakeOpenAI

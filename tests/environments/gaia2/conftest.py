@@ -1,7 +1,7 @@
 import pytest
 
 from environments.gaia2.engine import workers
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import command
 
 

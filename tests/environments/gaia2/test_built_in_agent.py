@@ -8,7 +8,7 @@ from environments.agent.runner import play_run
 from environments.agent.status import status_of
 from environments.gaia2.splits import save_split
 from runs.models import Episode, Run
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.environments.agent.helpers import MODEL, failing_run, run_agent
 from tests.environments.gaia2.helpers import contacts_expert
 from tests.support.fake_agent import FakeAgent, Turn, call, say

@@ -24,7 +24,7 @@ from environments.gaia2.splits import save_split
 from environments.opening import open_session
 from runs.models import Episode, Step
 from runs.naming import daily_run_name
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.environments.gaia2.helpers import begin, calls_of, contacts_expert, play_here
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession

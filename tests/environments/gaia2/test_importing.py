@@ -15,7 +15,7 @@ from tasks_app import changes
 from tasks_app.history import restore_version
 from tasks_app.models import Flag, Import, Task
 from tasks_app.redaction import redact_task
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.tasks import command, make_task, read_jsonl, task_record, write_jsonl
 

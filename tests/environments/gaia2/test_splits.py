@@ -10,7 +10,7 @@ from environments.gaia2.forms import SplitForm
 from environments.gaia2.models import Split
 from environments.gaia2.splits import ARGUMENTS, get_split, save_split
 from tasks_app import changes
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import command
 
 pytestmark = pytest.mark.django_db

@@ -10,7 +10,7 @@ from openreward.api.errors import ToolCallError, ToolFailed
 from benchmarks.gaia2_scenarios import SAY, WAIT, deleting, ordered, question, timed, timed_script
 from environments.gaia2.splits import save_split
 from runs.models import Episode
-from tasks_app.releases import cut_release
+from tasks_app.releases.cutting import cut_release
 from tests.environments.gaia2.helpers import calls_of, contacts_expert, play, usage
 from tests.support.fake_openai import chat_reply, error_reply
 from tests.support.tasks import command, make_task

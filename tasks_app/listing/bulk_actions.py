@@ -13,8 +13,8 @@ from adr_site.db.policy import reviews_per_task
 from adr_site.errors import ConflictError, ForbiddenError, InputError, NotFoundError
 from adr_site.text import count_of, storable
 from tasks_app.changes import Decision, decide, lock_tasks
+from tasks_app.listing.selections import read_selection
 from tasks_app.models import Status, Task, TaskQuerySet
-from tasks_app.selections import read_selection
 
 STATUS_OF_ACTION = {
     "include": Status.INCLUDED,

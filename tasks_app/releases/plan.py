@@ -25,7 +25,7 @@ from tasks_app.models import (
     TaskQuerySet,
     Version,
 )
-from tasks_app.scrubbing import REDACTED
+from tasks_app.redaction.scrubbing import REDACTED
 from tasks_app.words import words_of
 
 _NAME_LENGTH = 12

@@ -9,8 +9,8 @@ from django.db.models import F, Prefetch, QuerySet
 from adr_site.errors import InputError
 from adr_site.text import shorten, storable
 from tasks_app.content import ALL_TYPES
+from tasks_app.listing.search import has_words, matching
 from tasks_app.models import Flag, FlagKind, Import, Release, Status, Task, TaskQuerySet, Version
-from tasks_app.search import has_words, matching
 
 _ORDERS = {"newest": "-pk", "changed": "-current_id"}
 

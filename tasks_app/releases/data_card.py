@@ -7,8 +7,8 @@ from django.template.loader import render_to_string
 
 from tasks_app.exporting import write_release
 from tasks_app.models import Release
-from tasks_app.release_changes import changes_since, count_changes, previous_release
-from tasks_app.release_plan import entries_of
+from tasks_app.releases.changes import changes_since, count_changes, previous_release
+from tasks_app.releases.plan import entries_of
 
 DATASET_FILE = "anotherdeepresearch.parquet"
 

@@ -9,11 +9,11 @@ from typing import Any
 from adr_site.errors import InputError, option
 from adr_site.files.columns import is_blank
 from adr_site.files.reading import Row
-from tasks_app.cell_shapes import read_question
 from tasks_app.content import Criterion
+from tasks_app.imports.cell_shapes import read_question
+from tasks_app.imports.rubric_shapes import Leaf, read_leaf
 from tasks_app.limits import check_rubric_size
 from tasks_app.records import read_id
-from tasks_app.rubric_shapes import Leaf, read_leaf
 from tasks_app.words import plain
 
 # Every row of a task that has one of these must have the same.

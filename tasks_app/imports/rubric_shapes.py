@@ -9,8 +9,8 @@ from adr_site.errors import InputError
 from adr_site.files.columns import Column, ColumnFinder, is_blank, plain_name
 from adr_site.files.values import as_text, is_missing, read_nested, read_number, shown
 from tasks_app.content import Criterion
+from tasks_app.imports.points import require_one_unit
 from tasks_app.limits import check_rubric_size
-from tasks_app.points import require_one_unit
 from tasks_app.records import read_criterion
 
 _WORDINGS = ("requirement", "criterion_description", "description", "text", "criteria", "point")

@@ -13,7 +13,7 @@ from itertools import accumulate, count
 from typing import NamedTuple
 
 from tasks_app.content import Content, Criterion
-from tasks_app.scrubbing_escapes import readings_of
+from tasks_app.redaction.escapes import readings_of
 from tasks_app.words import WORD, folded
 
 REDACTED = "[redacted]"

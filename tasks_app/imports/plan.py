@@ -11,10 +11,10 @@ from adr_site.errors import InputError, option
 from adr_site.text import digest
 from tasks_app.content import Content, with_criterion_ids
 from tasks_app.flags.similarity import telling_words
+from tasks_app.imports.task_rows import TaskRow
 from tasks_app.models import Origin, Status, Task, Version
 from tasks_app.records import content_to_record
 from tasks_app.redaction import scrubber_for
-from tasks_app.task_rows import TaskRow
 
 # How many changed tasks a person is shown in full.
 UPDATES_SHOWN = 20

@@ -12,14 +12,14 @@ from adr_site.files.options import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_nested, read_text, shown
 from adr_site.text import count_of, digest
-from tasks_app.cell_shapes import read_question, read_sources
 from tasks_app.content import TASK_TYPES, Content, check_id, repeated_criteria
-from tasks_app.criterion_rows import Sheet, TaskRows, lone_criterion
+from tasks_app.imports.cell_shapes import read_question, read_sources
+from tasks_app.imports.criterion_rows import Sheet, TaskRows, lone_criterion
+from tasks_app.imports.points import Notation
+from tasks_app.imports.rubric_shapes import RubricReader, criteria_of
 from tasks_app.limits import check_limits
 from tasks_app.models import Status
-from tasks_app.points import Notation
 from tasks_app.records import read_id
-from tasks_app.rubric_shapes import RubricReader, criteria_of
 from tasks_app.words import plain
 
 DEFAULT_TASK_TYPE = "research"

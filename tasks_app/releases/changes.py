@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import Release, Status, Task, Version
-from tasks_app.release_plan import Entry, entries_of, included_with_reasons
+from tasks_app.releases.plan import Entry, entries_of, included_with_reasons
 
 KINDS = ("changed", "removed", "added", "new_cutoff")
 

@@ -16,11 +16,11 @@ from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
 from tasks_app import changes
-from tasks_app.import_plan import Outcome, Update, digest_of, matches, plan_update
+from tasks_app.imports.plan import Outcome, Update, digest_of, matches, plan_update
+from tasks_app.imports.task_rows import DEFAULT_TASK_TYPE, TaskRow, read_tasks
 from tasks_app.models import Import, Origin, Status, Task
 from tasks_app.redaction import renamed_ids
-from tasks_app.release_plan import held_for_personal_data
-from tasks_app.task_rows import DEFAULT_TASK_TYPE, TaskRow, read_tasks
+from tasks_app.releases.plan import held_for_personal_data
 
 
 class WouldChangeError(ConflictError):
