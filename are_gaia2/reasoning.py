@@ -1,1 +1,1 @@
-../grading/reasoning.py
+../grading/core/reasoning.py

@@ -15,10 +15,10 @@ from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.sessions import end_episode, lock_session, spendable_keys
 from grading.claims import renewing, take_claim
+from grading.core.judges import OFFLINE, make_judge
+from grading.core.judging import Judgement, judge_answer
+from grading.core.model_client import AccountError, ModelError
 from grading.grades import store_grade
-from grading.judges import OFFLINE, make_judge
-from grading.judging import Judgement, judge_answer
-from grading.model_client import AccountError, ModelError
 from grading.models import Answer
 from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState

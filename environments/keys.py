@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from adr_site.accounts.tokens import looks_like_ours
 from adr_site.errors import InputError, UnavailableError
 from environments.callers import Caller
-from grading.judges import OFFLINE
+from grading.core.judges import OFFLINE
 
 JUDGE_SECRET = "openai_api_key"
 # The stock client overwrites "api_key" with the token that it was given, hence a second name.

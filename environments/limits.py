@@ -11,7 +11,7 @@ from environments.base import TERMINAL_TOOL, Call
 from environments.callers import Caller
 from environments.models import Session
 from environments.outcomes import BAD_INPUT, Outcome, refusal
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.models import Episode, EpisodeStatus, Step, StepKind
 
 # An agent that has used up its calls may still answer, and may get that wrong a few times.

@@ -28,7 +28,7 @@ from environments.outcomes import (
 from environments.research import TOOLS
 from environments.shared_fetches import insert_call
 from environments.web_calls import run_web_call
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.imports.scrubbing import scrub_json
 from runs.models import (
     MAX_NAME_LENGTH,

@@ -3,7 +3,7 @@
 from django.conf import settings
 
 from adr_site.errors import InputError
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 
 
 def answer_to_judge(text: str) -> str:

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Mapping
 
 from adr_site.db.prepared import Select
+from grading.core.reward import tally
 from grading.models import Correction, Grade, Verdict
-from grading.reward import tally
 
 _OF_ANSWER = Select(lambda answer: Correction.objects.filter(answer=answer))
 

@@ -1,8 +1,8 @@
 from django.conf import settings
 from django.db import models
 
-from grading.judges import OFFLINE
-from grading.reward import Tally, tally
+from grading.core.judges import OFFLINE
+from grading.core.reward import Tally, tally
 from tasks_app.content import MAX_ID_LENGTH
 from tasks_app.models import Version
 

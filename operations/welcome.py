@@ -10,7 +10,7 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import create_user, get_user
 from adr_site.db.access import one_at_a_time
-from grading.judges import OFFLINE
+from grading.core.judges import OFFLINE
 from operations.demo import accounts
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from grading.words import content_words, sentences
+from grading.core.words import content_words, sentences
 
 _SHARE_NEEDED = 0.4
 

@@ -6,8 +6,8 @@ from adr_site.errors import ConflictError, InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
 from grading.answers import answer_to_judge
-from grading.judges import OFFLINE, Finding, server_judge
-from grading.judging import Judgement, judge_answer
+from grading.core.judges import OFFLINE, Finding, server_judge
+from grading.core.judging import Judgement, judge_answer
 from review.edits import edited
 from review.merging import Edits
 from review.standing import Standing

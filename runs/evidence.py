@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from adr_site.links import find_urls
 from adr_site.text import shorten
-from grading.words import content_words, is_figure, sentences
+from grading.core.words import content_words, is_figure, sentences
 
 _SHARE_NEEDED = 0.6
 _SENTENCES_A_PASSAGE = 3

@@ -6,8 +6,8 @@ from math import fsum
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
+from grading.core.reward import tally
 from grading.models import Verdict
-from grading.reward import tally
 from runs.counting import UNANSWERED
 from runs.models import Episode
 from tasks_app import changes

@@ -6,8 +6,8 @@ from enum import Enum, auto
 
 from django.db import transaction
 
+from grading.core.judging import Judgement
 from grading.grades import store_grade
-from grading.judging import Judgement
 from grading.models import Answer
 from runs.episodes import lock_episode, set_grade
 from runs.models import Episode

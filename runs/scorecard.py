@@ -4,9 +4,9 @@ import json
 from dataclasses import dataclass
 from typing import Any
 
+from grading.core.reward import Tally, tally
 from grading.corrections import corrected_met, notes, standing
 from grading.models import Correction, Grade, Verdict
-from grading.reward import Tally, tally
 from runs.evidence import has_quote
 from runs.models import Episode
 from runs.staleness import version_to_grade_on

@@ -16,7 +16,7 @@ from environments.gaia2.opening import open_episode
 from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.sessions import close_session, end_episode, lock_session
-from grading.bills import Line
+from grading.costs import Line
 from runs.bodies import set_texts
 from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run, Step, StepKind
 from tasks_app.models import ReleaseItem

@@ -9,7 +9,7 @@ from functools import partial
 from environments.agent.dialects import Chat, Dialect, Responses
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
-from grading.model_client import (
+from grading.core.model_client import (
     AccountError,
     ModelClient,
     NotServedError,
@@ -17,8 +17,8 @@ from grading.model_client import (
     Usage,
     not_served,
 )
-from grading.model_client.tuning import is_reasoning_model
-from grading.model_client.usage import (
+from grading.core.model_client.tuning import is_reasoning_model
+from grading.core.model_client.usage import (
     fewest_tokens,
     is_half_a_window,
     require_tokens_read,

@@ -7,10 +7,10 @@ from typing import Any, Protocol
 
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
-from grading.model_client import BadReplyError
-from grading.model_client.replies import cut_short_by, texts_in
-from grading.model_client.tuning import is_reasoning_model
-from grading.reasoning import split_reasoning
+from grading.core.model_client import BadReplyError
+from grading.core.model_client.replies import cut_short_by, texts_in
+from grading.core.model_client.tuning import is_reasoning_model
+from grading.core.reasoning import split_reasoning
 
 
 class Dialect(Protocol):

@@ -11,7 +11,7 @@ from environments.agent.attempts import has_played
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.keys import ARCHIVE_SECRETS, JUDGE_SECRET, Keys, missing_secrets
-from grading.model_client import ModelClient
+from grading.core.model_client import ModelClient
 from runs.models import Run
 
 # An episode that is given up has been paid for in vain, so rate limits are waited out for longer.

@@ -15,7 +15,7 @@ from environments.callers import Caller
 from environments.catalog import environment_playing
 from environments.models import Session
 from environments.outcomes import BAD_INPUT, Outcome
-from grading.bills import Line
+from grading.costs import Line
 from runs.models import Step, StepKind, StepState
 
 # Told of each step as it happens: what kind of thing it is, and its text.

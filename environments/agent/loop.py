@@ -9,7 +9,7 @@ from adr_site.text import count_of
 from environments.agent.conversations import Conversation
 from environments.agent.turns import ToolCall, Turn
 from environments.base import Json
-from grading.model_client import PolicyError, PromptCutError, TooLongError
+from grading.core.model_client import PolicyError, PromptCutError, TooLongError
 
 
 class ForfeitError(Exception):

@@ -19,8 +19,8 @@ from environments.gaia2.models import Scenario
 from environments.gaia2.opening import rules_for
 from environments.gaia2.splits import arguments_of, get_split
 from environments.models import Page
-from grading.judges import OFFLINE
-from grading.prices import read_price
+from grading.core.judges import OFFLINE
+from grading.core.prices import read_price
 from runs.models import MAX_NAME_LENGTH
 from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release, ReleaseItem

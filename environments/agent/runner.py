@@ -24,10 +24,10 @@ from environments.agent.research_episode import ResearchEpisode
 from environments.agent.scenario_episode import ScenarioEpisode
 from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
-from grading.bills import Bill, Line
+from grading.core.judges import server_judge
+from grading.core.model_client import AccountError, ModelError
+from grading.costs import Bill, Line
 from grading.grades import judge_the_rest
-from grading.judges import server_judge
-from grading.model_client import AccountError, ModelError
 from runs.late_grades import LateGrade, store_late_grade
 from runs.models import Episode, EpisodeStatus, Run
 from runs.regrade.lease import grading_alone

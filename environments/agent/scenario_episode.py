@@ -12,7 +12,7 @@ from environments.base import TERMINAL_TOOL, Call, Json
 from environments.calls import call_tool
 from environments.gaia2.actions import REPORT_USAGE, UNPARSED
 from environments.outcomes import EPISODE_FINISHED, USAGE_REQUIRED, Outcome
-from grading.model_client import AccountError, Usage
+from grading.core.model_client import AccountError, Usage
 from runs.models import StepKind
 
 

@@ -13,11 +13,11 @@ from environments.agent.leases import DIED, held_until
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.gaia2.models import ModelCall
-from grading.bills import Bill, Line
-from grading.judges import OFFLINE
-from grading.model_client import not_served
+from grading.core.judges import OFFLINE
+from grading.core.model_client import not_served
+from grading.core.prices import in_dollars, list_price, read_price
+from grading.costs import Bill, Line
 from grading.models import Verdict
-from grading.prices import in_dollars, list_price, read_price
 from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from adr_site.errors import InputError
 from adr_site.text import parse_json
 from environments.base import Json
-from grading.model_client import Usage
+from grading.core.model_client import Usage
 
 
 @dataclass(frozen=True)

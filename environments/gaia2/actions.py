@@ -5,7 +5,7 @@ from pydantic import Field
 from are_gaia2 import records
 from environments.base import TERMINAL_TOOL, Json
 from environments.inputs import AnswerInput, Input
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 
 # Left out of the tool list: a model that could call it would set its own clock.
 REPORT_USAGE = "report_usage"

@@ -14,7 +14,7 @@ from environments.gaia2.splits import arguments_of
 from environments.keys import JUDGE_SECRET, keys_from_secrets
 from environments.models import Session
 from environments.opening import Terms, create_session
-from grading.judges import OFFLINE
+from grading.core.judges import OFFLINE
 from runs.models import Details
 
 # The settings that make a scenario easier or harder.

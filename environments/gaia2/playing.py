@@ -26,8 +26,8 @@ from environments.outcomes import (
     stored_outcome,
 )
 from environments.sessions import spendable_keys
+from grading.core.model_client import AccountError, ModelClient, Tuning, Usage
 from grading.limit import shared_limit
-from grading.model_client import AccountError, ModelClient, Tuning, Usage
 from runs.models import Details, Step
 
 logger = logging.getLogger(__name__)

@@ -8,7 +8,7 @@ from pydantic import Field
 from adr_site.errors import InputError
 from environments.inputs import TrainingStep
 from environments.ors.requests import Body
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.imports.limits import check_answer, check_length, check_messages
 from runs.imports.readers.endings import submitted_text
 from runs.imports.readers.fields import MAX_NUMBER, free_object

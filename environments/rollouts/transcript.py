@@ -7,7 +7,7 @@ from functools import cached_property
 
 from environments.base import TERMINAL_TOOL
 from environments.rollouts.models import Message
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.episodes import FETCH, SEARCH
 from runs.imports.readers.chat import Conversation
 from runs.imports.readers.endings import submitted_answer, without_answer

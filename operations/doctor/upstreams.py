@@ -19,9 +19,9 @@ from environments.archives.base import ArchiveKeyError, ToolError
 from environments.archives.coverage import check_cutoffs
 from environments.keys import Keys, missing_secrets
 from environments.models import Page
-from grading.judges import OFFLINE
-from grading.judges.model import ModelJudge
-from grading.model_client import AccountError, ModelClient, TooLongError
+from grading.core.judges import OFFLINE
+from grading.core.judges.model import ModelJudge
+from grading.core.model_client import AccountError, ModelClient, TooLongError
 from operations.doctor.results import Result, note, ok, problem
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task

@@ -16,7 +16,7 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress
 from adr_site.text import count_of
-from grading.model_client import AccountError, ModelError
+from grading.core.model_client import AccountError, ModelError
 from pipeline.rubrics import claims
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.reports import Plan, Report

@@ -9,10 +9,10 @@ from django.conf import settings
 
 from adr_site.accounts.models import User
 from adr_site.retries import Patience
-from grading.bills import Bill
-from grading.judges import OFFLINE, Judge, server_judge
-from grading.judges.model import ModelJudge
-from grading.model_client import ModelClient
+from grading.core.judges import OFFLINE, Judge, server_judge
+from grading.core.judges.model import ModelJudge
+from grading.core.model_client import ModelClient
+from grading.costs import Bill
 
 # Nobody is waiting on one call, so a rate limit is sat out.
 PATIENCE = Patience(failures=3, throttles=40, longest_wait=900)

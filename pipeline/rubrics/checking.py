@@ -10,11 +10,11 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Length
 
 from adr_site.db.access import in_db
-from grading.bills import Bill
+from grading.core.judges import OFFLINE, prompt_version_of
+from grading.core.judging import Judgement
+from grading.core.model_client import Tuning
+from grading.costs import Bill
 from grading.grades import grade_answer
-from grading.judges import OFFLINE, prompt_version_of
-from grading.judging import Judgement
-from grading.model_client import Tuning
 from grading.models import Answer
 from pipeline.rubrics import problems
 from pipeline.rubrics.answers import find_answer, judged_wordings, keep_answer, reusable_answers

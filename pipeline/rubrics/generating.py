@@ -12,8 +12,8 @@ from django.db.models.functions import Length
 from adr_site.accounts.models import User
 from adr_site.db.access import in_db
 from adr_site.errors import InputError
-from grading.bills import Bill
-from grading.model_client import Tuning
+from grading.core.model_client import Tuning
+from grading.costs import Bill
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, Draft, read_rubric, rubric_request
 from pipeline.rubrics.steps import Rule, Step

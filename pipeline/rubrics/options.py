@@ -6,8 +6,8 @@ from django.conf import settings
 
 from adr_site.errors import InputError
 from adr_site.text import shorten
-from grading.judges import OFFLINE
-from grading.prices import Price, list_price, read_price
+from grading.core.judges import OFFLINE
+from grading.core.prices import Price, list_price, read_price
 from tasks_app.content import USUAL_RUBRIC_SIZE
 
 # The types whose rubrics are written from a reference answer.

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from adr_site.text import shorten
-from grading.judges import Finding
-from grading.words import content_words, is_figure, sentences
+from grading.core.judges import Finding
+from grading.core.words import content_words, is_figure, sentences
 from pipeline.rubrics.passages import Passages
 from tasks_app.content import Content, Criterion
 

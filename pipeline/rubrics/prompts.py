@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from adr_site.errors import InputError
-from grading.model_client import BadReplyError, json_reply_format, object_schema
-from grading.words import content_words
+from grading.core.model_client import BadReplyError, json_reply_format, object_schema
+from grading.core.words import content_words
 from pipeline.rubrics.passages import Passages
 from tasks_app.content import USUAL_RUBRIC_SIZE, Content, Criterion, positive_points
 

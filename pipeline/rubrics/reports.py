@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import dataclass, field
 from typing import Any
 
-from grading.bills import Bill, Line
+from grading.costs import Bill, Line
 
 
 @dataclass

@@ -9,8 +9,8 @@ from django.db.models import Exists, OuterRef, Q
 
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError
-from grading.bills import Bill
-from grading.model_client import ModelError
+from grading.core.model_client import ModelError
+from grading.costs import Bill
 from pipeline.models import RubricWork
 from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.options import RUBRIC_TYPES, Options

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from django.db.models import Count, Max, Min, TextChoices
 
-from grading.judges import OFFLINE
+from grading.core.judges import OFFLINE
 from runs.audit.criteria import CriterionRecord, criterion_records
 from runs.audit.scope import Scope
 from runs.counting import counted

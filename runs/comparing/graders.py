@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db.models import F, OuterRef, Subquery
 
-from grading.judges import OFFLINE, prompt_version_of
+from grading.core.judges import OFFLINE, prompt_version_of
 from grading.models import Grade
 from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Run

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field
 
+from grading.core.reward import tally
 from grading.models import Answer, Grade
-from grading.reward import tally
 from runs.episodes import count_calls, new_episode, set_answer, set_claimed_reward
 from runs.imports.matching import KnownTask
 from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn

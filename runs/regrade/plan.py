@@ -10,8 +10,8 @@ from django.db.models import Count, Q
 
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError, option
+from grading.core.judges import OFFLINE, Finding, prompt_version_of
 from grading.grades import findings_by_answer
-from grading.judges import OFFLINE, Finding, prompt_version_of
 from grading.models import Answer, Grade
 from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Episode, Run

@@ -13,9 +13,9 @@ from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.retries import Patience
 from adr_site.text import count_of
-from grading.judges import OFFLINE, Judge, server_judge
-from grading.judging import Judgement, judge_answer
-from grading.model_client import AccountError
+from grading.core.judges import OFFLINE, Judge, server_judge
+from grading.core.judging import Judgement, judge_answer
+from grading.core.model_client import AccountError
 from runs.late_grades import Effect, LateGrade, store_late_grade
 from runs.regrade.lease import Lease, grading_alone
 from runs.regrade.plan import Plan, Work, batches, work_for

@@ -7,10 +7,10 @@ import pytest
 from adr_site.errors import InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
-from grading.judges import make_judge, server_judge
-from grading.judges.model import _request
-from grading.judging import judge_answer
-from grading.model_client import AccountError, Usage
+from grading.core.judges import make_judge, server_judge
+from grading.core.judges.model import _request
+from grading.core.judging import judge_answer
+from grading.core.model_client import AccountError, Usage
 from tasks_app.content import Criterion
 from tests.support.fake_openai import chat_reply, error_reply, judge_prompt
 from tests.support.scripted_server import HANG_UP, Reply

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 
 
 @pytest.mark.parametrize(

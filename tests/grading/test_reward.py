@@ -5,8 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adr_site.loops import run_async
-from grading.judges import make_judge
-from grading.reward import tally
+from grading.core.judges import make_judge
+from grading.core.reward import tally
 
 points = st.floats(0.001, 1e9) | st.floats(-1e9, -0.001)
 verdict_lists = st.lists(st.tuples(points, st.booleans()), min_size=1, max_size=80).filter(

@@ -3,9 +3,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adr_site.errors import InputError
-from grading.bills import Bill
-from grading.model_client import Usage
-from grading.prices import Price, in_dollars, list_price, read_price
+from grading.core.model_client import Usage
+from grading.core.prices import Price, in_dollars, list_price, read_price
+from grading.costs import Bill
 from pipeline.rubrics.passages import Passages
 from pipeline.rubrics.problems import wording_problems
 from tasks_app.content import Content, Criterion

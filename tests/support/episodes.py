@@ -1,8 +1,8 @@
 """Stored episodes for tests to start from, without a server."""
 
+from grading.core.judges import Finding, prompt_version_of
+from grading.core.judging import Judgement
 from grading.grades import store_grade
-from grading.judges import Finding, prompt_version_of
-from grading.judging import Judgement
 from grading.models import Answer
 from runs.bodies import set_texts
 from runs.episodes import new_episode, set_answer, set_ended, set_paid_grade

@@ -2,7 +2,7 @@
 
 import json
 
-from grading.words import sentences
+from grading.core.words import sentences
 from tests.support.fake_openai import chat_reply
 
 FROM_MEMORY = "I think that it is an old bridge."

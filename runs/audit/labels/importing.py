@@ -14,8 +14,8 @@ from adr_site.files.options import ReadOptions
 from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable
+from grading.core.reasoning import split_reasoning
 from grading.models import Answer
-from grading.reasoning import split_reasoning
 from runs.audit.labels.rows import LabelRow, person, plain_text, read_label_rows
 from runs.audit.labels.sets import SETS_LOCK
 from runs.audit.models import Choice, Item, Label, LabelSet

@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import dataclass
 from itertools import combinations
 
-from grading.judges import OFFLINE
+from grading.core.judges import OFFLINE
 from runs.audit.agreement import Agreement, Pair, agreement
 from runs.audit.labels.opinions import JudgeKey, Opinion, opinions_on, settled, votes_on
 from runs.audit.models import Item, LabelSet

@@ -14,11 +14,11 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of
-from grading.bills import Bill
-from grading.judges import OFFLINE, Judge, server_judge
-from grading.model_client import AccountError, ModelError
-from grading.prices import list_price
-from grading.reasoning import split_reasoning
+from grading.core.judges import OFFLINE, Judge, server_judge
+from grading.core.model_client import AccountError, ModelError
+from grading.core.prices import list_price
+from grading.core.reasoning import split_reasoning
+from grading.costs import Bill
 from runs.audit.labels.opinions import opinions_on, settled, votes_on
 from runs.audit.models import Item, LabelSet, Ruling
 from runs.naming import clean_name

@@ -8,7 +8,7 @@ from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.files.values import read_nested, shown
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.imports.readers import fields
 from runs.imports.readers.endings import submitted_text
 from runs.imports.readers.fields import Record

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 
 from adr_site.text import shorten
-from grading.reasoning import split_reasoning
+from grading.core.reasoning import split_reasoning
 from runs.imports.readers.transcript import Transcript, Turn
 
 # A harness may put its server's name in front of a tool's.

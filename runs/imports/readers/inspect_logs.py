@@ -7,7 +7,7 @@ from typing import Any
 
 from adr_site.errors import InputError, option
 from adr_site.files.columns import listed
-from grading.model_client import is_too_long
+from grading.core.model_client import is_too_long
 from runs.imports.limits import check_size
 from runs.imports.readers import fields
 from runs.imports.readers.chat import Conversation, as_messages, question_in

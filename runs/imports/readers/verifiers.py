@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from adr_site.errors import InputError
-from grading.model_client import is_too_long
+from grading.core.model_client import is_too_long
 from runs.imports.readers import fields
 from runs.imports.readers.chat import Conversation, as_messages, question_in
 from runs.imports.readers.endings import (

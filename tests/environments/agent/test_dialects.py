@@ -6,7 +6,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from environments.agent.dialects import Chat, Responses
-from grading.model_client import BadReplyError
+from grading.core.model_client import BadReplyError
 
 anything = st.recursive(
     st.none() | st.integers() | st.sampled_from(["", "text", "{}", '{"a": 1}', "{", "length"]),

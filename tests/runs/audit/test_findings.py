@@ -4,9 +4,9 @@ import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
+from grading.core.judges import Finding
+from grading.core.judging import Judgement
 from grading.grades import store_grade
-from grading.judges import Finding
-from grading.judging import Judgement
 from grading.models import Correction, Verdict
 from runs.audit import counts
 from runs.audit.scope import Scope

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from grading.judges import Finding
+from grading.core.judges import Finding
 from grading.models import Correction, Grade
 from runs.audit import urls
 from runs.audit.labels.sampling import draw_sample

@@ -7,8 +7,8 @@ from datetime import date
 import pytest
 from django.core.management import CommandError
 
+from grading.core.judges import Finding
 from grading.corrections import corrected_reward
-from grading.judges import Finding
 from grading.models import Answer, Correction, Grade, Verdict
 from runs.deleting import delete_episodes
 from runs.episodes import set_grade

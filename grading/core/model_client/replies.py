@@ -7,8 +7,8 @@ from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.text import parse_json, shorten
-from grading.model_client.errors import BadReplyError
-from grading.reasoning import split_reasoning
+from grading.core.model_client.errors import BadReplyError
+from grading.core.reasoning import split_reasoning
 
 # Finish reasons. Some servers give none, and gateways pass on those of other APIs.
 _WHOLE = {

@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from grading.model_client import Usage
+from grading.core.model_client import Usage
 
 
 @dataclass(frozen=True)

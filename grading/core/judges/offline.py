@@ -2,8 +2,8 @@
 
 from functools import lru_cache
 
-from grading.judges.base import Finding
-from grading.words import content_words, is_figure, sentences
+from grading.core.judges.base import Finding
+from grading.core.words import content_words, is_figure, sentences
 
 OFFLINE = "offline"
 _SHARE_NEEDED = 0.6

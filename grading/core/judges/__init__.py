@@ -4,11 +4,11 @@ from django.conf import settings
 
 from adr_site.errors import InputError
 from adr_site.retries import Patience
-from grading.judges.base import Finding, Judge
-from grading.judges.model import ModelJudge, model_prompt_version
-from grading.judges.offline import OFFLINE, OfflineJudge
+from grading.core.judges.base import Finding, Judge
+from grading.core.judges.model import ModelJudge, model_prompt_version
+from grading.core.judges.offline import OFFLINE, OfflineJudge
+from grading.core.model_client import ModelClient
 from grading.limit import shared_limit
-from grading.model_client import ModelClient
 
 __all__ = ["OFFLINE", "Finding", "Judge", "make_judge", "prompt_version_of", "server_judge"]
 

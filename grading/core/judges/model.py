@@ -9,8 +9,8 @@ from urllib.parse import urlsplit
 from django.conf import settings
 
 from adr_site.text import digest
-from grading.judges.base import Finding
-from grading.model_client import (
+from grading.core.judges.base import Finding
+from grading.core.model_client import (
     BadReplyError,
     ModelClient,
     Tuning,

@@ -8,7 +8,7 @@ import re
 from dataclasses import dataclass
 from typing import Any
 
-from grading.model_client.errors import PromptCutError
+from grading.core.model_client.errors import PromptCutError
 
 # Each of these takes about a token at least, whichever the tokenizer.
 _PIECE = re.compile(

@@ -4,9 +4,9 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from grading.judges import Finding, Judge
-from grading.model_client import AccountError, ModelError, Usage
-from grading.reward import Tally, tally
+from grading.core.judges import Finding, Judge
+from grading.core.model_client import AccountError, ModelError, Usage
+from grading.core.reward import Tally, tally
 from tasks_app.content import Criterion
 
 

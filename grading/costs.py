@@ -5,8 +5,8 @@ from dataclasses import asdict, dataclass, field
 from typing import Any
 
 from adr_site.text import count_of
-from grading.model_client import Usage
-from grading.prices import Price, in_dollars
+from grading.core.model_client import Usage
+from grading.core.prices import Price, in_dollars
 
 _CHARACTERS_A_TOKEN = 4
 

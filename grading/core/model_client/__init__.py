@@ -1,7 +1,7 @@
 """Calls to an OpenAI-compatible endpoint, and what its replies and errors mean."""
 
-from grading.model_client.client import ModelClient
-from grading.model_client.errors import (
+from grading.core.model_client.client import ModelClient
+from grading.core.model_client.errors import (
     AccountError,
     BadReplyError,
     ModelError,
@@ -13,9 +13,9 @@ from grading.model_client.errors import (
     is_too_long,
     not_served,
 )
-from grading.model_client.replies import json_reply_format, object_schema
-from grading.model_client.tuning import Tuning, gpt_generation
-from grading.model_client.usage import Usage
+from grading.core.model_client.replies import json_reply_format, object_schema
+from grading.core.model_client.tuning import Tuning, gpt_generation
+from grading.core.model_client.usage import Usage
 
 __all__ = [
     "AccountError",

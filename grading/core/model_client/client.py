@@ -15,7 +15,7 @@ from adr_site.errors import InputError
 from adr_site.loops import once_per_loop
 from adr_site.retries import Patience, TransientError, with_retries
 from adr_site.text import parse_json
-from grading.model_client.errors import (
+from grading.core.model_client.errors import (
     BadReplyError,
     Fault,
     ModelError,
@@ -24,9 +24,14 @@ from grading.model_client.errors import (
     TooLongError,
     reported_error,
 )
-from grading.model_client.replies import chat_text, read_json_object, texts_in, without_reasoning
-from grading.model_client.tuning import Traits, Tuning, is_reasoning_model, known_traits
-from grading.model_client.usage import Usage, require_text_read, tokens_read, usage_of
+from grading.core.model_client.replies import (
+    chat_text,
+    read_json_object,
+    texts_in,
+    without_reasoning,
+)
+from grading.core.model_client.tuning import Traits, Tuning, is_reasoning_model, known_traits
+from grading.core.model_client.usage import Usage, require_text_read, tokens_read, usage_of
 
 if TYPE_CHECKING:
     import httpx2
