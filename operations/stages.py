@@ -7,7 +7,7 @@ from django.urls import reverse
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.text import count_of
-from review.progress import QueueCounts, queue_counts
+from review.dashboard.progress import QueueCounts, queue_counts
 from review.queue import Filters
 from runs.models import Episode, Run
 from tasks_app.models import Status, Task

@@ -8,12 +8,12 @@ from django.db.models import Exists, OuterRef, QuerySet
 
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
-from review.choices import Choice, Option, choice_for
 from review.decisions import Opinion, joined_reasons, settle
-from review.edits import edits_of
-from review.merging import Edits, assemble, differences
+from review.editor.choices import Choice, Option, choice_for
+from review.editor.edits import edits_of
+from review.editor.merging import Edits, assemble, differences
 from review.models import Decision, Review, Round
-from review.standing import StaleError, Standing
+from review.status import StaleError, Standing
 from tasks_app.diff import Piece
 from tasks_app.models import Task
 

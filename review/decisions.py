@@ -11,7 +11,7 @@ from adr_site.accounts.models import User
 from adr_site.db.policy import remember_variable
 from adr_site.errors import ConflictError, InputError
 from review import leases
-from review.drafts import (
+from review.editor.drafts import (
     NO_TAB,
     Tab,
     delete_drafts,
@@ -19,10 +19,10 @@ from review.drafts import (
     keep_unfinished,
     own_drafts,
 )
-from review.edits import edited, edits_of, is_valid, scrubbed
-from review.merging import Edits
+from review.editor.edits import edited, edits_of, is_valid, scrubbed
+from review.editor.merging import Edits
 from review.models import Decision, Review, Round
-from review.standing import StaleError, Standing
+from review.status import StaleError, Standing
 from tasks_app import changes
 from tasks_app.content import Content
 from tasks_app.models import Origin, Status, Task

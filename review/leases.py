@@ -8,7 +8,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from review.models import Lease
-from review.standing import Standing
+from review.status import Standing
 from tasks_app.models import Task
 
 # Long enough for a page that was only reloaded to come back for its task.

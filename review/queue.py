@@ -10,7 +10,7 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from review import leases
 from review.models import Draft, Lease, Review, Round
-from review.standing import Standing
+from review.status import Standing
 from tasks_app.models import Flag, Task, TaskQuerySet
 
 ANY_FLAG = "any"

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from django.db.models import Q
 
 from review.adjudication import visible_reviews
-from review.edits import scrubbed
+from review.editor.edits import scrubbed
 from review.models import Review
 from tasks_app.redaction.places import Place, Subject, as_texts
 

@@ -8,11 +8,11 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
 from review import leases
-from review.drafts import own_drafts
-from review.edits import edits_of
-from review.merging import CLASH, Edits, assemble, differences
+from review.editor.drafts import own_drafts
+from review.editor.edits import edits_of
+from review.editor.merging import CLASH, Edits, assemble, differences
 from review.models import Draft, Review, Round
-from review.standing import Standing
+from review.status import Standing
 from tasks_app import changes
 from tasks_app.models import Origin, Status, Task, Version
 

@@ -20,13 +20,13 @@ from adr_site.db.policy import (
 from adr_site.errors import ConflictError, InputError
 from adr_site.text import count_of, shorten
 from adr_site.web.paging import page_of
-from review import charts, progress
 from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
 from review.api.inputs import FiltersSerializer
+from review.dashboard import charts, progress
+from review.editor.screen import proposed_change
 from review.forms import FiltersForm, PolicyForm, picks_in
 from review.models import Decision, Draft
-from review.screen import proposed_change
-from review.standing import Standing
+from review.status import Standing
 from tasks_app.changes import get_task
 from tasks_app.content import TASK_TYPES, USUAL_RUBRIC_SIZE
 from tasks_app.models import Task

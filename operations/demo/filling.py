@@ -20,7 +20,7 @@ from operations.demo import accounts
 from operations.demo.content import demo_content
 from operations.demo.playing import play_scripts
 from review.decisions import record_review
-from review.edits import edits_of
+from review.editor.edits import edits_of
 from review.models import Review
 from runs.deleting import delete_episodes
 from runs.models import Episode, Run

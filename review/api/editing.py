@@ -10,10 +10,10 @@ from adr_site.api.base import validated
 from grading.core.judges import Finding
 from review.api import inputs, outputs
 from review.api.base import ReviewView
-from review.conflicts import merge_drafts, merge_edits
-from review.drafts import delete_drafts, save_draft
-from review.standing import Standing
-from review.trials import try_rubric
+from review.editor.conflicts import merge_drafts, merge_edits
+from review.editor.drafts import delete_drafts, save_draft
+from review.editor.trials import try_rubric
+from review.status import Standing
 from tasks_app.changes import get_task
 
 

@@ -7,7 +7,7 @@ from rest_framework import serializers
 
 from adr_site.api.base import Serializer
 from adr_site.db.policy import MOST_REVIEWS
-from review.drafts import Tab
+from review.editor.drafts import Tab
 from review.models import Decision
 from review.queue import ANY_FLAG, RUBRIC_CHOICES, Filters
 from tasks_app.content import ALL_TYPES

@@ -5,8 +5,8 @@ from rest_framework import serializers
 from adr_site.api.base import Serializer
 from review.api.inputs import EditsSerializer, TrialVerdictSerializer
 from review.decisions import Outcome
+from review.editor.screen import Stage
 from review.models import Decision
-from review.screen import Stage
 from tasks_app.api.serializers import FlagSerializer
 from tasks_app.models import Status
 

@@ -6,14 +6,15 @@ from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
 from adr_site.api.base import ErrorSerializer, validated
-from review import leases, progress
+from review import leases
 from review.api import inputs, outputs
 from review.api.base import ReviewView
+from review.dashboard import progress
 from review.decisions import record_review
-from review.drafts import own_drafts
+from review.editor.drafts import own_drafts
+from review.editor.screen import screen
 from review.queue import take_next
-from review.screen import screen
-from review.standing import Standing
+from review.status import Standing
 from review.undoing import undo_review
 from tasks_app.changes import get_task
 

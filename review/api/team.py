@@ -10,12 +10,12 @@ from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import ErrorSerializer, validated
 from adr_site.db.policy import reviews_per_task, set_reviews_per_task
-from review import progress
 from review.adjudication import adjudicate, disputed_rounds, get_dispute, visible_reviews
 from review.api import inputs, outputs
 from review.api.base import ReviewView
+from review.dashboard import progress
 from review.models import Round
-from review.standing import Standing
+from review.status import Standing
 from tasks_app.changes import get_task
 
 

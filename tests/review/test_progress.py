@@ -8,7 +8,7 @@ from django.utils import timezone
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review.agreement import krippendorff_alpha
+from review.dashboard.agreement import krippendorff_alpha
 from review.models import Review
 from tasks_app.changes import create_tasks, exclude
 from tasks_app.models import Import

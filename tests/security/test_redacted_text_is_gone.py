@@ -14,7 +14,7 @@ from environments.gaia2.models import LogEntry
 from environments.rollouts.models import Message
 from grading.models import Answer, Grade
 from pipeline.models import CheckAnswer, RubricWork
-from review.edits import edits_of
+from review.editor.edits import edits_of
 from review.models import Draft, Review
 from runs.audit.models import Item, LabelSet, Ruling, VerdictCount
 from runs.models import Details, Episode, Run, Step

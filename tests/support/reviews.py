@@ -4,7 +4,7 @@ from urllib.parse import quote
 
 import pytest
 
-from review.edits import edited, edits_of
+from review.editor.edits import edited, edits_of
 from tasks_app import changes
 from tasks_app.models import Origin
 from tests.support.accounts import account

@@ -10,7 +10,7 @@ from adr_site.errors import InputError
 from benchmarks.gaia2_scenarios import ordered, question, timed
 from environments.gaia2.models import Scenario
 from review.decisions import record_review
-from review.edits import edits_of
+from review.editor.edits import edits_of
 from tasks_app import changes
 from tasks_app.history import restore_version
 from tasks_app.models import Flag, Import, Task

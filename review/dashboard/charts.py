@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from review.progress import TypeProgress
+from review.dashboard.progress import TypeProgress
 
 # Room above the tallest column for its figure.
 _TALLEST = 84

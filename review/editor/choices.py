@@ -8,7 +8,7 @@ from typing import Any
 from adr_site.errors import InputError
 from adr_site.text import digest
 from adr_site.web.template_filters import points
-from review.merging import CLASH, ORDER, Difference, Edits, criteria_by_part
+from review.editor.merging import CLASH, ORDER, Difference, Edits, criteria_by_part
 from tasks_app.diff import Piece, diff_words
 
 _LABELS = {"task_type": "Type", "question": "Question", ORDER: "Order of the criteria"}

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import replace
 
 from adr_site.errors import InputError
-from review.merging import Edits
+from review.editor.merging import Edits
 from tasks_app.content import READ_ONLY, SCENARIO, Content
 from tasks_app.limits import check_limits
 from tasks_app.records import rubric_from_records, rubric_to_records

@@ -11,7 +11,7 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from review.adjudication import disputed_rounds
-from review.agreement import krippendorff_alpha
+from review.dashboard.agreement import krippendorff_alpha
 from review.models import Draft, Review, Round
 from review.queue import Filters
 from tasks_app.content import ALL_TYPES

@@ -3,10 +3,10 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from review.choices import Choice, choice_for
-from review.drafts import version_of
-from review.edits import edits_of, scrubbed
-from review.merging import CLASH, Edits, assemble, differences
+from review.editor.choices import Choice, choice_for
+from review.editor.drafts import version_of
+from review.editor.edits import edits_of, scrubbed
+from review.editor.merging import CLASH, Edits, assemble, differences
 from tasks_app.content import Content
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import Task

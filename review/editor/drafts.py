@@ -11,10 +11,10 @@ from django.utils import timezone
 
 from adr_site.accounts.models import User
 from adr_site.errors import InputError
-from review.edits import scrubbed
-from review.merging import Edits
+from review.editor.edits import scrubbed
+from review.editor.merging import Edits
 from review.models import Draft, Review
-from review.standing import Standing
+from review.status import Standing
 from tasks_app.changes import lock_task
 from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for

@@ -6,9 +6,9 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from adr_site.accounts.models import User
-from review.drafts import drafts_of
-from review.standing import Standing
-from review.support import closest_passages
+from review.editor.drafts import drafts_of
+from review.editor.support import closest_passages
+from review.status import Standing
 from review.undoing import undoable_review
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import RubricCheck, Task, Version

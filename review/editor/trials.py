@@ -8,9 +8,9 @@ from adr_site.retries import Patience
 from grading.answers import answer_to_judge
 from grading.core.judges import OFFLINE, Finding, server_judge
 from grading.core.judging import Judgement, judge_answer
-from review.edits import edited
-from review.merging import Edits
-from review.standing import Standing
+from review.editor.edits import edited
+from review.editor.merging import Edits
+from review.status import Standing
 from tasks_app.models import Task
 from tasks_app.redaction import scrubber_for
 
