@@ -25,8 +25,8 @@ from environments.sessions import (
     note_outage,
     noting_outages,
 )
-from runs.bodies import set_texts
 from runs.models import MAX_NAME_LENGTH, EpisodeStatus, Step, StepKind, StepState
+from runs.transcripts.bodies import set_texts
 
 REUSED_ID = "This call id belongs to a call with another tool or input."
 

@@ -7,8 +7,8 @@ from django.utils import timezone
 
 from adr_site.db.prepared import Select, Update
 from adr_site.errors import InputError
-from runs.bodies import set_texts
 from runs.models import Episode, Step, StepKind, StepState
+from runs.transcripts.bodies import set_texts
 
 # The codes of a call that fails. The first three are the Open Reward Standard's reasons.
 BAD_INPUT, NO_SUCH_TOOL, FINISHED = "input_validation", "not_found", "episode_finished"

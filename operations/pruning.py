@@ -19,7 +19,7 @@ from runs.deleting import lock_bodies
 from runs.imports.models import Staging
 from runs.imports.staging import sweep_a_little
 from runs.models import UNDER_WAY, Body, Episode, Run, Step, StepKind
-from runs.steps import PRUNED
+from runs.transcripts.steps import PRUNED
 
 _STEPS_AT_ONCE = 500
 

@@ -8,7 +8,7 @@ class RunsConfig(AdrAppConfig):
     navigation = [
         NavigationLink("Runs", "run-list", Area.RUNS, order=40, also_under=("/episodes/",))
     ]
-    job_kinds = ["runs.regrade_job.REGRADE"]
+    job_kinds = ["runs.regrade.job.REGRADE"]
 
     def ready(self) -> None:
         from runs.redaction import unshare_fetches

@@ -9,8 +9,8 @@ from adr_site.errors import ConflictError, NotFoundError, option
 from adr_site.text import storable
 from runs.models import Run
 from runs.naming import clean_run_name, lock_run
+from runs.regrade.job import unfinished_jobs
 from runs.regrade.lease import held_until
-from runs.regrade_job import unfinished_jobs
 
 
 def deleted_runs() -> QuerySet[Run]:

@@ -9,11 +9,11 @@ from django.db.models import Q, QuerySet
 from adr_site.accounts.roles import Area
 from grading.models import Answer
 from grading.redaction import answers_place
-from runs.bodies import set_texts
 from runs.deleting import lock_bodies
 from runs.episodes import get_episode
 from runs.imports.scrubbing import scrub_json
 from runs.models import Body, Details, Episode, Step
+from runs.transcripts.bodies import set_texts
 from tasks_app.models import Task
 from tasks_app.redaction import questions_of, renamed_ids, scrubber_for
 from tasks_app.redaction.places import Place, Subject, as_id, as_texts

@@ -17,8 +17,8 @@ from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.sessions import close_session, end_episode, lock_session
 from grading.costs import Line
-from runs.bodies import set_texts
 from runs.models import UNDER_WAY, Episode, EpisodeStatus, Run, Step, StepKind
+from runs.transcripts.bodies import set_texts
 from tasks_app.models import ReleaseItem
 
 # Such a rollout is never played again.

@@ -8,9 +8,9 @@ from adr_site.text import count_of, shorten
 from environments.agent.runner import Watcher
 from environments.agent.status import Status, commonest_errors
 from environments.answers import judge_named
-from runs.counting import counts_as_zero
+from runs.analysis.counting import counts_as_zero
+from runs.analysis.summary import mean_reward, task_results, totals
 from runs.models import Episode
-from runs.summary import mean_reward, task_results, totals
 
 _LINE_LENGTH = 200
 # Pages and models can write escape sequences, which a terminal would obey.

@@ -28,8 +28,8 @@ from grading.core.judges import server_judge
 from grading.core.model_client import AccountError, ModelError
 from grading.costs import Bill, Line
 from grading.grades import judge_the_rest
-from runs.late_grades import LateGrade, store_late_grade
 from runs.models import Episode, EpisodeStatus, Run
+from runs.regrade.late_grades import LateGrade, store_late_grade
 from runs.regrade.lease import grading_alone
 
 OUTAGES_IN_A_ROW = 5

@@ -14,13 +14,13 @@ from environments.rollouts.models import Message, Pairing, Rollout
 from environments.rollouts.redaction import MESSAGE_FIELDS
 from environments.rollouts.transcript import Upload
 from grading.models import Answer
-from runs.bodies import set_texts
 from runs.deleting import delete_steps
 from runs.episodes import count_calls, lock_episode, set_answer, set_claimed_reward
 from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
 from runs.models import Episode, EpisodeStatus, Step
+from runs.transcripts.bodies import set_texts
 from tasks_app.models import Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields

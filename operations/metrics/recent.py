@@ -9,7 +9,7 @@ from prometheus_client.core import Metric
 
 from grading.models import Verdict
 from operations.metrics.gauges import counted, gauge, labelled
-from runs import counting
+from runs.analysis import counting
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode, EpisodeStatus, Source, Step, StepKind
 

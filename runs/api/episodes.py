@@ -12,13 +12,13 @@ from rest_framework.views import APIView
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
-from runs.corrections import correct_verdict
 from runs.episodes import get_episode
-from runs.exporting import episode_records, episode_summary, grade_record
-from runs.fixes import Fix, preview_fix, propose_fix, task_of
+from runs.export import episode_records, episode_summary, grade_record
 from runs.models import Episode
 from runs.regrade.gradings import grades_of
-from runs.steps import hints
+from runs.transcripts.corrections import correct_verdict
+from runs.transcripts.fixes import Fix, preview_fix, propose_fix, task_of
+from runs.transcripts.steps import hints
 from tasks_app.changes import require_current
 
 

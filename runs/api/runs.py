@@ -13,17 +13,17 @@ from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
-from runs import summary
-from runs.comparing.comparison import compare_runs, comparison_record
-from runs.counting import MEASURES
+from runs.analysis import summary
+from runs.analysis.comparison import compare_runs, comparison_record
+from runs.analysis.counting import MEASURES
+from runs.analysis.filters import EpisodeFilter
 from runs.deleted_runs import delete_run, deleted_runs, restore_run
-from runs.exporting import episode_summary
-from runs.filters import EpisodeFilter
+from runs.export import episode_summary
 from runs.models import Episode, Run
 from runs.naming import run_numbered
 from runs.regrade.gradings import choose_grading, gradings_of
+from runs.regrade.job import start_regrade
 from runs.regrade.plan import plan_regrade
-from runs.regrade_job import start_regrade
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):

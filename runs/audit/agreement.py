@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from runs.statistics import RESAMPLES, Estimate
+from runs.analysis.statistics import RESAMPLES, Estimate
 
 if TYPE_CHECKING:
     import numpy as np

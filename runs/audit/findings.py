@@ -6,9 +6,9 @@ from dataclasses import dataclass
 from django.db.models import Count, Max, Min, TextChoices
 
 from grading.core.judges import OFFLINE
+from runs.analysis.counting import counted
 from runs.audit.criteria import CriterionRecord, criterion_records
 from runs.audit.scope import Scope
-from runs.counting import counted
 
 FEWEST_EPISODES = 3
 # Rewards this close together give a training step next to nothing to go by.

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from django.db.models import Q, QuerySet
 
-from runs.counting import UNANSWERED
+from runs.analysis.counting import UNANSWERED
 from runs.models import Episode, Run
 from tasks_app.content import SCENARIO
 

@@ -10,11 +10,11 @@ from django.db import connection, transaction
 
 from adr_site.db.bulk import insert_rows
 from grading.models import Answer, Correction, Grade, Verdict
-from runs.bodies import set_texts
 from runs.imports.drafts import Draft
 from runs.imports.models import Receipt
 from runs.imports.staging import touch
 from runs.models import Details, Episode, Run, Step
+from runs.transcripts.bodies import set_texts
 
 _VERDICT_COLUMNS = (
     *("grade_id", "criterion_id", "wording", "points", "met", "reasoning", "quote"),

@@ -18,7 +18,7 @@ from adr_site.db.prepared import save
 from adr_site.errors import NotFoundError
 from adr_site.text import shorten
 from grading.models import Grade
-from runs.counting import counted
+from runs.analysis.counting import counted
 from runs.episodes import set_claimed_reward, set_grade
 from runs.models import Episode, EpisodeStatus, Run, Source
 from runs.regrade.lease import grading_alone

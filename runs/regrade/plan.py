@@ -16,7 +16,7 @@ from grading.models import Answer, Grade
 from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Episode, Run
 from runs.naming import clean_name
-from runs.staleness import gradable_episodes, stale_episodes, version_to_grade_on
+from runs.regrade.staleness import gradable_episodes, stale_episodes, version_to_grade_on
 from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 

@@ -16,7 +16,7 @@ from adr_site.text import count_of
 from grading.core.judges import OFFLINE, Judge, server_judge
 from grading.core.judging import Judgement, judge_answer
 from grading.core.model_client import AccountError
-from runs.late_grades import Effect, LateGrade, store_late_grade
+from runs.regrade.late_grades import Effect, LateGrade, store_late_grade
 from runs.regrade.lease import Lease, grading_alone
 from runs.regrade.plan import Plan, Work, batches, work_for
 

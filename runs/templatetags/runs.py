@@ -1,6 +1,6 @@
 from django import template
 
-from runs.counting import why_no_reward
+from runs.analysis.counting import why_no_reward
 
 register = template.Library()
 register.filter(why_no_reward)

@@ -8,14 +8,14 @@ from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
 from adr_site.web.paging import page_of
-from runs.charts import interval_scale
-from runs.comparing.comparison import compare_runs, largest_differences
-from runs.counting import MEASURES
+from runs.analysis.charts import interval_scale
+from runs.analysis.comparison import compare_runs, largest_differences
+from runs.analysis.counting import MEASURES
+from runs.analysis.filters import check_query, one_of
 from runs.episodes import get_episode
-from runs.filters import check_query, one_of
 from runs.models import Run
 from runs.naming import run_numbered
-from runs.scorecard import lines_side_by_side
+from runs.transcripts.scorecard import lines_side_by_side
 from runs.views.episodes import steps_from, transcript
 
 _RUNS_OFFERED = 300

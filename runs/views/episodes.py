@@ -10,12 +10,12 @@ from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import NotFoundError
 from grading.models import Grade
+from runs.analysis.filters import EpisodeFilter, check_query
 from runs.episodes import get_episode
-from runs.filters import EpisodeFilter, check_query
 from runs.models import Episode
 from runs.regrade.gradings import grades_of
-from runs.scorecard import scorecard
-from runs.steps import search_steps, step_lines
+from runs.transcripts.scorecard import scorecard
+from runs.transcripts.steps import search_steps, step_lines
 
 STEPS_AT_ONCE = 100
 # A longer text would stall the page, so the rest is a link away.

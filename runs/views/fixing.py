@@ -10,8 +10,8 @@ from adr_site.accounts.roles import Area
 from adr_site.errors import AppError, ConflictError
 from adr_site.text import storable
 from runs.episodes import get_episode
-from runs.fixes import Fix, criterion_now, preview_fix, propose_fix, task_of
 from runs.models import Episode
+from runs.transcripts.fixes import Fix, criterion_now, preview_fix, propose_fix, task_of
 
 
 class FixForm(forms.Form):

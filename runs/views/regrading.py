@@ -7,14 +7,14 @@ from django.shortcuts import redirect, render
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError
-from runs.filters import check_query
+from runs.analysis.filters import check_query
 from runs.models import MAX_NAME_LENGTH, Run
 from runs.naming import run_numbered
 from runs.regrade.gradings import choose_grading, gradings_of
+from runs.regrade.job import start_regrade
 from runs.regrade.plan import Plan, own_judge, plan_regrade
 from runs.regrade.running import judge_for
-from runs.regrade_job import start_regrade
-from runs.staleness import gradable_episodes, stale_episodes
+from runs.regrade.staleness import gradable_episodes, stale_episodes
 
 
 class RegradeForm(forms.Form):

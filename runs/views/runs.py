@@ -8,15 +8,15 @@ from adr_site.accounts.roles import Area
 from adr_site.errors import AppError
 from adr_site.text import storable
 from adr_site.web.paging import page_of
-from runs import summary
-from runs.charts import reward_charts
-from runs.counting import MEASURES
+from runs.analysis import summary
+from runs.analysis.charts import reward_charts
+from runs.analysis.counting import MEASURES
+from runs.analysis.filters import EpisodeFilter, check_query, one_of
+from runs.analysis.overview import run_lines
 from runs.deleted_runs import delete_run, deleted_runs, restore_run
-from runs.filters import EpisodeFilter, check_query, one_of
 from runs.models import Run
 from runs.naming import run_numbered
-from runs.overview import run_lines
-from runs.regrade_job import unfinished_jobs
+from runs.regrade.job import unfinished_jobs
 from tasks_app.content import SCENARIO
 
 

@@ -9,7 +9,7 @@ import pytest
 from openreward.api.errors import ToolCallError
 
 from grading.models import Answer
-from runs.counting import counts_as_zero
+from runs.analysis.counting import counts_as_zero
 from runs.models import Episode, Step
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession

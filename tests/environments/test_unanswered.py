@@ -14,7 +14,7 @@ from environments.callers import Caller
 from environments.expiry import expire_sessions
 from environments.models import Session
 from environments.sessions import close_session
-from runs.counting import counted, why_no_reward
+from runs.analysis.counting import counted, why_no_reward
 from runs.models import Episode, Step
 from tests.support.accounts import token_for
 from tests.support.agents import BareSession

@@ -11,10 +11,10 @@ from grading.models import Answer, Correction, Grade
 from operations.database import database_bytes
 from runs.audit.labels.sampling import draw_sample
 from runs.audit.scope import Scope
-from runs.bodies import set_texts
-from runs.exporting import episode_records
+from runs.export import episode_records
 from runs.models import Body, Episode, Run, Step
-from runs.steps import hints
+from runs.transcripts.bodies import set_texts
+from runs.transcripts.steps import hints
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.servers import wait_until
 from tests.support.tasks import RUBRIC, command, make_task

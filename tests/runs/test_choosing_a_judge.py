@@ -10,8 +10,8 @@ from django.db import connections
 from django.utils import timezone
 
 from grading.models import Grade
-from runs.corrections import correct_verdict
 from runs.models import Episode, Run, Source
+from runs.transcripts.corrections import correct_verdict
 from tasks_app import changes
 from tests.support.episodes import make_episode
 from tests.support.jobs import run_queued_jobs

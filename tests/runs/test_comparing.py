@@ -6,8 +6,8 @@ import shlex
 import pytest
 from django.core.management import CommandError
 
-from runs.corrections import correct_verdict
 from runs.models import EpisodeStatus, Run, Source, Step
+from runs.transcripts.corrections import correct_verdict
 from tasks_app import changes
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.reviews import change_elsewhere

@@ -1,8 +1,8 @@
 import pytest
 from django.core.management import CommandError
 
-from runs.corrections import correct_verdict
 from runs.models import Run
+from runs.transcripts.corrections import correct_verdict
 from tests.support.episodes import make_episode
 from tests.support.tasks import RUBRIC, command, make_task, read_jsonl
 

@@ -1,8 +1,8 @@
 import pytest
 
-from runs.evidence import first_evidence, has_quote, unseen_urls
 from runs.models import Source, Step
-from runs.steps import hints
+from runs.transcripts.evidence import first_evidence, has_quote, unseen_urls
+from runs.transcripts.steps import hints
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import make_task
 

@@ -1,8 +1,8 @@
 import pytest
 from django.core.management import CommandError
 
-from runs.corrections import correct_verdict
 from runs.models import Episode
+from runs.transcripts.corrections import correct_verdict
 from tasks_app import changes
 from tests.support.episodes import make_episode
 from tests.support.fake_openai import error_reply, judge_prompt

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from runs.statistics import mean_with_interval
+from runs.analysis.statistics import mean_with_interval
 
 
 @pytest.mark.parametrize("count", [100, 410, 5000])

@@ -7,7 +7,7 @@ from django.core.management import CommandError
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
 
-from runs.charts import reward_charts
+from runs.analysis.charts import reward_charts
 from runs.models import Details, Episode, Run
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import RUBRIC, command, make_task

@@ -4,9 +4,9 @@ from grading.core.judges import Finding, prompt_version_of
 from grading.core.judging import Judgement
 from grading.grades import store_grade
 from grading.models import Answer
-from runs.bodies import set_texts
 from runs.episodes import new_episode, set_answer, set_ended, set_paid_grade
 from runs.models import EpisodeStatus, Run, Step
+from runs.transcripts.bodies import set_texts
 
 
 def fetch_step(url, text, state="ok"):

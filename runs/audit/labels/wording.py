@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from adr_site.text import count_of
+from runs.analysis.statistics import Estimate
 from runs.audit.agreement import Agreement
 from runs.audit.labels.report import Report
-from runs.statistics import Estimate
 
 
 def report_lines(report: Report) -> Iterator[str]:

@@ -6,8 +6,8 @@ from typing import Any
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
-from runs.comparing.comparison import Comparison, Regrade, Side, compare_runs, comparison_record
-from runs.counting import MEASURES
+from runs.analysis.comparison import Comparison, Regrade, Side, compare_runs, comparison_record
+from runs.analysis.counting import MEASURES
 from runs.naming import get_run
 
 _FLIPS_SHOWN = 10

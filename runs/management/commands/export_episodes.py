@@ -4,7 +4,7 @@ from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.text import count_of
-from runs.exporting import export_episodes
+from runs.export import export_episodes
 from runs.naming import get_run
 
 

@@ -21,9 +21,9 @@ from environments.gaia2.models import Split
 from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
 from grading.models import Grade
-from runs.corrections import correct_verdict
 from runs.episodes import get_episode
 from runs.models import Episode
+from runs.transcripts.corrections import correct_verdict
 from tasks_app import changes
 from tests.environments.gaia2.helpers import contacts_expert, play_here
 from tests.support.tasks import command, make_task, read_jsonl, write_jsonl

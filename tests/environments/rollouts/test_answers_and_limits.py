@@ -11,7 +11,7 @@ from environments.rollouts import building, pacing
 from environments.rollouts.events import read_event
 from environments.rollouts.models import Message, Rollout
 from environments.rollouts.receiving import receive_events
-from runs.counting import counts_as_zero
+from runs.analysis.counting import counts_as_zero
 from runs.models import Episode, Run
 from tasks_app.redaction import redact_task
 from tests.support.rollouts import ANSWER, conversation, outline, rollout_events, say, search

@@ -12,8 +12,8 @@ from django.utils import timezone
 from environments.rollouts.keeping import close_idle_rollouts
 from environments.rollouts.models import Message, Rollout
 from grading.models import Answer
-from runs.counting import counts_as_zero
-from runs.exporting import episode_records
+from runs.analysis.counting import counts_as_zero
+from runs.export import episode_records
 from runs.models import Body, Episode, Run, Step
 from tasks_app import changes
 from tasks_app.models import Origin

@@ -5,8 +5,8 @@ from pathlib import Path
 
 import pytest
 
+from runs.analysis.summary import mean_reward, task_results
 from runs.models import Episode, Run
-from runs.summary import mean_reward, task_results
 from tests.support.tasks import command, write_jsonl
 from tests.support.transcripts import (
     INSPECT_HEADER,

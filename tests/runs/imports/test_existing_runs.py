@@ -6,9 +6,9 @@ from django.core.management import CommandError
 from grading.models import Answer, Grade
 from runs.audit.labels.sampling import draw_sample
 from runs.audit.scope import Scope
-from runs.corrections import correct_verdict
 from runs.imports.models import Receipt, Staging
 from runs.models import Episode, Run, Step
+from runs.transcripts.corrections import correct_verdict
 from tests.support.accounts import account
 from tests.support.tasks import command, make_task, read_jsonl
 from tests.support.transcripts import BUILDER, OPENED, episode_record, verdicts

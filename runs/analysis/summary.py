@@ -1,4 +1,4 @@
-"""What a set of episodes adds up to, from the episode table alone. See runs.counting."""
+"""What a set of episodes adds up to, from the episode table alone. See runs.analysis.counting."""
 
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -6,10 +6,10 @@ from typing import Any
 
 from django.db.models import Avg, Count, Max, Min, Q, QuerySet, Sum
 
-from runs.counting import ANSWERED, LEFT_OUT, UNANSWERED, counted, has_a_mean
+from runs.analysis.counting import ANSWERED, LEFT_OUT, UNANSWERED, counted, has_a_mean
+from runs.analysis.statistics import Estimate, mean_with_interval
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode
-from runs.statistics import Estimate, mean_with_interval
 from tasks_app.models import Release, Task
 
 _CALL_COUNTS = ("searches", "failed_searches", "fetches", "failed_fetches")
@@ -67,7 +67,7 @@ class Totals:
     rewarded: int
     # These count as 0.
     unanswered: int
-    # By the reasons in runs.counting.
+    # By the reasons in runs.analysis.counting.
     left_out: dict[str, int]
     # Rewards that a file or an uploader gave, with no grade behind them.
     claimed: int

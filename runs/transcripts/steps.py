@@ -7,8 +7,8 @@ from itertools import chain
 
 from adr_site.text import count_of, shorten
 from runs.episodes import SEARCH
-from runs.evidence import Evidence, first_evidence, unseen_urls
 from runs.models import Episode, Source, Step, StepKind, StepState
+from runs.transcripts.evidence import Evidence, first_evidence, unseen_urls
 
 # Ends what `adr prune` leaves of a long result.
 PRUNED = "\n[The rest was pruned.]"

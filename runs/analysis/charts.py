@@ -5,7 +5,7 @@ from typing import Any
 
 from django.db.models import Max, Min, QuerySet
 
-from runs.counting import counted
+from runs.analysis.counting import counted
 from runs.models import Episode
 
 _BINS = 10

@@ -11,7 +11,7 @@ from adr_site.files.writing import Record, check_extension, write_export, write_
 from adr_site.progress import Progress, no_progress, tracked
 from grading.corrections import notes, standing
 from grading.models import Answer, Correction, Grade, Verdict
-from runs.counting import counts_as_zero
+from runs.analysis.counting import counts_as_zero
 from runs.models import Episode, Run, Step
 from runs.parquet_layout import episode_schema, parquet_record
 

@@ -8,7 +8,7 @@ from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError
 from grading.core.reward import tally
 from grading.models import Verdict
-from runs.counting import UNANSWERED
+from runs.analysis.counting import UNANSWERED
 from runs.models import Episode
 from tasks_app import changes
 from tasks_app.content import READ_ONLY, SCENARIO, Content, Criterion

@@ -6,7 +6,7 @@ from statistics import fmean
 
 from django.db.models import Avg, Count, Q
 
-from runs.counting import ANSWERED, counted, has_a_mean
+from runs.analysis.counting import ANSWERED, counted, has_a_mean
 from runs.models import Episode, Run
 
 

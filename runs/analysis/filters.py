@@ -12,7 +12,7 @@ from django.http import QueryDict
 
 from adr_site.errors import InputError
 from adr_site.text import shorten
-from runs.counting import MEASURES, UNANSWERED, counted
+from runs.analysis.counting import MEASURES, UNANSWERED, counted
 from runs.models import Episode, EpisodeStatus
 from tasks_app.content import ALL_TYPES
 

@@ -8,10 +8,10 @@ from django.db.models import Count, Max, Q, QuerySet
 
 from grading.corrections import standing
 from grading.models import Correction, Verdict
-from runs.comparing.graders import grade_behind
-from runs.counting import UNANSWERED
+from runs.analysis.counting import UNANSWERED
+from runs.analysis.graders import grade_behind
+from runs.analysis.summary import TaskResult
 from runs.models import Episode, Run
-from runs.summary import TaskResult
 from tasks_app.models import Task
 
 # How far apart the shares of rollouts that meet a criterion must be.
