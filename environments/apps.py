@@ -19,6 +19,6 @@ class EnvironmentsConfig(AdrAppConfig):
 
 def _check_pinned(cutoffs: Iterable[date | None], **_: Any) -> None:
     # Imported here, or every command would wait for an HTTP client to load.
-    from environments.archives.coverage import check_cutoffs
+    from environments.research.archives.coverage import check_cutoffs
 
     check_cutoffs(settings.ADR_WEB_ARCHIVE, cutoffs)

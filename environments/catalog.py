@@ -17,7 +17,7 @@ from tasks_app.models import Release, ReleaseItem
 from tasks_app.releases.cutting import get_release, served_release
 
 # The first is the default.
-_CLASSES = ("environments.research_environment.Research", "environments.gaia2.environment.Gaia2")
+_CLASSES = ("environments.research.environment.Research", "environments.gaia2.environment.Gaia2")
 
 _ITEMS = ReleaseItem.objects.select_related("version__task")
 _ITEM_AT = Select(lambda release, position: _ITEMS.filter(release=release, position=position))

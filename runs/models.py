@@ -227,7 +227,7 @@ class Step(models.Model):
     body = models.ForeignKey(Body, models.PROTECT, null=True, related_name="+")
     length = models.PositiveIntegerField(default=0)
     metadata = models.JSONField(default=dict)
-    # On the one step whose result identical fetches copy. See environments.shared_fetches.
+    # On the one step whose result identical fetches copy. See environments.research.shared_fetches.
     fetch_key = models.CharField(max_length=64, null=True)  # noqa: DJ001
 
     started_at = models.DateTimeField(null=True)

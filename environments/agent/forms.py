@@ -5,8 +5,8 @@ from django.conf import settings
 
 from adr_site.errors import InputError
 from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options, Plan
-from environments.archives import ARCHIVES
 from environments.gaia2.splits import all_splits
+from environments.research.archives import ARCHIVES
 from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release
 

@@ -11,14 +11,14 @@ from adr_site.text import digest, shorten, storable
 from environments import catalog
 from environments.agent.conversations import APIS
 from environments.agent.plans import MAX_TURNS, Options, Plan
-from environments.archives import ARCHIVES
-from environments.archives.coverage import check_cutoffs
 from environments.base import TRAIN
 from environments.gaia2.engine import digest_in
 from environments.gaia2.models import Scenario
 from environments.gaia2.opening import rules_for
 from environments.gaia2.splits import arguments_of, get_split
 from environments.models import Page
+from environments.research.archives import ARCHIVES
+from environments.research.archives.coverage import check_cutoffs
 from grading.core.judges import OFFLINE
 from grading.core.prices import read_price
 from runs.models import MAX_NAME_LENGTH

@@ -14,7 +14,7 @@ from adr_site.accounts.tokens import create_token, revoke_token
 from adr_site.accounts.users import get_user
 from adr_site.files.options import ReadOptions
 from adr_site.loops import run_async
-from environments.archives.importing import import_pages
+from environments.research.archives.importing import import_pages
 from grading.core.judges import OFFLINE
 from operations.demo import accounts
 from operations.demo.content import demo_content

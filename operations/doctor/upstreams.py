@@ -14,11 +14,11 @@ from adr_site.loops import run_async
 from adr_site.retries import Patience
 from adr_site.text import count_of
 from are_gaia2.install import is_installed
-from environments.archives.backsearch import Backsearch
-from environments.archives.base import ArchiveKeyError, ToolError
-from environments.archives.coverage import check_cutoffs
 from environments.keys import Keys, missing_secrets
 from environments.models import Page
+from environments.research.archives.backsearch import Backsearch
+from environments.research.archives.base import ArchiveKeyError, ToolError
+from environments.research.archives.coverage import check_cutoffs
 from grading.core.judges import OFFLINE
 from grading.core.judges.model import ModelJudge
 from grading.core.model_client import AccountError, ModelClient, TooLongError

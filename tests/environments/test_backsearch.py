@@ -6,9 +6,9 @@ from datetime import date
 import pytest
 
 from adr_site.loops import run_async
-from environments.archives import backsearch, open_archive
-from environments.archives.base import ArchiveOutageError, ToolError
-from environments.web_tools import FetchInput, SearchInput, web_fetch, web_search
+from environments.research.archives import backsearch, open_archive
+from environments.research.archives.base import ArchiveOutageError, ToolError
+from environments.research.web_tools import FetchInput, SearchInput, web_fetch, web_search
 from tests.support.fake_backsearch import service_error
 from tests.support.scripted_server import HANG_UP, Reply
 

@@ -6,9 +6,9 @@ import pytest
 
 from adr_site.errors import InputError
 from adr_site.loops import run_async
-from environments.archives.coverage import check_cutoffs
-from environments.archives.local import LocalArchive
 from environments.models import Page
+from environments.research.archives.coverage import check_cutoffs
+from environments.research.archives.local import LocalArchive
 from runs.models import Episode
 from tasks_app.models import ReleaseItem
 from tests.support.accounts import token_for

@@ -10,9 +10,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adr_site.text import storable
-from environments.archives.full_text import search_pages
-from environments.archives.local import LocalArchive
 from environments.models import Page
+from environments.research.archives.full_text import search_pages
+from environments.research.archives.local import LocalArchive
 from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import command, make_task, write_jsonl
 

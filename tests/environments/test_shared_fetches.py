@@ -8,7 +8,7 @@ import pytest
 from django.utils import timezone
 
 from environments.outcomes import Outcome
-from environments.shared_fetches import fetch_key, release_unless_final
+from environments.research.shared_fetches import fetch_key, release_unless_final
 from runs.models import Body, Episode, Step
 from tasks_app.models import Task
 from tasks_app.redaction import redact_task

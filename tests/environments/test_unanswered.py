@@ -8,11 +8,12 @@ from django.utils import timezone
 
 from adr_site.accounts.models import Token
 from adr_site.loops import run_async
-from environments import calls, research_environment
+from environments import calls
 from environments.base import Call
 from environments.callers import Caller
 from environments.expiry import expire_sessions
 from environments.models import Session
+from environments.research import environment as research_environment
 from environments.sessions import close_session
 from runs.analysis.counting import counted, why_no_reward
 from runs.models import Episode, Step

@@ -12,7 +12,7 @@ from django.db import transaction
 from adr_site.errors import AppError
 from adr_site.files.options import ReadOptions
 from adr_site.files.writing import write_table
-from environments.archives.importing import import_pages
+from environments.research.archives.importing import import_pages
 from operations.backups.reading import open_backup
 from operations.backups.writing import write_backup
 from runs.audit.labels.importing import import_labels

@@ -7,7 +7,7 @@ from django.conf import settings
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.files.options import add_reading_arguments, reading_options
 from adr_site.text import count_of
-from environments.archives.importing import import_pages
+from environments.research.archives.importing import import_pages
 
 
 class Command(AdrCommand):

@@ -3,8 +3,8 @@ import re
 
 import pytest
 
-from environments import research
 from environments.models import Session
+from environments.research import prompt as research
 from runs.models import Episode, Run
 from tests.environments.agent.helpers import MODEL, failing_run, outcomes, run_agent
 from tests.support.fake_agent import ANSWER, FETCH, SEARCH, Turn, call, say

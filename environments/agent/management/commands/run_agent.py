@@ -22,7 +22,7 @@ from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
 from environments.agent.printing import Printer, StepPrinter, summary
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of
-from environments.archives import ARCHIVES
+from environments.research.archives import ARCHIVES
 from runs.models import Run
 from runs.naming import get_run
 from tasks_app.content import ALL_TYPES

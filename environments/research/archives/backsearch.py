@@ -18,7 +18,8 @@ from adr_site.files.dates import read_moment
 from adr_site.loops import once_per_loop
 from adr_site.retries import Patience, TransientError, with_retries
 from adr_site.text import parse_json, shorten
-from environments.archives.base import (
+from environments.base import Json
+from environments.research.archives.base import (
     HITS,
     ArchiveKeyError,
     ArchiveOutageError,
@@ -27,8 +28,13 @@ from environments.archives.base import (
     Redirect,
     ToolError,
 )
-from environments.archives.urls import MAX_URL_LENGTH, checked_url, host_of, same_site, spellings
-from environments.base import Json
+from environments.research.archives.urls import (
+    MAX_URL_LENGTH,
+    checked_url,
+    host_of,
+    same_site,
+    spellings,
+)
 
 T = TypeVar("T")
 

@@ -6,14 +6,14 @@ from django.db import InterfaceError, OperationalError, transaction
 
 from adr_site.db.access import in_db_patiently
 from adr_site.errors import UnavailableError
-from environments.archives import open_archive
-from environments.archives.base import Archive, ArchiveKeyError, ToolError
-from environments.archives.urls import checked_url
 from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
-from environments.research import TOOLS
+from environments.research.archives import open_archive
+from environments.research.archives.base import Archive, ArchiveKeyError, ToolError
+from environments.research.archives.urls import checked_url
+from environments.research.prompt import TOOLS
+from environments.research.shared_fetches import earlier_result, fetch_key, release_unless_final
 from environments.sessions import fail_episode, lock_session, spendable_keys
-from environments.shared_fetches import earlier_result, fetch_key, release_unless_final
 from runs.episodes import FETCH
 from runs.models import Episode, EpisodeStatus, Step, StepState
 

@@ -9,10 +9,10 @@ from django.db.models import Min
 
 from adr_site.db.access import in_db
 from adr_site.text import digest
-from environments.archives.base import Capture, Hit
-from environments.archives.full_text import search_pages
-from environments.archives.urls import spellings
 from environments.models import Page
+from environments.research.archives.base import Capture, Hit
+from environments.research.archives.full_text import search_pages
+from environments.research.archives.urls import spellings
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from django.utils import timezone
 from adr_site.errors import InputError
 from adr_site.loops import run_async
 from adr_site.text import count_of
-from environments.archives.backsearch import Backsearch
-from environments.archives.local import first_day
+from environments.research.archives.backsearch import Backsearch
+from environments.research.archives.local import first_day
 
 
 def check_cutoffs(archive: str, cutoffs: Iterable[date | None]) -> None:

@@ -7,7 +7,7 @@ from datetime import date
 from django.db import connection
 
 from adr_site.text import shorten
-from environments.archives.base import HITS, PAGE_LENGTH, Hit
+from environments.research.archives.base import HITS, PAGE_LENGTH, Hit
 
 _MAX_WORDS = 64
 _SNIPPET_LENGTH = 400

@@ -6,9 +6,9 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from environments.archives.base import PAGE_LENGTH, Archive, Redirect, ToolError
-from environments.archives.urls import checked_url
 from environments.inputs import Input
+from environments.research.archives.base import PAGE_LENGTH, Archive, Redirect, ToolError
+from environments.research.archives.urls import checked_url
 
 _MIN_QUERY_LENGTH = 2
 _MAX_QUERY_LENGTH = 2000

@@ -14,11 +14,11 @@ from django.db import IntegrityError, transaction
 from adr_site.db.access import in_db
 from adr_site.db.prepared import Select, Update, insert
 from adr_site.text import digest
-from environments.archives.base import ToolError
-from environments.archives.urls import checked_url
 from environments.calls import running_call
 from environments.heartbeats import POLL_SECONDS, is_orphaned
 from environments.outcomes import Outcome
+from environments.research.archives.base import ToolError
+from environments.research.archives.urls import checked_url
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode, Step, StepState
 

@@ -2,9 +2,9 @@
 
 from datetime import date
 
-from environments.archives.backsearch import Backsearch
-from environments.archives.base import Archive
-from environments.archives.local import LocalArchive
+from environments.research.archives.backsearch import Backsearch
+from environments.research.archives.base import Archive
+from environments.research.archives.local import LocalArchive
 
 ARCHIVES = ("backsearch", "local")
 

@@ -14,10 +14,10 @@ from adr_site.files.options import ReadOptions
 from adr_site.files.reading import EXTENSIONS, Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_text
 from adr_site.progress import Progress, no_progress
-from environments.archives.base import ToolError
-from environments.archives.local import page_key
-from environments.archives.urls import checked_url, host_of
 from environments.models import Page
+from environments.research.archives.base import ToolError
+from environments.research.archives.local import page_key
+from environments.research.archives.urls import checked_url, host_of
 
 _COLUMNS = [
     Column("url", ("link", "uri", "address"), required=True),

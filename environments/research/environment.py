@@ -7,7 +7,7 @@ from django.conf import settings
 from adr_site.db.prepared import insert
 from adr_site.errors import InputError
 from adr_site.text import shorten
-from environments import keys, research
+from environments import keys
 from environments.answers import grade_live, keep_answer
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.callers import Caller
@@ -25,9 +25,10 @@ from environments.outcomes import (
     stored_outcome,
     wrong_input,
 )
-from environments.research import TOOLS
-from environments.shared_fetches import insert_call
-from environments.web_calls import run_web_call
+from environments.research import prompt as research
+from environments.research.prompt import TOOLS
+from environments.research.shared_fetches import insert_call
+from environments.research.web_calls import run_web_call
 from grading.core.reasoning import split_reasoning
 from runs.imports.scrubbing import scrub_json
 from runs.models import (

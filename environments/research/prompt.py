@@ -5,10 +5,16 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from environments.archives.base import HITS, PAGE_LENGTH, Archive
 from environments.base import TERMINAL_TOOL
 from environments.inputs import Input
-from environments.web_tools import FetchInput, SearchInput, ToolResult, web_fetch, web_search
+from environments.research.archives.base import HITS, PAGE_LENGTH, Archive
+from environments.research.web_tools import (
+    FetchInput,
+    SearchInput,
+    ToolResult,
+    web_fetch,
+    web_search,
+)
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode
 

@@ -3,7 +3,7 @@
 import unicodedata
 from urllib.parse import SplitResult, unquote, urlsplit
 
-from environments.archives.base import ToolError
+from environments.research.archives.base import ToolError
 
 MAX_URL_LENGTH = 2000
 
