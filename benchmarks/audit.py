@@ -35,7 +35,7 @@ def _measure(count: int) -> bool:
     from django.test import Client
 
     from adr_site.accounts.users import get_or_create_user
-    from runs.audit.labels.sampling import draw_sample
+    from runs.audit.labels.labelling import draw_sample
     from runs.audit.scope import Scope
 
     chance = random.Random(0)

@@ -3,14 +3,49 @@
 import json
 import uuid
 from collections.abc import Sequence
+from dataclasses import dataclass, field
 from typing import Any, Protocol
 
-from environments.agent.turns import ToolCall, Turn
+from adr_site.errors import InputError
+from adr_site.text import parse_json
 from environments.base import Json
-from grading.core.model_client import BadReplyError
+from grading.core.model_client import BadReplyError, Usage
 from grading.core.model_client.replies import cut_short_by, texts_in
 from grading.core.model_client.tuning import is_reasoning_model
 from grading.core.reasoning import split_reasoning
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    id: str
+    name: str
+    # As the model wrote them.
+    arguments: str
+
+    @property
+    def input(self) -> Json | None:
+        """None unless the arguments are a JSON object."""
+        try:
+            value = parse_json((self.arguments.strip() or "{}").encode())
+        except InputError:
+            return None
+        return value if isinstance(value, dict) else None
+
+
+@dataclass(frozen=True)
+class Turn:
+    """One reply of the model."""
+
+    # Without any reasoning that the server left in it.
+    text: str
+    reasoning: str
+    calls: list[ToolCall]
+    # The limit or filter that ended it early.
+    cut_short_by: str
+    # The reply as the next request must repeat it.
+    items: list[Json]
+    # Of this reply alone, and all zero if the endpoint does not count tokens.
+    usage: Usage = field(default_factory=Usage)
 
 
 class Dialect(Protocol):

@@ -1,4 +1,4 @@
-"""What the loop's episodes share. They play by the calls that serve outside agents."""
+"""Each environment as the loop plays it, by the same calls that serve outside agents."""
 
 import json
 from collections.abc import Callable, Sequence
@@ -7,16 +7,28 @@ from django.conf import settings
 from django.utils import timezone
 
 from adr_site.db.access import in_db
+from adr_site.text import shorten
 from environments.agent.attempts import end_attempt, store_steps, store_usage
+from environments.agent.dialects import ToolCall, Turn
 from environments.agent.loop import ForfeitError
-from environments.agent.turns import ToolCall, Turn
-from environments.base import Json
+from environments.base import TERMINAL_TOOL, Call, Json
 from environments.callers import Caller
+from environments.calls import Accepted, accept_call, call_tool
 from environments.catalog import environment_playing
+from environments.gaia2.actions import REPORT_USAGE, UNPARSED
+from environments.limits import over_a_limit
 from environments.models import Session
-from environments.outcomes import BAD_INPUT, Outcome
+from environments.outcomes import (
+    BAD_INPUT,
+    EPISODE_FINISHED,
+    NO_SUCH_TOOL,
+    USAGE_REQUIRED,
+    Outcome,
+    refusal,
+)
+from grading.core.model_client import AccountError, Usage
 from grading.costs import Line
-from runs.models import Step, StepKind, StepState
+from runs.models import MAX_NAME_LENGTH, Step, StepKind, StepState
 
 # Told of each step as it happens: what kind of thing it is, and its text.
 OnStep = Callable[[str, str], None]
@@ -88,3 +100,102 @@ def require_taken(answer: Outcome) -> None:
     """An answer that is over a limit was the model's chance, and is not played again."""
     if answer.error_code == BAD_INPUT:
         raise ForfeitError(answer.text)
+
+
+class ResearchEpisode(PlayedEpisode):
+    async def call(self, calls: Sequence[ToolCall]) -> list[str]:
+        # Stored one by one, which keeps their order, and run side by side.
+        accepted = [await self._accept(call) for call in calls]
+        results = []
+        for call, one in zip(calls, accepted, strict=True):
+            self._show(call)
+            outcome = await one.result()
+            self._on_step("result", _in_brief(outcome))
+            results.append(unless_outage(outcome).text)
+        self._last_step_at = timezone.now()
+        return results
+
+    async def finish(self, message: str) -> None:
+        self._on_step("answer", message)
+        answer = Call(TERMINAL_TOOL, {"answer": message})
+        require_taken(unless_outage(await call_tool(self._caller, self._sid, answer)))
+
+    async def _accept(self, call: ToolCall) -> Accepted:
+        given = call.input
+        if call.name == TERMINAL_TOOL:
+            # That tool is the harness's, and the model was not offered it.
+            message = f"There is no tool named {call.name!r}. Answer with an ordinary message."
+            return await self._refuse(call, refusal(NO_SUCH_TOOL, message))
+        if given is None:
+            message = f"The arguments must be a JSON object, not: {shorten(call.arguments, 300)}"
+            return await self._refuse(call, refusal(BAD_INPUT, message))
+        return await accept_call(self._caller, self._sid, Call(call.name, given))
+
+    async def _refuse(self, call: ToolCall, outcome: Outcome) -> Accepted:
+        given = {"arguments": call.arguments}
+        # Under no name, since a call of the terminal tool would be allowed past the limit.
+        if over := await in_db(over_a_limit, self._episode, Call("", given)):
+            return Accepted("", over)
+        step = Step(
+            name=call.name[:MAX_NAME_LENGTH],
+            input=given,
+            state=outcome.state,
+            error_code=outcome.error_code,
+        )
+        await in_db(store_steps, self._episode, [(step, outcome.text)])
+        return Accepted(step.call_id, outcome)
+
+
+def _in_brief(outcome: Outcome) -> str:
+    if outcome.state != StepState.OK:
+        return outcome.text
+    if "hits" in outcome.metadata:
+        return f"hits: {len(outcome.metadata['hits'])}"
+    return f"{len(outcome.text):,} characters"
+
+
+class ScenarioEpisode(PlayedEpisode):
+    async def record(self, turn: Turn) -> None:
+        await super().record(turn)
+        if turn.usage != Usage():
+            used = {
+                "prompt_tokens": turn.usage.input_tokens,
+                "completion_tokens": turn.usage.output_tokens,
+                # A reply without a call is sent to the user, which is one.
+                "calls": len(turn.calls) or 1,
+            }
+            await self._send(REPORT_USAGE, used)
+
+    async def call(self, calls: Sequence[ToolCall]) -> list[str]:
+        results = []
+        for call in calls:
+            self._show(call)
+            # Those two are the harness's. Under another name they fail like any unknown tool.
+            is_ours = call.name in (REPORT_USAGE, TERMINAL_TOOL)
+            name = f"{call.name} (not offered)" if is_ours else call.name
+            given = {UNPARSED: call.arguments} if call.input is None else call.input
+            results.append((await self._send(name, given)).text)
+            self._on_step("result", results[-1])
+        self._last_step_at = timezone.now()
+        return results
+
+    async def finish(self, message: str) -> None:
+        self._on_step("answer", message)
+        require_taken(await self._send(TERMINAL_TOOL, {"answer": message}))
+
+    async def forfeit(self, reason: str) -> None:
+        """ARE judges what was done. Leaving such an episode out would flatter the model."""
+        self._on_step("stopped", reason)
+        # A graded episode has no error to hold the reason.
+        await in_db(store_steps, self._episode, [message_step(StepKind.SYSTEM, reason)])
+        await self._send(TERMINAL_TOOL, {"answer": ""})
+        if not self.is_over:
+            await super().forfeit(reason)
+
+    async def _send(self, name: str, given: Json) -> Outcome:
+        outcome = await call_tool(self._caller, self._sid, Call(name, given))
+        self.is_over = outcome.finished or outcome == EPISODE_FINISHED
+        # Any other refusal, such as a limit's, is for the model to read.
+        if outcome.error_code == USAGE_REQUIRED:
+            raise AccountError(f"It gave no token counts. {outcome.text}")
+        return unless_outage(outcome)

@@ -14,12 +14,17 @@ from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import cancel_job, jobs_for, save_result, start_job
 from adr_site.progress import Progress
-from environments.agent.attempts import missing_rollouts
+from environments.agent.attempts import (
+    CANCELLED,
+    DIED,
+    already_playing,
+    clear_up,
+    held_until,
+    missing_rollouts,
+)
 from environments.agent.endpoint import require_keys
-from environments.agent.leases import CANCELLED, DIED, already_playing, clear_up, held_until
 from environments.agent.models import Control
-from environments.agent.planning import make_plan, require_coverage
-from environments.agent.plans import Options, Plan
+from environments.agent.plans import Options, Plan, make_plan, require_coverage
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of
 from runs.models import Run

@@ -10,7 +10,7 @@ class Control(models.Model):
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="control")
     # The latest job, if the run was started or resumed from a page or the API.
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
-    # See environments.agent.leases.
+    # See environments.agent.attempts.
     holder = models.UUIDField(null=True)
     held_until = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(default=False)
@@ -18,7 +18,7 @@ class Control(models.Model):
     stop_reason = models.TextField(blank=True)
     # The host and port at which its model has played. See environments.agent.endpoint.
     endpoint = models.TextField(blank=True)
-    # How the endpoint made it depart from its plan. See environments.agent.conversations.
+    # How the endpoint made it depart from its plan. See environments.agent.loop.
     fell_back_to_chat = models.BooleanField(default=False)
     reasoning_turned_off = models.BooleanField(default=False)
 

@@ -1,17 +1,41 @@
 """What a run is to play: chosen by flags, a form or JSON, and then fixed."""
 
-from collections.abc import Sequence
-from dataclasses import asdict, dataclass, field
+from collections.abc import Iterable, Sequence
+from dataclasses import asdict, dataclass, field, replace
 from datetime import date
 from typing import Any, Self
 
+from django.conf import settings
+from django.utils import timezone
+
 from adr_site.errors import InputError
-from adr_site.text import count_of
+from adr_site.text import count_of, digest, shorten, storable
 from are_gaia2.settings import Settings
-from runs.models import Run
-from tasks_app.content import SCENARIO
+from environments import catalog
+from environments.agent.loop import APIS
+from environments.base import TRAIN
+from environments.gaia2.engine import digest_in
+from environments.gaia2.models import Scenario
+from environments.gaia2.opening import rules_for
+from environments.gaia2.splits import arguments_of, get_split
+from environments.models import Page
+from environments.research.archives import ARCHIVES
+from environments.research.archives.coverage import check_cutoffs
+from grading.core.judges import OFFLINE
+from grading.core.prices import read_price
+from runs.models import MAX_NAME_LENGTH, Run
+from tasks_app.content import ALL_TYPES, SCENARIO
+from tasks_app.models import Release, ReleaseItem
 
 MAX_TURNS, CONCURRENCY = 40, 8
+_MOST_EPISODES = 1_000_000
+_RANGES = {
+    "limit": ("number of tasks", 1, _MOST_EPISODES),
+    "seed": ("seed", 0, 2**53 - 1),
+    "rollouts": ("number of rollouts", 1, 1000),
+    "max_turns": ("turn limit", 1, 1000),
+    "concurrency": ("concurrency", 1, 256),
+}
 
 
 @dataclass(frozen=True)
@@ -101,3 +125,140 @@ class Plan:
             f"{self.model} plays {tasks}{sample} of release {self.release}{times}, on the "
             f"{terms}, for up to {count_of(self.max_turns, 'turn')}."
         )
+
+
+def make_plan(options: Options) -> Plan:
+    _check(options)
+    pin = f"@{options.release}" if options.release else ""
+    split = catalog.find_split(catalog.environment_named(""), TRAIN + pin)
+    if (release := split.release) is None:
+        raise InputError("No tasks have been released yet. Run `adr build_dataset` first.")
+    if _wants_scenarios(release, options):
+        options = replace(options, task_type=SCENARIO)
+        name = options.split.strip() or TRAIN
+        split = catalog.find_split(catalog.environment_named(SCENARIO), f"{name}@{release.name}")
+    plan = Plan(
+        model=options.model.strip(),
+        release=release.name,
+        positions=_positions(split, options),
+        task_type=options.task_type,
+        seed=options.seed,
+        rollouts=options.rollouts,
+        archive=options.archive or settings.ADR_WEB_ARCHIVE,
+        cutoff=options.cutoff.isoformat() if options.cutoff else None,
+        planned_on=timezone.now().date().isoformat(),
+        judge=options.judge.strip() or settings.ADR_JUDGE_MODEL,
+        max_turns=options.max_turns or MAX_TURNS,
+        concurrency=options.concurrency,
+        api=options.api,
+        effort=options.effort.strip(),
+        price=options.price.strip(),
+    )
+    if plan.episodes > _MOST_EPISODES:
+        raise InputError(f"A run may have {_MOST_EPISODES:,} episodes, not {plan.episodes:,}.")
+    return _on_the_splits_terms(plan, split, options) if plan.plays_scenarios else plan
+
+
+def require_coverage(plan: Plan, positions: Iterable[int]) -> None:
+    """Refuse to play these tasks on a web that is empty. This may call the archive."""
+    if plan.plays_scenarios:
+        return
+    items = ReleaseItem.objects.filter(release__name=plan.release)
+    pinned = dict(items.values_list("position", "cutoff"))
+    check_cutoffs(plan.archive, [plan.cutoff_for(pinned[position]) for position in positions])
+
+
+def warnings_about(plan: Plan) -> list[str]:
+    if plan.archive == "local" and not Page.objects.exists():
+        fix = "Fill it with `adr import_pages`."
+        return [f"The local archive is empty, so no search will find anything. {fix}"]
+    return []
+
+
+def check_number(name: str, value: int | None) -> None:
+    label, least, most = _RANGES[name]
+    if value is not None and not least <= value <= most:
+        raise InputError(f"The {label} must be from {least} to {most:,}, not {value}.")
+
+
+def _check(options: Options) -> None:
+    for name in _RANGES:
+        check_number(name, getattr(options, name))
+    if options.model.strip() in ("", OFFLINE):
+        raise InputError("Name the language model that is to play.")
+    for label in ("model", "judge", "effort"):
+        text = getattr(options, label).strip()
+        if len(text) > MAX_NAME_LENGTH or not text.isprintable():
+            raise InputError(f"The {label} cannot be {shorten(text, 40)!r}.")
+    for label, value, choices in (
+        ("task type", options.task_type, ALL_TYPES),
+        ("archive", options.archive, ARCHIVES),
+        ("API", options.api, APIS),
+    ):
+        if value and value not in choices:
+            given = shorten(value, 40)
+            raise InputError(f"The {label} must be {' or '.join(choices)}, not {given!r}.")
+    if options.cutoff and options.cutoff > timezone.now().date():
+        raise InputError(f"The cutoff, {options.cutoff}, is in the future.")
+    if options.price.strip():
+        read_price(options.price)
+    if options.all_tasks and options.limit is not None:
+        raise InputError("Choose either a number of tasks, or all of them.")
+
+
+def _wants_scenarios(release: Release, options: Options) -> bool:
+    """Unless something points to scenarios, a run plays the research environment."""
+    if options.split and options.task_type not in ("", SCENARIO):
+        raise InputError(f"Only {SCENARIO} has named splits, and not {options.task_type} tasks.")
+    if options.task_type:
+        return options.task_type == SCENARIO
+    scenarios = release.items.filter(position__gte=release.questions)
+    named = scenarios.filter(version__task__key__in=map(storable, options.task_ids[:1]))
+    return bool(options.split) or not release.questions or named.exists()
+
+
+def _on_the_splits_terms(plan: Plan, split: catalog.Split, options: Options) -> Plan:
+    for label, value in (
+        ("cutoff", options.cutoff),
+        ("judge", options.judge.strip()),
+        ("turn limit", options.max_turns),
+    ):
+        if value:
+            raise InputError(f"Scenarios are played on their split's settings: give no {label}.")
+    chosen, positions = get_split(split.name).settings, set(plan.positions)
+    items = split.released.items.filter(position__gte=min(positions)).select_related("version")
+    digests = [digest_in(item.version.sources) for item in items if item.position in positions]
+    capabilities = Scenario.objects.filter(pk__in=digests).values_list("capability", flat=True)
+    rules = [rules_for(split.name, chosen, capability) for capability in set(capabilities)]
+    return replace(
+        plan,
+        archive="",
+        judge=rules[0].judge,
+        max_turns=chosen.max_turns,
+        split=split.name,
+        arguments=arguments_of(chosen),
+        are_models=sorted({model for one in rules for model in one.models.values()}),
+    )
+
+
+def _positions(split: catalog.Split, options: Options) -> list[int]:
+    release, served = split.released, set(split.positions)
+    items = release.items.order_by("position")
+    if options.task_type:
+        items = items.filter(version__task_type=options.task_type)
+    rows = items.values_list("version__task__key", "position")
+    places = {key: position for key, position in rows if position in served}
+    kind = f"{options.task_type} task".strip()
+    where = "" if split.name == TRAIN else f" in the split {split.name}"
+    keys = list(dict.fromkeys(map(storable, options.task_ids))) or list(places)
+    if not keys:
+        raise InputError(f"Release {release.name} has no {kind}s{where}.")
+    for key in keys:
+        if key not in places:
+            raise InputError(f"Release {release.name} has no {kind} {shorten(key, 80)!r}{where}.")
+    if options.seed is not None:
+        # By id, so that a seed picks the same tasks from any release that has them, and a larger
+        # sample holds a smaller one.
+        keys.sort(key=lambda key: digest(f"{options.seed} {key}"))
+    limit = options.limit or (None if options.all_tasks or options.task_ids else 1)
+    return [places[key] for key in keys[:limit]]

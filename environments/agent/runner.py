@@ -13,15 +13,11 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from environments.agent import attempts
-from environments.agent.attempts import Rollout, end_attempt
-from environments.agent.conversations import DEPARTURES, Conversation, Model
+from environments.agent.attempts import CANCELLED, DIED, Lease, Rollout, end_attempt, take_lease
 from environments.agent.endpoint import agent_client, keep_to_one_endpoint, require_keys
-from environments.agent.episodes import OutageError
-from environments.agent.leases import CANCELLED, DIED, Lease, take_lease
-from environments.agent.loop import play
+from environments.agent.episodes import OutageError, ResearchEpisode, ScenarioEpisode
+from environments.agent.loop import DEPARTURES, Conversation, Model, play
 from environments.agent.plans import Plan
-from environments.agent.research_episode import ResearchEpisode
-from environments.agent.scenario_episode import ScenarioEpisode
 from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
 from grading.core.judges import server_judge
@@ -29,8 +25,8 @@ from grading.core.model_client import AccountError, ModelError
 from grading.costs import Bill, Line
 from grading.grades import judge_the_rest
 from runs.models import Episode, EpisodeStatus, Run
-from runs.regrade.late_grades import LateGrade, store_late_grade
 from runs.regrade.lease import grading_alone
+from runs.regrade.running import LateGrade, store_late_grade
 
 OUTAGES_IN_A_ROW = 5
 _BEAT_SECONDS = 0.5

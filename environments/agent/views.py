@@ -14,7 +14,7 @@ from adr_site.errors import AppError, ConflictError, InputError
 from environments.agent.endpoint import agent_host, require_keys
 from environments.agent.forms import StartForm, initial_for
 from environments.agent.jobs import cancel_run, may_cancel, planned_run, resume_run, start_run
-from environments.agent.planning import make_plan, warnings_about
+from environments.agent.plans import make_plan, warnings_about
 from environments.agent.status import Status, commonest_errors, status_of
 from runs.models import Run
 from tasks_app.content import SCENARIO

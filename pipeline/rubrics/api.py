@@ -15,10 +15,9 @@ from adr_site.jobs.api import JobSerializer, job_started
 from pipeline.rubrics.checking import Checking
 from pipeline.rubrics.generating import Generation
 from pipeline.rubrics.jobs import start_step
-from pipeline.rubrics.options import RUBRIC_TYPES, Options
 from pipeline.rubrics.problems import Kind
 from pipeline.rubrics.results import current_checks
-from pipeline.rubrics.steps import Step
+from pipeline.rubrics.steps import RUBRIC_TYPES, Options, Step
 from tasks_app.models import RubricCheck
 
 _PRICE_HELP = "Dollars for a million tokens, as `IN/OUT` or `IN/CACHED/OUT`."

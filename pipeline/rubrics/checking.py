@@ -18,10 +18,8 @@ from grading.grades import grade_answer
 from grading.models import Answer
 from pipeline.rubrics import problems
 from pipeline.rubrics.answers import find_answer, judged_wordings, keep_answer, reusable_answers
-from pipeline.rubrics.calls import Caller
-from pipeline.rubrics.options import Options
 from pipeline.rubrics.prompts import CLOSED_BOOK_INSTRUCTIONS, closed_book_request
-from pipeline.rubrics.steps import CHANGED, Rule, SkippedError, Step
+from pipeline.rubrics.steps import CHANGED, Caller, Options, Rule, SkippedError, Step
 from tasks_app.models import RubricCheck, TaskQuerySet, Version
 
 # The least that a sound rubric gives the reference, and the most that it gives a closed book.

@@ -7,11 +7,9 @@ from typing import Any, ClassVar
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
 from adr_site.text import count_of
-from pipeline.rubrics.batch import run_step
-from pipeline.rubrics.options import RUBRIC_TYPES, Options
-from pipeline.rubrics.reports import Plan, Report
 from pipeline.rubrics.results import failures_of
-from pipeline.rubrics.steps import Step
+from pipeline.rubrics.running import run_step
+from pipeline.rubrics.steps import RUBRIC_TYPES, Options, Plan, Report, Step
 
 _FAILURES_SHOWN = 20
 

@@ -3,7 +3,7 @@ from typing import Any
 from django import forms
 from django.conf import settings
 
-from pipeline.rubrics.options import MOST_TASKS, RUBRIC_TYPES
+from pipeline.rubrics.steps import MOST_TASKS, RUBRIC_TYPES
 
 _PRICE_HELP = "Dollars for a million tokens in/out, as 1/5."
 

@@ -14,9 +14,8 @@ from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from grading.core.model_client import Tuning
 from grading.costs import Bill
-from pipeline.rubrics.calls import Caller
 from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, Draft, read_rubric, rubric_request
-from pipeline.rubrics.steps import Rule, Step
+from pipeline.rubrics.steps import Caller, Rule, Step
 from tasks_app.changes import add_version
 from tasks_app.content import USUAL_RUBRIC_SIZE
 from tasks_app.models import Origin, Status, TaskQuerySet, Version

@@ -12,13 +12,11 @@ from adr_site.jobs.models import Job
 from adr_site.jobs.queue import save_result, start_job
 from adr_site.progress import Progress
 from adr_site.text import count_of
-from pipeline.rubrics.batch import run_step
 from pipeline.rubrics.checking import Checking
 from pipeline.rubrics.generating import Generation
-from pipeline.rubrics.options import Options
-from pipeline.rubrics.reports import Report
 from pipeline.rubrics.results import failures_of
-from pipeline.rubrics.steps import Step
+from pipeline.rubrics.running import run_step
+from pipeline.rubrics.steps import Options, Report, Step
 
 _FAILURES_SHOWN = 50
 

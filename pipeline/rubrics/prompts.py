@@ -7,7 +7,7 @@ from typing import Any
 from adr_site.errors import InputError
 from grading.core.model_client import BadReplyError, json_reply_format, object_schema
 from grading.core.words import content_words
-from pipeline.rubrics.passages import Passages
+from pipeline.rubrics.problems import Passages
 from tasks_app.content import USUAL_RUBRIC_SIZE, Content, Criterion, positive_points
 
 RUBRIC_INSTRUCTIONS = """\

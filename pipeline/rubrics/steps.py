@@ -2,20 +2,28 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
-from typing import ClassVar
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any, ClassVar
 
+from django.conf import settings
 from django.db.models import Exists, OuterRef, Q
 
+from adr_site.accounts.models import User
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError
-from grading.core.model_client import ModelError
-from grading.costs import Bill
+from adr_site.retries import Patience
+from adr_site.text import shorten
+from grading.core.judges import OFFLINE, Judge, server_judge
+from grading.core.judges.model import ModelJudge
+from grading.core.model_client import ModelClient, ModelError
+from grading.core.prices import Price, list_price, read_price
+from grading.costs import Bill, Line
 from pipeline.models import RubricWork
-from pipeline.rubrics.calls import Caller
-from pipeline.rubrics.options import RUBRIC_TYPES, Options
-from pipeline.rubrics.reports import Plan
 from tasks_app.changes import lock_tasks
+from tasks_app.content import USUAL_RUBRIC_SIZE
 from tasks_app.models import Status, Task, TaskQuerySet, Version
 
 HELD = "held back by a personal-data flag"
@@ -24,10 +32,118 @@ CHANGED = "changed by someone else during the run"
 
 # A reason to leave tasks out, and the condition that finds them.
 Rule = tuple[str, Q]
+# The types whose rubrics are written from a reference answer.
+RUBRIC_TYPES = tuple(USUAL_RUBRIC_SIZE)
+MOST_TASKS = 1_000_000
+_LONGEST_NAME = 200
+# Nobody is waiting on one call, so a rate limit is sat out.
+PATIENCE = Patience(failures=3, throttles=40, longest_wait=900)
 
 
 class SkippedError(ModelError):
     """The task must not be worked on any further. Verdicts that were paid for are still kept."""
+
+
+@dataclass
+class Options:
+    task_type: str = ""
+    limit: int | None = None
+    model: str = ""
+    price: str = ""
+    # For writing rubrics.
+    replace: bool = False
+    # For checking them.
+    judge: str = ""
+    judge_price: str = ""
+
+    def __post_init__(self) -> None:
+        self.model = self.model.strip() or settings.ADR_RUBRIC_MODEL
+        self.judge = self.judge.strip() or settings.ADR_JUDGE_MODEL
+        if self.limit is not None and not 1 <= self.limit <= MOST_TASKS:
+            raise InputError(f"The limit must be from 1 to {MOST_TASKS:,}, not {self.limit}.")
+        if self.model == OFFLINE:
+            raise InputError(f"{OFFLINE!r} is a judge, and cannot write. Name a language model.")
+        for name in (self.model, self.judge):
+            if len(name) > _LONGEST_NAME or not name.isprintable():
+                raise InputError(f"{shorten(name, 40)!r} is not the name of a model.")
+
+    @property
+    def prices(self) -> dict[str, Price | None]:
+        given = ((self.model, self.price), (self.judge, self.judge_price))
+        listed = {model: list_price(model) for model, _ in given}
+        return listed | {model: read_price(text) for model, text in given if text.strip()}
+
+
+@dataclass(frozen=True)
+class Caller:
+    by: User | None
+    bill: Bill
+    # Entered before every attempt, including the one after a long wait. It raises to refuse.
+    gate: Callable[[], AbstractAsyncContextManager[None]]
+
+    def client(self, model: str) -> ModelClient:
+        return ModelClient(
+            settings.OPENAI_API_KEY,
+            PATIENCE,
+            limit=self.gate,
+            on_usage=partial(self.bill.add, model),
+        )
+
+    def judge(self, name: str) -> Judge:
+        return server_judge(name) if name == OFFLINE else ModelJudge(name, self.client(name))
+
+
+@dataclass
+class Plan:
+    task_ids: list[int]
+    # How many tasks are left out, by reason.
+    skipped: Counter[str]
+    bill: Bill
+    # What this run cannot do, and why.
+    notes: list[str] = field(default_factory=list)
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "tasks": len(self.task_ids),
+            "skipped": dict(+self.skipped),
+            "cost": self.bill.as_record(),
+            "notes": self.notes,
+        }
+
+
+@dataclass
+class Report:
+    plan: dict[str, Any]
+    bill: Bill
+    done: int = 0
+    skipped: Counter[str] = field(default_factory=Counter)
+    failed_ids: list[int] = field(default_factory=list)
+    # Whatever else the step counts, by label.
+    counts: Counter[str] = field(default_factory=Counter)
+
+    @classmethod
+    def following(cls, plan: Plan, earlier: dict[str, Any] | None = None) -> "Report":
+        """A new report, or one that carries on from the record of a worker that died."""
+        if earlier is None:
+            return cls(plan.as_record(), Bill(plan.bill.prices), skipped=+plan.skipped)
+        lines = {model: Line(**line) for model, line in earlier["cost"]["models"].items()}
+        return cls(
+            earlier["plan"],
+            Bill(plan.bill.prices, lines),
+            done=earlier["done"],
+            skipped=Counter(earlier["plan"]["skipped"]),
+            counts=Counter(earlier["counts"]),
+        )
+
+    def as_record(self) -> dict[str, Any]:
+        return {
+            "plan": self.plan,
+            "done": self.done,
+            "skipped": dict(self.skipped),
+            "failed_ids": list(self.failed_ids),
+            "counts": dict(+self.counts),
+            "cost": self.bill.as_record(),
+        }
 
 
 class Step(ABC):

@@ -14,9 +14,8 @@ from pipeline.rubrics.checking import GOOD_CLOSED_BOOK, GOOD_REFERENCE, Checking
 from pipeline.rubrics.forms import CheckingForm, GenerationForm, StepForm
 from pipeline.rubrics.generating import Generation
 from pipeline.rubrics.jobs import start_step
-from pipeline.rubrics.options import Options
 from pipeline.rubrics.results import current_checks, problem_counts
-from pipeline.rubrics.steps import Step
+from pipeline.rubrics.steps import Options, Step
 from tasks_app.models import Task
 
 _STEPS: dict[str, tuple[type[Step], type[StepForm]]] = {

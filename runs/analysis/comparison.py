@@ -12,7 +12,7 @@ from runs.analysis.graders import Grader, bases, best_for_both, on_other_rubrics
 from runs.analysis.statistics import mean_with_interval
 from runs.analysis.summary import TaskResult, ToolUse, Totals, task_results, totals, with_tasks
 from runs.models import Run
-from runs.regrade.staleness import gradable_episodes, stale_episodes
+from runs.regrade.plan import gradable_episodes, stale_episodes
 
 # Below this, resampling has too little to draw from for its interval to be believed.
 FEW_TASKS = 5

@@ -10,7 +10,7 @@ from adr_site.api.requests import check_fields
 from adr_site.errors import InputError
 from adr_site.files.columns import listed
 from runs.audit.findings import FEWEST_EPISODES, Kind, judges_of
-from runs.audit.labels.sampling import LARGEST_SEED, LARGEST_SIZE, USUAL_SIZE
+from runs.audit.labels.labelling import LARGEST_SEED, LARGEST_SIZE, USUAL_SIZE
 from runs.audit.scope import Scope
 from runs.models import MAX_NAME_LENGTH, Run
 

@@ -1,4 +1,4 @@
-"""What a regrade has to do, worked out without calling a judge."""
+"""Which rubric each episode should be graded on today, and so what a regrade has to do."""
 
 from collections import defaultdict
 from collections.abc import Iterator
@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from django.conf import settings
-from django.db.models import Count, Q
+from django.db.models import Count, F, Q, QuerySet
 
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError, option
@@ -14,9 +14,8 @@ from grading.core.judges import OFFLINE, Finding, prompt_version_of
 from grading.grades import findings_by_answer
 from grading.models import Answer, Grade
 from runs.imports.drafts import DEFAULT_JUDGE
-from runs.models import Episode, Run
+from runs.models import Episode, EpisodeStatus, Run
 from runs.naming import clean_name
-from runs.regrade.staleness import gradable_episodes, stale_episodes, version_to_grade_on
 from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 
@@ -155,3 +154,30 @@ def _under(judge: tuple[str, str], targets: dict[Episode, Version]) -> dict[Epis
 def _is_withheld(version: Version) -> bool:
     """A released version is graded live whatever its flags, so it may be regraded too."""
     return not version.may_go_to_model() and not version.release_items.exists()
+
+
+def version_to_grade_on(episode: Episode) -> Version | None:
+    """The task's accepted version, if it is newer and asks the question that was answered.
+
+    A proposal counts only once it has been reviewed. None if there is no rubric to go by.
+    """
+    if episode.version is None or episode.task is None or episode.task_type == SCENARIO:
+        return None
+    last = episode.grade.version if episode.grade else episode.version
+    newest = episode.task.accepted or (None if last.criteria else episode.task.current)
+    if newest and newest.number > last.number and newest.question == last.question:
+        last = newest
+    return last if last.criteria else None
+
+
+def gradable_episodes(run: Run) -> QuerySet[Episode]:
+    """Those with an answer and a task, which no agent is waiting on. Scenarios are ARE's."""
+    answered = run.episodes.filter(answer__isnull=False, version__isnull=False)
+    return answered.exclude(status=EpisodeStatus.GRADING).exclude(task_type=SCENARIO)
+
+
+def stale_episodes(run: Run) -> QuerySet[Episode]:
+    return gradable_episodes(run).filter(
+        task__accepted__number__gt=F("grade__version__number"),
+        task__accepted__question=F("grade__version__question"),
+    )

@@ -3,8 +3,10 @@
 import asyncio
 from dataclasses import dataclass
 from datetime import datetime
+from enum import Enum, auto
 
 from django.conf import settings
+from django.db import transaction
 from django.utils import timezone
 
 from adr_site.db.access import in_db
@@ -16,12 +18,35 @@ from adr_site.text import count_of
 from grading.core.judges import OFFLINE, Judge, server_judge
 from grading.core.judging import Judgement, judge_answer
 from grading.core.model_client import AccountError
-from runs.regrade.late_grades import Effect, LateGrade, store_late_grade
+from grading.grades import store_grade
+from grading.models import Answer
+from runs.episodes import lock_episode, set_grade
+from runs.models import Episode
 from runs.regrade.lease import Lease, grading_alone
 from runs.regrade.plan import Plan, Work, batches, work_for
+from tasks_app.models import Version
+from tasks_app.redaction import redact_again
 
 # Nobody is waiting on a socket, so a rate limit can be sat out.
 _PATIENCE = Patience(throttles=30, longest_wait=600)
+
+
+class Effect(Enum):
+    STORED = auto()
+    # Stored, and the reward that the episode had is now another.
+    CHANGED = auto()
+    # Not stored: the answer is gone, or has been graded on a later version meanwhile.
+    OVERTAKEN = auto()
+
+
+@dataclass(frozen=True)
+class LateGrade:
+    episode_id: int
+    answer: Answer
+    version: Version
+    judgement: Judgement
+    # From before the episode and the version were read.
+    read_at: datetime
 
 
 @dataclass
@@ -113,3 +138,26 @@ def _count(result: Regraded, judgement: Judgement, effect: Effect) -> None:
     result.last_error = str(judgement.error or result.last_error)
     result.input_tokens += judgement.usage.input_tokens
     result.output_tokens += judgement.usage.output_tokens
+
+
+@transaction.atomic
+def store_late_grade(late: LateGrade) -> Effect:
+    try:
+        episode = lock_episode(late.episode_id)
+    except Episode.DoesNotExist:
+        return Effect.OVERTAKEN
+    if _is_overtaken(late, episode):
+        return Effect.OVERTAKEN
+    before = episode.reward
+    set_grade(episode, store_grade(late.answer, late.version, late.judgement))
+    episode.save()
+    redact_again(late.version.task_id, since=late.read_at)
+    return Effect.STORED if before in (None, episode.reward) else Effect.CHANGED
+
+
+def _is_overtaken(late: LateGrade, episode: Episode) -> bool:
+    if episode.answer_id != late.answer.pk:
+        return True
+    if (grade := episode.grade) is None:
+        return False
+    return grade.created_at >= late.read_at and grade.version.number > late.version.number

@@ -8,7 +8,7 @@ from grading.core.reward import Tally, tally
 from grading.corrections import corrected_met, notes, standing
 from grading.models import Correction, Grade, Verdict
 from runs.models import Episode
-from runs.regrade.staleness import version_to_grade_on
+from runs.regrade.plan import version_to_grade_on
 from runs.transcripts.evidence import has_quote
 from tasks_app.content import Criterion
 from tasks_app.models import Version

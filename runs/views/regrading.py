@@ -12,9 +12,8 @@ from runs.models import MAX_NAME_LENGTH, Run
 from runs.naming import run_numbered
 from runs.regrade.gradings import choose_grading, gradings_of
 from runs.regrade.job import start_regrade
-from runs.regrade.plan import Plan, own_judge, plan_regrade
+from runs.regrade.plan import Plan, gradable_episodes, own_judge, plan_regrade, stale_episodes
 from runs.regrade.running import judge_for
-from runs.regrade.staleness import gradable_episodes, stale_episodes
 
 
 class RegradeForm(forms.Form):

@@ -4,8 +4,8 @@ from dataclasses import asdict
 
 from adr_site.jobs.kinds import all_kinds
 from adr_site.jobs.models import Job
-from pipeline.rubrics.options import Options
-from runs.audit.labels.sampling import draw_sample
+from pipeline.rubrics.steps import Options
+from runs.audit.labels.labelling import draw_sample
 from runs.audit.scope import Scope
 from tests.support.accounts import account
 from tests.support.episodes import make_episode

@@ -9,7 +9,7 @@ from django.utils import timezone
 from environments.models import Session
 from grading.models import Answer, Correction, Grade
 from operations.database import database_bytes
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample
 from runs.audit.scope import Scope
 from runs.export import episode_records
 from runs.models import Body, Episode, Run, Step

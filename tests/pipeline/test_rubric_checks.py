@@ -6,7 +6,7 @@ from django.db import connection
 
 from grading.models import Answer, Verdict
 from pipeline.rubrics.checking import Checking
-from pipeline.rubrics.options import Options
+from pipeline.rubrics.steps import Options
 from tasks_app import changes
 from tasks_app.content import Criterion
 from tasks_app.models import Origin, RubricCheck

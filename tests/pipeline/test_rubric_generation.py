@@ -11,7 +11,7 @@ from django.core.management import CommandError, call_command
 from django.db import connection
 
 from pipeline.models import RubricWork
-from pipeline.rubrics.batch import FAILURES_IN_A_ROW
+from pipeline.rubrics.running import FAILURES_IN_A_ROW
 from tasks_app import changes
 from tasks_app.content import Criterion
 from tasks_app.flags.flagging import dismiss_flag, reopen_flag

@@ -6,8 +6,7 @@ from adr_site.errors import InputError
 from grading.core.model_client import Usage
 from grading.core.prices import Price, in_dollars, list_price, read_price
 from grading.costs import Bill
-from pipeline.rubrics.passages import Passages
-from pipeline.rubrics.problems import wording_problems
+from pipeline.rubrics.problems import Passages, wording_problems
 from tasks_app.content import Content, Criterion
 
 QUESTION = "Who built the Kessel bridge over the Oder, which opened in 1931?"

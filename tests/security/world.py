@@ -14,8 +14,7 @@ from grading.core.judges import Finding
 from grading.models import Correction
 from pipeline.exports.uploads import begin_upload
 from review.decisions import record_review
-from runs.audit.labels.labelling import finish_labelling, set_label
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample, finish_labelling, set_label
 from runs.audit.scope import Scope
 from runs.models import Step
 from tasks_app.changes import create_tasks

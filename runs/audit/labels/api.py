@@ -17,11 +17,10 @@ from adr_site.api.base import validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.audit.labels import labelling
 from runs.audit.labels import serializers as shapes
-from runs.audit.labels.disagreements import disagreement_records, disagreements
 from runs.audit.labels.exporting import write_labels
 from runs.audit.labels.jobs import start_import, start_scoring
-from runs.audit.labels.report import agreement_report
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample
+from runs.audit.labels.report import agreement_report, disagreement_records, disagreements
 from runs.audit.labels.sets import delete_label_set, get_label_set, label_sets
 from runs.audit.models import LabelSet
 from runs.audit.queries import NewSampleSerializer, read_query, scope_of

@@ -1,16 +1,34 @@
 """Each judge against the labellers' majority, and the labellers against each other."""
 
 from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any
 
+from django.db.models import F
+
+from adr_site.errors import InputError
+from adr_site.files.columns import listed
+from adr_site.text import count_of
 from grading.core.judges import OFFLINE
-from runs.audit.agreement import Agreement, Pair, agreement
-from runs.audit.labels.opinions import JudgeKey, Opinion, opinions_on, settled, votes_on
-from runs.audit.models import Item, LabelSet
+from runs.analysis.statistics import Estimate
+from runs.audit.agreement import Agreement, Pair, agreement, majority
+from runs.audit.examples import episode_address
+from runs.audit.models import Choice, Item, Label, LabelSet, Ruling
+from runs.models import Episode
 
 # A crowd has thousands of pairs. Those with the most items in common are given.
 _MOST_PAIRS = 28
+# A judge's name and the version of its prompt.
+JudgeKey = tuple[str, str]
+
+
+@dataclass(frozen=True)
+class Opinion:
+    # None where the judge failed.
+    met: bool | None
+    reasoning: str
 
 
 @dataclass(frozen=True)
@@ -103,3 +121,132 @@ def _pairs(
         for first, second in combinations(cast, 2):
             pairs[first, second].append((items[item_id].answer_id, cast[first], cast[second]))
     return pairs
+
+
+def votes_on(label_set: LabelSet) -> dict[int, dict[int, bool]]:
+    """By item, then by labeller. "Cannot tell" is no vote, so an item may have none."""
+    votes: dict[int, dict[int, bool]] = {}
+    labels = Label.objects.filter(item__label_set=label_set).order_by("labeller")
+    for item_id, labeller_id, choice in labels.values_list("item", "labeller", "choice"):
+        cast = votes.setdefault(item_id, {})
+        if choice != Choice.UNSURE:
+            cast[labeller_id] = choice == Choice.MET
+    return votes
+
+
+def settled(votes: dict[int, dict[int, bool]]) -> dict[int, bool]:
+    """The majority's label, for the items that have one."""
+    labels = {item_id: majority(cast.values()) for item_id, cast in votes.items()}
+    return {item_id: label for item_id, label in labels.items() if label is not None}
+
+
+def opinions_on(label_set: LabelSet) -> dict[JudgeKey, dict[int, Opinion]]:
+    """By judge, then by item. Verdicts that grading has paid for count, uncorrected."""
+    rulings = Ruling.objects.filter(item__label_set=label_set)
+    graded = label_set.items.filter(
+        answer__grades__version__question=F("question"),
+        answer__grades__verdicts__wording=F("wording"),
+    )
+    rows = [
+        *rulings.values_list("item", "judge", "prompt_version", "met", "reasoning"),
+        *graded.order_by("answer__grades__pk").values_list(
+            "pk",
+            "answer__grades__judge",
+            "answer__grades__prompt_version",
+            "answer__grades__verdicts__met",
+            "answer__grades__verdicts__reasoning",
+        ),
+    ]
+    opinions: dict[JudgeKey, dict[int, Opinion]] = defaultdict(dict)
+    for item_id, judge, prompt_version, met, reasoning in rows:
+        opinions[judge, prompt_version][item_id] = Opinion(met, reasoning)
+    return dict(sorted(opinions.items()))
+
+
+@dataclass(frozen=True)
+class Disagreement:
+    item_id: int
+    judge: JudgeKey
+    opinion: Opinion
+
+
+def disagreements(label_set: LabelSet, judge: str = "") -> list[Disagreement]:
+    truth, opinions = settled(votes_on(label_set)), opinions_on(label_set)
+    judges = dict.fromkeys(name for name, _ in opinions)
+    if judge and judge not in judges:
+        raise InputError(f"{judge!r} has not judged this set. Its judges are: {listed(judges)}.")
+    found = [
+        Disagreement(item_id, key, opinion)
+        for key, said in opinions.items()
+        if judge in ("", key[0])
+        for item_id, opinion in said.items()
+        if item_id in truth and opinion.met == (not truth[item_id])
+    ]
+    return sorted(found, key=lambda one: one.item_id)
+
+
+def disagreement_records(page: Sequence[Disagreement]) -> list[dict[str, Any]]:
+    chosen = Item.objects.filter(pk__in={one.item_id for one in page})
+    items = chosen.select_related("answer").prefetch_related("labels__labeller").in_bulk()
+    episodes = Episode.objects.listed().filter(answer__in=chosen.values("answer"))
+    uids = dict(episodes.values_list("answer", "uid"))
+    records = []
+    for one in page:
+        item = items[one.item_id]
+        uid = uids.get(item.answer_id)
+        record = {
+            "number": item.number,
+            "question": item.question,
+            "answer": item.answer.text,
+            "criterion": item.wording,
+            "is_penalty": item.is_penalty,
+            "judge": one.judge[0],
+            "prompt_version": one.judge[1],
+            "met": one.opinion.met,
+            "reasoning": one.opinion.reasoning,
+            "error": "lenient" if is_lenient(item, bool(one.opinion.met)) else "strict",
+            "labels": [
+                {"labeller": label.labeller.name, "label": label.choice}
+                for label in sorted(item.labels.all(), key=lambda label: label.labeller_id)
+            ],
+            "episode": episode_address(uid, item.criterion_id) if uid else None,
+        }
+        records.append(record)
+    return records
+
+
+def report_lines(report: Report) -> Iterator[str]:
+    yield (
+        f"{report.name}: {count_of(report.items, 'item')}, {report.settled:,} with a majority "
+        f"({report.met:,} met) and {report.unsettled:,} labelled without one."
+    )
+    if report.credit:
+        yield f"Credit: {report.credit}"
+    if report.judges:
+        yield "Each judge against the majority, with 95% intervals:"
+    for score in report.judges:
+        kind = "matches words" if score.is_offline else f"prompt {score.prompt_version or '?'}"
+        yield f"  {score.judge} ({kind}): {_figures(score.agreement)}"
+        yield (
+            f"    Errors: {score.lenient:,} lenient, {score.strict:,} strict. "
+            f"Left out: {score.failed:,} failed, {score.not_judged:,} not judged."
+        )
+        if score.failure:
+            yield f"    One failure: {score.failure}"
+    if report.labeller_pairs:
+        yield "The labellers against each other, with 95% intervals:"
+    for pair in report.labeller_pairs:
+        yield f"  {pair.first} and {pair.second}: {_figures(pair.agreement)}"
+    if report.pairs_left_out:
+        yield f"  And {count_of(report.pairs_left_out, 'pair')} with fewer items in common."
+
+
+def _figures(found: Agreement) -> str:
+    return f"kappa {_figure(found.kappa)}, macro-F1 {_figure(found.macro_f1)}, n = {found.count:,}"
+
+
+def _figure(estimate: Estimate | None) -> str:
+    if estimate is None:
+        return "undefined"
+    span = "{:.2f} to {:.2f}".format(*estimate.interval) if estimate.interval else "no interval"
+    return f"{estimate.value:.2f} ({span})"

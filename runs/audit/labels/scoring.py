@@ -19,7 +19,7 @@ from grading.core.model_client import AccountError, ModelError
 from grading.core.prices import list_price
 from grading.core.reasoning import split_reasoning
 from grading.costs import Bill
-from runs.audit.labels.opinions import opinions_on, settled, votes_on
+from runs.audit.labels.report import opinions_on, settled, votes_on
 from runs.audit.models import Item, LabelSet, Ruling
 from runs.naming import clean_name
 from tasks_app.models import Flag

@@ -14,10 +14,9 @@ from adr_site.errors import AppError
 from adr_site.web.paging import page_of
 from runs.audit.findings import judges_of
 from runs.audit.labels import labelling
-from runs.audit.labels.disagreements import disagreement_records, disagreements
 from runs.audit.labels.jobs import start_import, start_scoring
-from runs.audit.labels.report import agreement_report
-from runs.audit.labels.sampling import LARGEST_SIZE, USUAL_SIZE, draw_sample
+from runs.audit.labels.labelling import LARGEST_SIZE, USUAL_SIZE, draw_sample
+from runs.audit.labels.report import agreement_report, disagreement_records, disagreements
 from runs.audit.labels.serializers import (
     JudgeChoiceSerializer,
     LabelChoiceSerializer,

@@ -8,8 +8,7 @@ from playwright.sync_api import expect
 
 from adr_site.jobs.models import Job
 from adr_site.jobs.recovery import recover_jobs
-from environments.agent.attempts import Rollout
-from environments.agent.leases import take_lease
+from environments.agent.attempts import Rollout, take_lease
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from runs.models import Run

@@ -3,8 +3,7 @@ from datetime import date
 
 import pytest
 
-from environments.agent.planning import make_plan
-from environments.agent.plans import Options
+from environments.agent.plans import Options, make_plan
 from runs.models import Episode, Run
 from tasks_app.releases.cutting import cut_release
 from tests.environments.agent.helpers import MODEL, failing_run, outcomes, run_agent

@@ -10,9 +10,8 @@ from django.utils import timezone
 
 from adr_site.errors import ConflictError
 from environments.agent import attempts
-from environments.agent.attempts import Rollout, ungraded_episodes
+from environments.agent.attempts import Rollout, take_lease, ungraded_episodes
 from environments.agent.jobs import cancel_run, create_run
-from environments.agent.leases import take_lease
 from environments.agent.models import Control
 from environments.agent.plans import Options, Plan
 from environments.agent.runner import OUTAGES_IN_A_ROW

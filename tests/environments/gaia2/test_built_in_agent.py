@@ -2,8 +2,7 @@ import pytest
 
 from benchmarks.gaia2_scenarios import SAY, WAIT, ordered, question, timed
 from environments.agent.jobs import create_run
-from environments.agent.planning import make_plan
-from environments.agent.plans import Options, Plan
+from environments.agent.plans import Options, Plan, make_plan
 from environments.agent.runner import play_run
 from environments.agent.status import status_of
 from environments.gaia2.splits import save_split

@@ -1,6 +1,6 @@
 import pytest
 
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample
 from runs.audit.scope import Scope
 from tests.support.episodes import make_episode
 from tests.support.tasks import make_task

@@ -10,9 +10,8 @@ from hypothesis import strategies as st
 
 from adr_site.files.options import ReadOptions
 from grading.models import Answer
-from runs.audit.labels.labelling import set_label
+from runs.audit.labels.labelling import draw_sample, set_label
 from runs.audit.labels.rows import read_label_rows
-from runs.audit.labels.sampling import draw_sample
 from runs.audit.models import Item, Label, LabelSet, Ruling
 from runs.audit.scope import Scope
 from tasks_app.redaction import redact_task

@@ -6,7 +6,7 @@ import pytest
 from grading.core.judges import Finding
 from grading.models import Correction, Grade
 from runs.audit import urls
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample
 from runs.audit.models import Item, LabelSet
 from runs.audit.scope import Scope
 from runs.models import Episode

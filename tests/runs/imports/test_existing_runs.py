@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from grading.models import Answer, Grade
-from runs.audit.labels.sampling import draw_sample
+from runs.audit.labels.labelling import draw_sample
 from runs.audit.scope import Scope
 from runs.imports.models import Receipt, Staging
 from runs.models import Episode, Run, Step

@@ -13,12 +13,11 @@ from adr_site import config
 from adr_site.commands import AdrCommand
 from adr_site.errors import AppError, InputError, UnavailableError
 from adr_site.jobs.kinds import Cancelled
-from environments.agent.conversations import APIS
+from environments.agent.attempts import CANCELLED
 from environments.agent.endpoint import forget_endpoint
 from environments.agent.jobs import create_run, require_resumable
-from environments.agent.leases import CANCELLED
-from environments.agent.planning import check_number, warnings_about
-from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options
+from environments.agent.loop import APIS
+from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options, check_number, warnings_about
 from environments.agent.printing import Printer, StepPrinter, summary
 from environments.agent.runner import play_run
 from environments.agent.status import State, status_of

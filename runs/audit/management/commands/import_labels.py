@@ -6,9 +6,8 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.files.options import add_reading_arguments, reading_options
 from adr_site.text import storable
 from runs.audit.labels.importing import import_labels
-from runs.audit.labels.report import agreement_report
+from runs.audit.labels.report import agreement_report, report_lines
 from runs.audit.labels.sets import get_label_set
-from runs.audit.labels.wording import report_lines
 
 
 class Command(AdrCommand):

@@ -5,10 +5,9 @@ from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
-from runs.audit.labels.report import agreement_report
+from runs.audit.labels.report import agreement_report, report_lines
 from runs.audit.labels.scoring import judge_named, score_judge
 from runs.audit.labels.sets import label_set_named
-from runs.audit.labels.wording import report_lines
 
 
 class Command(AdrCommand):

@@ -4,10 +4,15 @@ import asyncio
 import uuid
 from collections.abc import AsyncIterator, Callable, Iterator
 from contextlib import asynccontextmanager
+from datetime import timedelta
 from functools import partial
 from typing import Any
+from uuid import UUID
 
 from django.conf import settings
+from django.db import transaction
+from django.db.models import Q
+from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
 from adr_site.db.access import in_db
@@ -17,11 +22,37 @@ from adr_site.loops import run_async
 from adr_site.progress import Progress
 from adr_site.text import count_of
 from grading.core.model_client import AccountError, ModelError
-from pipeline.rubrics import claims
-from pipeline.rubrics.calls import Caller
-from pipeline.rubrics.reports import Plan, Report
-from pipeline.rubrics.steps import SkippedError, Step
-from tasks_app.models import Version
+from pipeline.models import RubricWork
+from pipeline.rubrics.steps import Caller, Plan, Report, SkippedError, Step
+from tasks_app.models import Task, Version
+from tasks_app.redaction import scrubber_for
+
+# A run that follows a killed one waits this long, at most, for the tasks that it held.
+_LIFETIME = timedelta(seconds=5)
+
+
+@transaction.atomic
+def take_claim(task_id: int, run: UUID) -> bool:
+    if not Task.objects.filter(pk=task_id).exists():
+        return True  # There is nothing to wait for, and the run will find nothing to do.
+    RubricWork.objects.get_or_create(task_id=task_id)
+    free = RubricWork.objects.filter(Q(claim=None) | Q(claim_expires_at__lt=Now()), task=task_id)
+    return bool(free.update(claim=run, claim_expires_at=Now() + _LIFETIME))
+
+
+def renew_claims(run: UUID) -> None:
+    RubricWork.objects.filter(claim=run).update(claim_expires_at=Now() + _LIFETIME)
+
+
+def release_claim(task_id: int, run: UUID, error: str) -> None:
+    # The task may have been redacted while the call that failed was on its way.
+    error = error and scrubber_for(Task(pk=task_id))(error)
+    RubricWork.objects.filter(task=task_id, claim=run).update(claim=None, error=error)
+
+
+def release_claims(run: UUID) -> None:
+    RubricWork.objects.filter(claim=run).update(claim=None)
+
 
 Save = Callable[[dict[str, Any]], None]
 
@@ -71,7 +102,7 @@ class _Batch:
                 ended, lanes = await asyncio.wait(lanes, timeout=_TICK_SECONDS)
                 for lane in ended:
                     lane.result()
-                await in_db(claims.renew_claims, self._id)
+                await in_db(renew_claims, self._id)
                 await in_db(save, self._report.as_record())
                 self._tell(progress, total)
                 grace -= _TICK_SECONDS if self.stop else 0
@@ -79,7 +110,7 @@ class _Batch:
             for lane in lanes:
                 lane.cancel()
             await asyncio.gather(*lanes, return_exceptions=True)
-            await in_db(claims.release_claims, self._id)
+            await in_db(release_claims, self._id)
             await in_db(save, self._report.as_record())
 
     def _tell(self, progress: Progress, total: int) -> None:
@@ -93,12 +124,12 @@ class _Batch:
             if not await self._claim(task_id):
                 return
             error = await self._work_on(task_id)
-            await in_db(claims.release_claim, task_id, self._id, error)
+            await in_db(release_claim, task_id, self._id, error)
 
     async def _claim(self, task_id: int) -> bool:
         """Wait for any other run to finish with the task. False if this one stops first."""
         while not self.stop:
-            if await in_db(claims.take_claim, task_id, self._id):
+            if await in_db(take_claim, task_id, self._id):
                 return True
             await asyncio.sleep(_TICK_SECONDS)
         return False
