@@ -127,7 +127,7 @@ def test_pages_show_an_agents_text_as_text(serve, pages_as):
     addresses = [one.get_absolute_url() for one in (episode, finished, episode.run, episode.task)]
     addresses += [
         f"/runs/compare/{episode.uid}/{finished.uid}/",
-        "/tasks/?type=gaia2",
+        "/tasks/?task_type=gaia2",
         "/scenarios/",
     ]
     for address in [
@@ -209,5 +209,6 @@ def test_a_run_of_scenarios_shows_no_web_tools(serve, pages_as):
     serve(timed())
     run = play_here("timed", timed_script(3000)).run
     page = pages_as("researcher").get(run.get_absolute_url()).text
-    assert "Played on" in page
+    assert "Contacts__delete_contact" in page
+    assert run.episodes.get().release.name in page
     assert "fetches" not in page.lower()
