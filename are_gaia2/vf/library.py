@@ -10,10 +10,9 @@ from dataclasses import dataclass
 from are_gaia2.errors import SourceError
 from are_gaia2.install import install
 from are_gaia2.pool import Scenario
-from are_gaia2.scenarios import ScenarioFile
+from are_gaia2.scenarios import ScenarioFile, choose
 from are_gaia2.settings import Settings
 from are_gaia2.sources import is_data_set, read_scenarios
-from are_gaia2.splits import choose
 
 _packed: dict[str, bytes] = {}
 _reading = threading.Lock()

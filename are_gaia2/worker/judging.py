@@ -1,7 +1,8 @@
-"""ARE's judge, with its model's replies passed through us and the stricter check of free text."""
+"""How an episode ends: ARE's verdict, our stricter check of free text, and the reward."""
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from are.simulation.types import EventType
@@ -9,8 +10,14 @@ from are.simulation.validation.constants import CheckerType
 
 from are_gaia2.key_words import holds_key_words
 from are_gaia2.reasoning import split_reasoning
-from are_gaia2.records import SEND_MESSAGE, ModelReply, ModelRequest
+from are_gaia2.records import SEND_MESSAGE, ModelReply, ModelRequest, Moment
+from are_gaia2.reward import reward
+from are_gaia2.settings import Settings
+from are_gaia2.worker import oracle
+from are_gaia2.worker.loading import Loaded
 from are_gaia2.worker.oracle import Expected
+from are_gaia2.worker.verdicts import Comparison
+from are_gaia2.worker.world import OutOfTime, World
 
 # ARE accepts only this spelling, and takes any other reply for a failure by the agent.
 MARKER = re.compile(r"\[\[\s*(success|failure|true|false)\s*\]\]", re.IGNORECASE)
@@ -24,7 +31,7 @@ class _NotAskedError(Exception):
     pass
 
 
-class Engine:
+class JudgeModel:
     """What ARE's LLM checkers call. Each question is put to the model once."""
 
     def __init__(self, ask: Callable[[ModelRequest], ModelReply]) -> None:
@@ -118,7 +125,7 @@ def _text(value: Any) -> str:
     return " ".join(map(_text, value.values())) if isinstance(value, dict) else str(value or "")
 
 
-def fault(judge: Any, expected: list[Expected], strict: bool, item: Expected, call: Any) -> str:
+def _fault(judge: Any, expected: list[Expected], strict: bool, item: Expected, call: Any) -> str:
     """What ARE's checkers hold against a call's arguments. Close the engine first."""
     given, wanted = call.get_args(), item.event.get_args()
     tool_judge = tool_judges(judge)[item.event.tool_name]
@@ -149,3 +156,89 @@ def differences(names: list[str], given: Any, wanted: Any) -> str:
     return " ".join(
         f"{name} is {given.get(name)!r:.200}, not {wanted[name]!r:.200}." for name in names
     )
+
+
+class Referee:
+    def __init__(self, loaded: Loaded, settings: Settings, engine: JudgeModel) -> None:
+        self._loaded, self._settings, self._engine = loaded, settings, engine
+        self._judge = loaded.judge
+        self.expected = oracle.expected_of(loaded)
+        self.described = oracle.describe(self.expected, loaded)
+        self.turns: int = self._judge.state.nb_turns if self._judge else 1
+        self.asks_only_for_text = all(item.tool == SEND_MESSAGE for item in self.expected)
+        # ARE's scripted judge ignores free text, so it would pay any answer to a question. An
+        # ambiguous request is passed by asking back, in any words, instead of acting.
+        is_question = self.asks_only_for_text and loaded.capability != "ambiguity"
+        self._is_strict = settings.strict_text or (
+            is_question and settings.judge_mode == "scripted"
+        )
+        if self._judge:
+            demand_verdicts(self._judge)
+            if self._is_strict:
+                check_text_strictly(self._judge, self.expected)
+
+    def decide(self, world: World, last_turn: int) -> dict[str, Any]:
+        """The judged fields of a Result, or JudgeError. Only once: judging changes the judge."""
+        # A demo is checked once all its events are over. Events after the oracle's last message
+        # make a turn for ARE, which an agent passes by leaving them alone.
+        if not self._judge or self.expected[-1].turn < last_turn < self.turns:
+            with suppress(OutOfTime):
+                world.run_until(lambda: world.env.get_next_event_time() is None)
+        success, rationale = self._validate(world) if self._judge else self._validate_demo(world)
+        self._engine.is_closed = True
+
+        def fault(item: oracle.Expected, call: Any) -> str:
+            if self._judge:
+                try:
+                    return _fault(self._judge, self.expected, self._is_strict, item, call)
+                except Exception as error:  # ARE stopped before this pair, and its verdict stands.
+                    return f"The arguments cannot be compared: {error}"
+            given, wanted = call.get_args(), item.arguments
+            wrong = [name for name in wanted if not success and given.get(name) != wanted[name]]
+            return differences(wrong, given, wanted)
+
+        comparison = Comparison(world, self.expected, self._judge, fault, last_turn)
+        calls = [self._counted_as(event) for event in comparison.writes]
+        wanted = [self._counted_as(item.event) for item in self.expected]
+        return {
+            "success": success,
+            "reward": reward(self._settings.reward_mode, success, calls, wanted),
+            "rationale": "" if success else rationale,
+            "verdicts": comparison.verdicts(self.described),
+            "extra_writes": comparison.extra_writes(),
+            "timeline": comparison.windows(),
+        }
+
+    def _counted_as(self, event: Any) -> str:
+        return event.tool_name if self._judge else oracle.tool_of(event)
+
+    def _validate(self, world: World) -> tuple[bool, str]:
+        result = self._loaded.scenario.validate(world.env)
+        if result.exception is not None:
+            raise JudgeError(str(result.exception) or repr(result.exception))
+        return bool(result.success), str(result.rationale).strip()
+
+    def _validate_demo(self, world: World) -> tuple[bool, str]:
+        # Here `exception` is no error: it is how a demo gives its reason.
+        result = self._loaded.scenario.validate(world.env)
+        return bool(result.success), str(result.exception or "The demo's own check failed.")
+
+
+def happenings(world: World) -> list[Moment]:
+    """The user's messages and the scenario's events so far, and the deadline."""
+    moments = [
+        Moment(
+            kind="user" if event.function_name() == "send_message_to_agent" else "event",
+            at=world.offset(event.event_time),
+            label=_label(event),
+        )
+        for event in world.log.list_view()
+        if event.event_type in (EventType.USER, EventType.ENV)
+    ]
+    return [*moments, Moment(kind="deadline", at=world.offset(world.deadline), label="Time is up")]
+
+
+def _label(event: Any) -> str:
+    if event.function_name() == "send_message_to_agent":
+        return f"{event.get_args()['content']:.200}"
+    return oracle.tool_of(event) + (" (failed)" if event.failed() else "")

@@ -14,7 +14,7 @@ from are_gaia2.errors import Gaia2Error, ScenarioError, UsageRequiredError
 from are_gaia2.records import ModelReply, ModelRequest
 from are_gaia2.scenarios import digest_of
 from are_gaia2.settings import Settings
-from are_gaia2.worker import ambient, patches
+from are_gaia2.worker import ambient, files
 from are_gaia2.worker.inspection import inspect
 from are_gaia2.worker.session import ACTION, Ask, Session
 
@@ -23,7 +23,8 @@ MAX_TEXTS = 32
 
 
 def serve(requests: IO[str], answers: IO[str], max_episodes: int, call_seconds: float) -> None:
-    patches.apply()
+    ambient.patch_are()
+    files.confine()
     gc.freeze()  # Or every collection would walk through all that ARE has imported.
     gc.set_threshold(20_000, 1, 1)  # A load makes that many objects, and nearly all are kept.
     worker = Worker(max_episodes)

@@ -1,7 +1,7 @@
 """One live episode: actions go in, the clock moves, and observations and log entries come out."""
 
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from pydantic import TypeAdapter
@@ -18,6 +18,7 @@ from are_gaia2.records import (
     LogEntry,
     ModelReply,
     ModelRequest,
+    Opening,
     Result,
     Step,
     Usage,
@@ -25,12 +26,9 @@ from are_gaia2.records import (
 from are_gaia2.scenarios import digest_of
 from are_gaia2.settings import Settings
 from are_gaia2.worker import ambient, app_agents, files, tools
-from are_gaia2.worker.briefing import opening_of
-from are_gaia2.worker.judging import Engine, JudgeError
+from are_gaia2.worker.judging import JudgeError, JudgeModel, Referee, happenings
 from are_gaia2.worker.loading import Loaded, load
-from are_gaia2.worker.meter import Meter
-from are_gaia2.worker.referee import Referee, happenings
-from are_gaia2.worker.world import OutOfTime, World, stamp
+from are_gaia2.worker.world import Meter, Notification, OutOfTime, World, stamp
 
 Ask = Callable[[ModelRequest], ModelReply]
 ACTION: TypeAdapter[Action] = TypeAdapter(Action)
@@ -42,6 +40,20 @@ ENDINGS: dict[Ending, str] = {
     "out_of_turns": "There are no turns left.",
     "error": "The episode cannot be judged, through no fault of yours. It has no reward.",
 }
+
+
+INSTRUCTIONS = """\
+You are the user's assistant, and you act for them through their apps. It is now {now} UTC.
+
+- Do what the user asks and no more. Reading is harmless, but change nothing that they did not \
+ask you to change.
+- A message to the user ({send}) hands the conversation back to them. Send one only when you \
+have done everything that can be done for now, or cannot go on without them. Never send progress \
+notes.
+- Time passes while you think and while you call tools, and things happen meanwhile. \
+Notifications and further messages from the user come with tool results.
+- To wait for something, for the user or until a certain time, call {wait}.
+- You have {duration:g} seconds and {turns} turns in all."""
 
 
 class Session:
@@ -60,7 +72,7 @@ class Session:
             raise
 
     def _open(self, text: str) -> None:
-        engine = Engine(lambda request: self._ask(request))
+        engine = JudgeModel(lambda request: self._ask(request))
         self.loaded = loaded = load(text, self.settings, engine)
         self.referee = Referee(loaded, self.settings, engine)
         self.world = world = _world_at_the_request(loaded)
@@ -254,3 +266,18 @@ def _text_of(action: Action) -> str:
         return ""
     given = call.arguments
     return call.tool + (given if isinstance(given, str) else json.dumps(given, ensure_ascii=False))
+
+
+def opening_of(
+    world: World, notes: list[Notification], offered: Iterable[Any], duration: float, turns: int
+) -> Opening:
+    """`notes` are what has arrived up to the user's first message."""
+    left = world.deadline - world.now
+    return Opening(
+        instructions=INSTRUCTIONS.format(
+            now=stamp(world.now), send=SEND_MESSAGE, wait=WAIT, duration=left, turns=turns
+        ),
+        prompt="\n\n".join(note.text if note.from_user else str(note) for note in notes),
+        tools=[tools.describe(tool) for tool in offered],
+        duration=duration,
+    )

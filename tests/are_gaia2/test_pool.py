@@ -166,7 +166,7 @@ def test_a_failed_installation_says_why_and_does_not_count(monkeypatch, tmp_path
 
 def test_the_interface_imports_neither_are_nor_verifiers_nor_django():
     program = (
-        "import sys, are_gaia2.pool, are_gaia2.sources, are_gaia2.splits\n"
+        "import sys, are_gaia2.pool, are_gaia2.sources, are_gaia2.scenarios\n"
         "print({'are', 'verifiers', 'django', 'pyarrow'} & set(sys.modules))"
     )
     assert subprocess.check_output([sys.executable, "-c", program], text=True) == "set()\n"

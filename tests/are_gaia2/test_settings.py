@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from pydantic import ValidationError
 
 from are_gaia2.errors import SourceError
+from are_gaia2.scenarios import choose
 from are_gaia2.settings import Settings
-from are_gaia2.splits import choose
 
 TRAIN = Settings(scenario_split="execution_adr1/train")
 HELD_OUT = Settings(scenario_split="execution_adr1/heldout")
