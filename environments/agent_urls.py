@@ -3,7 +3,7 @@
 from django.urls import include, path, re_path
 
 from environments.rest import views as rest
-from environments.rollouts import agent_views as uploader
+from environments.rollouts import views as uploader
 
 _ENVIRONMENT = r"^v1/environments/[^/]+/(?P<name>[^/]+)"
 

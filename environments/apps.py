@@ -11,7 +11,7 @@ from tasks_app.pinning import cutoffs_pinned
 class EnvironmentsConfig(AdrAppConfig):
     default = True
     name = "environments"
-    housekeeping = ["environments.expiry.expire_sessions"]
+    housekeeping = ["environments.sessions.expire_sessions"]
 
     def ready(self) -> None:
         cutoffs_pinned.connect(_check_pinned)

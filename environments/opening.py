@@ -1,5 +1,6 @@
-"""Opening a session, which starts its episode."""
+"""Opening a session, which starts its episode in a run."""
 
+import re
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
@@ -12,14 +13,13 @@ from adr_site.text import digest
 from environments import catalog
 from environments.base import TRAIN, Environment, Opening, SessionRequest
 from environments.callers import Caller
-from environments.daily_runs import join_daily_run
 from environments.keys import Keys, seal
 from environments.limits import check_room_for_session
 from environments.models import Session
 from environments.sessions import get_session, is_taken, log_when_stored, was_opened_by
 from runs.episodes import new_episode
 from runs.models import Run
-from runs.naming import join_run
+from runs.naming import daily_run_name, join_run
 from tasks_app.models import ReleaseItem
 
 
@@ -85,3 +85,19 @@ def _run_to_join(caller: Caller, request: SessionRequest, environment: Environme
     if request.run:
         return join_run(request.run, caller.user)
     return join_daily_run(caller, environment)
+
+
+def join_daily_run(caller: Caller, environment: Environment) -> Run:
+    """Agents that name no run get one for each token, day and environment."""
+    return join_run(daily_run_name(caller.token) + _suffix(environment), caller.user)
+
+
+def is_daily_run(run: Run) -> bool:
+    who = rf"{re.escape(str(run.created_by))} \S+" if run.created_by else "open"
+    suffixes = "|".join(re.escape(_suffix(environment)) for environment in catalog.environments())
+    return bool(re.fullmatch(rf"{who} \d{{4}}-\d\d-\d\d(?:{suffixes})", run.name))
+
+
+def _suffix(environment: Environment) -> str:
+    """Two environments' rewards cannot be averaged, so only the default one has the bare name."""
+    return "" if environment is catalog.environments()[0] else f" {environment.name}"

@@ -1,4 +1,4 @@
-"""Finding a session, and ending it."""
+"""Finding a session and ending it, also when its agent or its process has gone."""
 
 import logging
 from collections.abc import Iterator
@@ -7,6 +7,7 @@ from datetime import timedelta
 
 from django.conf import settings
 from django.db import transaction
+from django.db.models.functions import Now
 from django.dispatch import Signal
 from django.utils import timezone
 
@@ -183,3 +184,37 @@ def log_when_stored(episode: Episode, event: str) -> None:
 
 def idle_limit() -> timedelta:
     return timedelta(seconds=settings.ADR_SESSION_IDLE_SECONDS)
+
+
+def expire_sessions() -> None:
+    with noting_outages():
+        _close_idle_sessions()
+        _end_stranded_episodes()
+
+
+def _close_idle_sessions() -> None:
+    # A session's last request may be a tenth of the limit later than the one that was recorded.
+    long_ago = timezone.now() - 1.1 * idle_limit()
+    idle = Session.objects.filter(closed_at=None, last_seen_at__lt=long_ago)
+    for sid in list(idle.values_list("sid", flat=True)):
+        with transaction.atomic():
+            if lock_session(sid).last_seen_at < long_ago:
+                close_now(sid)
+
+
+def _end_stranded_episodes() -> None:
+    """Their grader has died, and with the session closed no retried call will take over."""
+    stranded = Session.objects.filter(
+        closed_at__isnull=False, episode__status=EpisodeStatus.GRADING
+    ).exclude(episode__answer__claim_expires_at__gte=Now())
+    for sid in list(stranded.values_list("sid", flat=True)):
+        _give_up_grading(sid)
+
+
+@transaction.atomic
+def _give_up_grading(sid: str) -> None:
+    session = lock_session(sid)
+    if session.episode.status == EpisodeStatus.GRADING:
+        session.episode.status = EpisodeStatus.UNGRADED
+        session.episode.error = "The server stopped while grading, and the agent did not ask again."
+        end_episode(session)

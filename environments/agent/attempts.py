@@ -16,7 +16,7 @@ from environments.agent.models import Attempt, Control
 from environments.agent.plans import Plan
 from environments.base import Opening, SessionRequest
 from environments.callers import Caller
-from environments.gaia2.opening import open_episode
+from environments.gaia2.playing import open_episode
 from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.sessions import close_session, end_episode, lock_session

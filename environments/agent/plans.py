@@ -16,7 +16,7 @@ from environments.agent.loop import APIS
 from environments.base import TRAIN
 from environments.gaia2.engine import digest_in
 from environments.gaia2.models import Scenario
-from environments.gaia2.opening import rules_for
+from environments.gaia2.playing import rules_for
 from environments.gaia2.splits import arguments_of, get_split
 from environments.models import Page
 from environments.research.archives import ARCHIVES

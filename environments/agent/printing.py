@@ -7,7 +7,7 @@ from adr_site.accounts.links import site_url
 from adr_site.text import count_of, shorten
 from environments.agent.runner import Watcher
 from environments.agent.status import Status, commonest_errors
-from environments.answers import judge_named
+from environments.research.answers import judge_named
 from runs.analysis.counting import counts_as_zero
 from runs.analysis.summary import mean_reward, task_results, totals
 from runs.models import Episode

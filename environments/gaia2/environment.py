@@ -7,7 +7,7 @@ from are_gaia2.records import Tool
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.gaia2 import log, playing
 from environments.gaia2.engine import scenario_of
-from environments.gaia2.opening import open_episode
+from environments.gaia2.playing import open_episode
 from environments.gaia2.splits import all_splits, get_split, positions_of
 from environments.models import Session
 from environments.outcomes import Outcome

@@ -1,22 +1,28 @@
 """Making tasks of scenarios: of all that a source holds, or of none."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import islice
 from pathlib import Path
+
+from django.conf import settings
 
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError, option
 from adr_site.progress import Progress, no_progress, tracked
-from adr_site.text import count_of, shorten, storable
+from adr_site.text import count_of, shorten, storable, storable_json
+from are_gaia2 import pool
+from are_gaia2.errors import ScenarioError, WorkerError
 from are_gaia2.install import require_installed
-from are_gaia2.records import Checks
+from are_gaia2.records import Checks, Inspection
+from are_gaia2.scenarios import ScenarioFile
 from are_gaia2.sources import read_scenarios
-from environments.gaia2.engine import as_input_errors, sources_of
-from environments.gaia2.inspecting import inspected
+from environments.gaia2.engine import as_input_errors, sources_of, workers
 from environments.gaia2.models import Scenario
 from tasks_app import changes
-from tasks_app.content import SCENARIO, Content, Criterion
+from tasks_app.content import SCENARIO, Content, Criterion, check_id
 from tasks_app.imports.plan import Outcome
 from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
 
@@ -145,3 +151,59 @@ def _findings(checks: Checks) -> Iterator[tuple[FlagKind, str]]:
             FlagKind.ANY_TEXT,
             "This scenario asks only for a message, and the scripted judge takes any text.",
         )
+
+
+def inspected(files: Iterable[ScenarioFile]) -> Iterator[Scenario | InputError]:
+    """Each file as it is stored, or why ARE cannot load it.
+
+    A stored file is of no consequence until a task names it. It is stored at once, so that an
+    import holds only a few in memory, and one that is run again checks only what is new.
+    """
+    distinct = _distinct(files)
+    with ThreadPoolExecutor(settings.ADR_GAIA2_WORKERS) as threads:
+        while some := list(islice(distinct, 4 * settings.ADR_GAIA2_WORKERS)):
+            known = {file.digest: _known(file) for file in some}
+            checks = {f.digest: threads.submit(_inspect, f) for f in some if not known[f.digest]}
+            for file in some:
+                try:
+                    yield known[file.digest] or _store(file, checks[file.digest].result())
+                except (ScenarioError, WorkerError) as error:
+                    yield InputError(storable(f"{file.origin}: {error}"))
+
+
+def _distinct(files: Iterable[ScenarioFile]) -> Iterator[ScenarioFile]:
+    first: dict[str, tuple[str, str]] = {}
+    for file in files:
+        try:
+            check_id(file.id)
+        except InputError as error:
+            raise InputError(f"{file.origin}: {error}") from error
+        if file.id not in first:
+            first[file.id] = file.digest, file.origin
+            yield file
+        elif first[file.id][0] != file.digest:
+            raise InputError(
+                f"Two different scenarios have the id {file.id!r}: "
+                f"{first[file.id][1]} and {file.origin}."
+            )
+
+
+def _known(file: ScenarioFile) -> Scenario | None:
+    scenario = Scenario.objects.defer("packed_text").filter(pk=file.digest).first()
+    # Files that were missing may be there by now.
+    return None if scenario is None or scenario.inspection.checks.missing_files else scenario
+
+
+def _inspect(file: ScenarioFile) -> Inspection:
+    return workers().inspect_blocking(pool.Scenario.of(file.text))
+
+
+def _store(file: ScenarioFile, inspection: Inspection) -> Scenario:
+    found = storable_json(inspection.model_dump(mode="json"))
+    scenario = Scenario(file.digest, storable(file.id), file.capability, file.universe, found)
+    scenario.text = file.text
+    Scenario.objects.bulk_create(
+        [scenario], update_conflicts=True, update_fields=["found"], unique_fields=["digest"]
+    )
+    del scenario.packed_text
+    return scenario

@@ -10,10 +10,9 @@ from adr_site.text import count_of, storable, storable_json
 from are_gaia2 import records
 from environments.base import TERMINAL_TOOL, Call, Json
 from environments.calls import keep_reasoning, new_step
-from environments.gaia2.actions import REPORT_USAGE, action_of, reasoning_in
+from environments.gaia2.actions import REPORT_USAGE, action_of, first_try, reasoning_in
 from environments.gaia2.grades import set_result
 from environments.gaia2.models import LogEntry
-from environments.gaia2.repeats import first_try
 from environments.models import Session
 from environments.outcomes import EPISODE_FINISHED, Outcome, outage, store_outcome, wrong_input
 from environments.sessions import end_episode, fail_episode, lock_session

@@ -11,8 +11,8 @@ from adr_site.accounts.models import User
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import count_of, shorten, storable
+from are_gaia2.scenarios import check_listed, choose
 from are_gaia2.settings import SOURCE_FIELDS, Settings
-from are_gaia2.splits import check_listed, choose
 from environments.base import TRAIN, Json
 from environments.gaia2.engine import as_input_errors, digest_in
 from environments.gaia2.models import MAX_SPLIT_NAME_LENGTH, Scenario, Split, SplitType

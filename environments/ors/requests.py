@@ -11,10 +11,9 @@ from pydantic import ConfigDict, Field
 
 from adr_site.errors import InputError
 from adr_site.text import parse_json
-from environments.base import Environment
+from environments.base import Environment, Input, TrainingStep
 from environments.callers import identify
 from environments.catalog import environment_named
-from environments.inputs import Input, TrainingStep
 from environments.models import MAX_SESSION_ID_LENGTH
 
 View = Callable[..., Coroutine[Any, Any, Any]]

@@ -1,6 +1,8 @@
 """The research environment: a question, two web tools and an answer graded by a rubric."""
 
 from collections.abc import Sequence
+from functools import cache
+from typing import Any
 
 from django.conf import settings
 
@@ -8,11 +10,17 @@ from adr_site.db.prepared import insert
 from adr_site.errors import InputError
 from adr_site.text import shorten
 from environments import keys
-from environments.answers import grade_live, keep_answer
-from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
+from environments.base import (
+    TERMINAL_TOOL,
+    AnswerInput,
+    Briefing,
+    Call,
+    Environment,
+    Json,
+    Opening,
+)
 from environments.callers import Caller
 from environments.calls import REUSED_ID, is_running, keep_reasoning, new_step
-from environments.inputs import AnswerInput
 from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.outcomes import (
@@ -25,11 +33,14 @@ from environments.outcomes import (
     stored_outcome,
     wrong_input,
 )
-from environments.research import prompt as research
-from environments.research.prompt import TOOLS
+from environments.research.answers import grade_live, keep_answer
 from environments.research.shared_fetches import insert_call
 from environments.research.web_calls import run_web_call
+from environments.research.web_tools import (
+    TOOLS,
+)
 from grading.core.reasoning import split_reasoning
+from runs.episodes import FETCH, SEARCH
 from runs.imports.scrubbing import scrub_json
 from runs.models import (
     MAX_NAME_LENGTH,
@@ -44,6 +55,13 @@ from tasks_app.content import TASK_TYPES
 from tasks_app.models import Release
 from tasks_app.redaction import scrubber_for
 
+# Where the prompt goes on from the question.
+AFTER_THE_QUESTION = "\n\nResearch this with "
+_WHAT_IS_EXPECTED = {
+    "search": "Give a direct answer, supported by the sources that you found.",
+    "research": "Write a comprehensive, well-structured report, and cite your sources.",
+}
+
 
 class Research(Environment):
     name = "anotherdeepresearch"
@@ -53,7 +71,7 @@ class Research(Environment):
         return range(release.questions)
 
     def tool_list(self) -> Json:
-        return research.tool_list()
+        return tool_list()
 
     def missing_secrets(self, caller: Caller) -> list[str]:
         own = keys.Keys().or_the_servers() if caller.may_use_server_keys else keys.Keys()
@@ -68,7 +86,7 @@ class Research(Environment):
         return create_session(caller, opening.sid, opening.item, terms, opening.request_digest)
 
     async def briefing(self, session: Session) -> Briefing:
-        return Briefing(research.prompt(session.episode), research.tool_list())
+        return Briefing(prompt(session.episode), tool_list())
 
     def store_call(self, session: Session, call: Call) -> tuple[Step, Outcome | None]:
         if first_try := _first_try(session, call):
@@ -142,3 +160,32 @@ def _refusal(call: Call) -> Outcome | None:
     except InputError as error:
         return wrong_input(call.name, error)
     return None
+
+
+@cache
+def tool_list() -> dict[str, Any]:
+    """The terminal tool is for the harness to call, so it is not among the model's tools."""
+    tools = [
+        {
+            "name": name,
+            "description": tool.description,
+            "input_schema": tool.input.model_json_schema(),
+        }
+        for name, tool in TOOLS.items()
+    ]
+    terminal = {
+        "name": TERMINAL_TOOL,
+        "arg": "answer",
+        "description": "Grades the model's final message, and ends the episode.",
+    }
+    return {"tools": tools, "terminal_tool": terminal}
+
+
+def prompt(episode: Episode) -> str:
+    assert episode.version is not None
+    return (
+        f"{episode.version.question}{AFTER_THE_QUESTION}"
+        f"{SEARCH} and {FETCH}, which show the web as it stood on "
+        f"{episode.cutoff}. {_WHAT_IS_EXPECTED[episode.task_type]} When you are done, reply with "
+        "your whole answer as an ordinary message, with no tool call."
+    )

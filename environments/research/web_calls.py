@@ -11,8 +11,8 @@ from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.research.archives import open_archive
 from environments.research.archives.base import Archive, ArchiveKeyError, ToolError
 from environments.research.archives.urls import checked_url
-from environments.research.prompt import TOOLS
 from environments.research.shared_fetches import earlier_result, fetch_key, release_unless_final
+from environments.research.web_tools import TOOLS
 from environments.sessions import fail_episode, lock_session, spendable_keys
 from runs.episodes import FETCH
 from runs.models import Episode, EpisodeStatus, Step, StepState

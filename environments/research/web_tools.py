@@ -1,14 +1,16 @@
 """web_search and web_fetch. Results keep the layout that models have been trained to read."""
 
 import json
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from environments.inputs import Input
-from environments.research.archives.base import PAGE_LENGTH, Archive, Redirect, ToolError
+from environments.base import Input
+from environments.research.archives.base import HITS, PAGE_LENGTH, Archive, Redirect, ToolError
 from environments.research.archives.urls import checked_url
+from runs.episodes import FETCH, SEARCH
 
 _MIN_QUERY_LENGTH = 2
 _MAX_QUERY_LENGTH = 2000
@@ -76,3 +78,26 @@ async def web_fetch(archive: Archive, given: FetchInput) -> ToolResult:
 
 def _domains(given: list[str] | None) -> list[str]:
     return [domain.strip() for domain in given or () if domain.strip()]
+
+
+@dataclass(frozen=True)
+class Tool:
+    description: str
+    input: type[Input]
+    run: Callable[[Archive, Any], Awaitable[ToolResult]]
+
+
+TOOLS = {
+    SEARCH: Tool(
+        f"Search the web as it stood on the cutoff date. Returns up to {HITS} hits, each with a "
+        "title, a URL and a snippet. allowed_domains and blocked_domains cannot be used together.",
+        SearchInput,
+        web_search,
+    ),
+    FETCH: Tool(
+        "Read a public web page as it stood on or before the cutoff date. Returns its text, up to "
+        f"{PAGE_LENGTH:,} characters. A redirect to another host is reported, not followed.",
+        FetchInput,
+        web_fetch,
+    ),
+}

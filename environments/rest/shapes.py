@@ -5,7 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel, Field
 
-from environments.inputs import Input, TrainingStep
+from environments.base import Input, TrainingStep
 
 
 class OpenSession(Input):

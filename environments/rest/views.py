@@ -11,9 +11,8 @@ from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from adr_site.text import digest, storable
 from environments import catalog, outcomes
-from environments.base import TERMINAL_TOOL, TRAIN, Call, Json, SessionRequest
+from environments.base import TERMINAL_TOOL, TRAIN, AnswerInput, Call, Json, SessionRequest
 from environments.calls import call_tool
-from environments.inputs import AnswerInput
 from environments.models import Session
 from environments.opening import open_session
 from environments.rest import shapes

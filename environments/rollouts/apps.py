@@ -6,12 +6,11 @@ class RolloutsConfig(AdrAppConfig):
     name = "environments.rollouts"
     housekeeping = [
         "environments.rollouts.pacing.catch_up",
-        "environments.rollouts.keeping.close_idle_rollouts",
+        "environments.rollouts.receiving.close_idle_rollouts",
     ]
 
     def ready(self) -> None:
-        from environments.rollouts.joining import join_waiting_uploads
-        from environments.rollouts.keeping import refresh_digests
+        from environments.rollouts.joining import join_waiting_uploads, refresh_digests
         from environments.sessions import episode_ended
         from tasks_app.signals import task_redacted
 

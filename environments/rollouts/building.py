@@ -8,8 +8,8 @@ from adr_site.db.access import one_at_a_time
 from adr_site.db.bulk import in_chunks
 from adr_site.db.prepared import insert_many, save
 from adr_site.text import digest
-from environments.daily_runs import is_daily_run
-from environments.research.prompt import AFTER_THE_QUESTION
+from environments.opening import is_daily_run
+from environments.research.environment import AFTER_THE_QUESTION
 from environments.rollouts.models import Message, Pairing, Rollout
 from environments.rollouts.redaction import MESSAGE_FIELDS
 from environments.rollouts.transcript import Upload

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from adr_site.errors import InputError
-from environments.inputs import TrainingStep
+from environments.base import TrainingStep
 from environments.ors.requests import Body
 from grading.core.reasoning import split_reasoning
 from runs.imports.limits import check_answer, check_length, check_messages

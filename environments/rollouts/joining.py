@@ -15,6 +15,7 @@ from runs.deleting import delete_episodes, delete_steps
 from runs.episodes import lock_episode
 from runs.imports.storing import as_uuid
 from runs.models import UNDER_WAY, Episode, EpisodeStatus
+from tasks_app.models import Task
 
 # With more episodes than this to choose from, only an id can tell which it is.
 _MOST_CANDIDATES = 64
@@ -123,3 +124,10 @@ def _join(rollout: Rollout, served_id: int) -> None:
         own.delete()
     else:
         delete_episodes(Episode.objects.filter(pk=own.pk))
+
+
+def refresh_digests(task: Task, **_: Any) -> None:
+    """An upload is paired with its episode by the answer, which a redaction may have changed."""
+    for rollout in Rollout.objects.filter(task=task, last_event_at__isnull=False):
+        rollout.answer_digest = answer_digest(Upload(list(rollout.messages.all())).answer)
+        rollout.save(update_fields=["answer_digest"])

@@ -1,6 +1,7 @@
-"""Storing one rollout's share of a batch."""
+"""Storing one rollout's share of a batch, and closing a rollout that has gone silent."""
 
 from collections.abc import Sequence
+from datetime import timedelta
 
 from django.utils import timezone
 
@@ -9,7 +10,7 @@ from adr_site.db.prepared import insert_many
 from adr_site.errors import ForbiddenError, GoneError
 from environments.callers import Caller
 from environments.catalog import environment_named
-from environments.daily_runs import join_daily_run
+from environments.opening import join_daily_run
 from environments.rollouts.building import holding
 from environments.rollouts.events import Event, MessageEvent, StartEvent, first_name
 from environments.rollouts.joining import join_served_episode
@@ -19,8 +20,12 @@ from runs.episodes import new_episode
 from runs.imports.limits import check_calls, check_size
 from runs.imports.merging import name_with
 from runs.imports.readers.fields import free_object
-from runs.models import Run, Source
+from runs.models import Episode, EpisodeStatus, Run, Source
 from runs.naming import join_run
+
+CLOSED_AFTER = timedelta(days=1)
+_CLOSED_AT_ONCE = 200
+_PROMPT = ("system_message", "user_message")
 
 
 def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> None:
@@ -111,3 +116,15 @@ def _message(rollout: Rollout, event: MessageEvent) -> Message:
         is_finished=bool(event.is_finished),
         logged_at=event.moment,
     )
+
+
+def close_idle_rollouts() -> None:
+    idle = Rollout.objects.filter(last_event_at__lt=timezone.now() - CLOSED_AFTER, is_behind=False)
+    for rollout in idle.only("episode")[:_CLOSED_AT_ONCE]:
+        with holding(rollout.pk):
+            if idle.filter(pk=rollout.pk).update(last_event_at=None, question=""):
+                was_played = rollout.messages.exclude(type__in=_PROMPT).exists()
+                rollout.messages.all().delete()
+                Episode.objects.filter(
+                    pk=rollout.episode_id, source=Source.UPLOADED, status=EpisodeStatus.OPEN
+                ).update(status=EpisodeStatus.ABANDONED, is_cancelled=not was_played)

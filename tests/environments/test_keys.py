@@ -11,13 +11,12 @@ from openreward.api._session.http import AuthenticationError
 from openreward.api.errors import ToolFailed
 
 from adr_site.errors import GoneError, InputError
-from environments.answers import keep_answer
 from environments.base import SessionRequest
 from environments.callers import Caller
-from environments.expiry import expire_sessions
 from environments.models import Session
 from environments.opening import open_session
-from environments.sessions import get_session
+from environments.research.answers import keep_answer
+from environments.sessions import expire_sessions, get_session
 from grading.claims import take_claim
 from grading.models import Grade
 from runs.models import Episode, Step

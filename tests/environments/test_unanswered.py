@@ -11,10 +11,9 @@ from adr_site.loops import run_async
 from environments import calls
 from environments.base import Call
 from environments.callers import Caller
-from environments.expiry import expire_sessions
 from environments.models import Session
 from environments.research import environment as research_environment
-from environments.sessions import close_session
+from environments.sessions import close_session, expire_sessions
 from runs.analysis.counting import counted, why_no_reward
 from runs.models import Episode, Step
 from tests.support.accounts import token_for

@@ -3,7 +3,7 @@
 from django import template
 
 from environments.gaia2.engine import scenario_of
-from environments.gaia2.report import report_of
+from environments.gaia2.episode_page import report_of
 
 register = template.Library()
 register.simple_tag(report_of)

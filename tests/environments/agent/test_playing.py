@@ -4,7 +4,7 @@ import re
 import pytest
 
 from environments.models import Session
-from environments.research import prompt as research
+from environments.research import environment as research
 from runs.models import Episode, Run
 from tests.environments.agent.helpers import MODEL, failing_run, outcomes, run_agent
 from tests.support.fake_agent import ANSWER, FETCH, SEARCH, Turn, call, say

@@ -16,8 +16,8 @@ from environments.agent.models import Control
 from environments.agent.plans import Options, Plan
 from environments.agent.runner import OUTAGES_IN_A_ROW
 from environments.agent.status import status_of
-from environments.expiry import expire_sessions
 from environments.models import Session
+from environments.sessions import expire_sessions
 from runs.models import Episode, Run, Step
 from tasks_app import changes
 from tests.environments.agent.helpers import (

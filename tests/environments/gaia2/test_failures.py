@@ -17,9 +17,9 @@ from django.utils import timezone
 from benchmarks.gaia2_scenarios import deleting, ordered, timed, timed_script
 from environments.base import Call, SessionRequest
 from environments.callers import Caller
+from environments.gaia2.episode_page import report_of
 from environments.gaia2.log import store_call
 from environments.gaia2.models import LogEntry, ModelCall
-from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
 from environments.opening import open_session
 from runs.models import Episode, Step

@@ -17,8 +17,8 @@ from benchmarks.gaia2_scenarios import (
     timed_script,
     user,
 )
+from environments.gaia2.episode_page import report_of
 from environments.gaia2.models import Split
-from environments.gaia2.report import report_of
 from environments.gaia2.splits import save_split
 from grading.models import Grade
 from runs.episodes import get_episode

@@ -1,7 +1,7 @@
 import pytest
 
 from are_gaia2.settings import Settings
-from environments.gaia2.opening import Rules
+from environments.gaia2.playing import Rules
 
 
 @pytest.mark.parametrize(

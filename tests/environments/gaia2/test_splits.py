@@ -6,9 +6,9 @@ from django.core.management import CommandError
 from adr_site.errors import InputError
 from benchmarks.gaia2_scenarios import ordered
 from environments.catalog import environment_named, find_split
-from environments.gaia2.forms import SplitForm
 from environments.gaia2.models import Split
 from environments.gaia2.splits import ARGUMENTS, get_split, save_split
+from environments.gaia2.views import SplitForm
 from tasks_app import changes
 from tasks_app.releases.cutting import cut_release
 from tests.support.tasks import command

@@ -1,5 +1,5 @@
 from are_gaia2.records import Moment
-from environments.gaia2.timeline import lay_out
+from environments.gaia2.episode_page import lay_out
 
 DEADLINE = Moment(kind="deadline", at=1800, label="Time is up")
 

@@ -9,8 +9,8 @@ import httpx
 import pytest
 from django.utils import timezone
 
-from environments.rollouts.keeping import close_idle_rollouts
 from environments.rollouts.models import Message, Rollout
+from environments.rollouts.receiving import close_idle_rollouts
 from grading.models import Answer
 from runs.analysis.counting import counts_as_zero
 from runs.export import episode_records
