@@ -9,11 +9,9 @@ from django.db.models import Exists, OuterRef, QuerySet
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
 from review.decisions import Opinion, joined_reasons, settle
-from review.editor.choices import Choice, Option, choice_for
-from review.editor.edits import edits_of
-from review.editor.merging import Edits, assemble, differences
+from review.editor.edits import Choice, Edits, Option, assemble, choice_for, differences, edits_of
 from review.models import Decision, Review, Round
-from review.status import StaleError, Standing
+from review.state import ReviewState, StaleError
 from tasks_app.diff import Piece
 from tasks_app.models import Task
 
@@ -68,24 +66,24 @@ def dispute_after(task: Task) -> Round | None:
 
 def visible_reviews(task: Task, user: User) -> QuerySet[Review]:
     """One's own reviews, and other people's once nobody can be swayed by them."""
-    standing = Standing(task)
+    state = ReviewState(task)
     reviews = Review.objects.filter(round__task=task).select_related("reviewer", "round__version")
-    if standing.is_open and not standing.is_disputed:
+    if state.is_open and not state.is_disputed:
         reviews = reviews.filter(reviewer=user)
     return reviews.order_by("pk")
 
 
-def get_dispute(standing: Standing) -> Dispute:
-    if standing.round is None or not standing.is_disputed:
+def get_dispute(state: ReviewState) -> Dispute:
+    if state.round is None or not state.is_disputed:
         raise ConflictError("This task is not waiting for adjudication.")
-    revision = f"{standing.revision}-{standing.reviews[-1].pk}"
-    return Dispute(standing.task, standing.round, standing.reviews, revision)
+    revision = f"{state.revision}-{state.reviews[-1].pk}"
+    return Dispute(state.task, state.round, state.reviews, revision)
 
 
 @transaction.atomic
 def adjudicate(task: Task, by: User, picks: Mapping[str, int], revision: str) -> str:
     """Settle the task with an option's index for each choice, and return the decision."""
-    dispute = get_dispute(Standing.locked(task))
+    dispute = get_dispute(ReviewState.locked(task))
     if revision != dispute.revision:
         raise StaleError("The task or one of its reviews has changed. Look at them again.")
     choice = dispute.decision

@@ -1,8 +1,9 @@
-"""Recording a review, and settling a task once its reviews agree."""
+"""Recording a review, settling a task once its reviews agree, and undoing a review."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from uuid import uuid4
 
 from django.db import transaction
 from django.utils import timezone
@@ -10,7 +11,6 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.db.policy import remember_variable
 from adr_site.errors import ConflictError, InputError
-from review import leases
 from review.editor.drafts import (
     NO_TAB,
     Tab,
@@ -19,17 +19,26 @@ from review.editor.drafts import (
     keep_unfinished,
     own_drafts,
 )
-from review.editor.edits import edited, edits_of, is_valid, scrubbed
-from review.editor.merging import Edits
-from review.models import Decision, Review, Round
-from review.status import StaleError, Standing
+from review.editor.edits import (
+    CLASH,
+    Edits,
+    assemble,
+    differences,
+    edited,
+    edits_of,
+    is_valid,
+    scrubbed,
+)
+from review.models import Decision, Draft, Review, Round
+from review.queue import end_lease, hold_lease
+from review.state import ReviewState, StaleError
 from tasks_app import changes
 from tasks_app.content import Content
-from tasks_app.models import Origin, Status, Task
+from tasks_app.models import Origin, Status, Task, Version
 from tasks_app.redaction import scrubber_for
 
 
-class Outcome(StrEnum):
+class RoundStatus(StrEnum):
     SETTLED = "settled"
     WAITING = "waiting"
     DISPUTED = "disputed"
@@ -53,14 +62,14 @@ def record_review(
     revision: str = "",
     reviews_needed: int | None = None,
     tab: Tab = NO_TAB,
-) -> Outcome:
+) -> RoundStatus:
     """Record one person's decision. The same call made twice counts once.
 
     `revision` is what they saw; without it, only a task that awaits review can be decided.
     `reviews_needed` overrides the usual number if this is the task's first review.
     """
-    standing = Standing.locked(task)
-    task = standing.task
+    state = ReviewState.locked(task)
+    task = state.task
     scrub = scrubber_for(task)
     edits, unfinished = edits and scrubbed(edits, scrub), None
     # A task may be excluded just because its rubric could not be mended.
@@ -69,33 +78,33 @@ def record_review(
     opinion = Opinion(decision, scrub(reason.strip()), edits)
     # A refusal brings the draft back with the rest of the transaction.
     delete_drafts(task, reviewer, tab)
-    if earlier := _repeated(standing, reviewer, opinion, revision):
-        return _outcome(earlier)
-    _require_turn(standing, reviewer, revision)
+    if earlier := _repeated(state, reviewer, opinion, revision):
+        return _status_of(earlier)
+    _require_turn(state, reviewer, revision)
     if tab.name and own_drafts(task, reviewer).exists():
         raise StaleError("You have also edited this task in another tab or browser.")
-    opinion = _checked(standing, opinion)
-    keep_overtaken_edits(standing, reviewer)
+    opinion = _checked(state, opinion)
+    keep_overtaken_edits(state, reviewer)
     if unfinished:
         keep_unfinished(task, reviewer, unfinished)
 
     remember_variable()
-    earlier_reviews = standing.reviews
-    round_ = standing.round or Round.objects.create(
+    earlier_reviews = state.reviews
+    round_ = state.round or Round.objects.create(
         task=task,
         version=task.latest,
-        last_change=standing.last_change,
+        last_change=state.last_change,
         was_vouched=task.is_vouched,
         reviews_needed=reviews_needed,
     )
-    review = round_.reviews.create(reviewer=reviewer, revision=standing.revision, **vars(opinion))
+    review = round_.reviews.create(reviewer=reviewer, revision=state.revision, **vars(opinion))
     reviews = [*earlier_reviews, review]
     round_.review_count = len(reviews)
     if len(reviews) >= round_.needed:
         # Everyone may read them from here on, so raising the number could add no blind one.
         round_.reviews_needed = len(reviews)
     round_.save(update_fields=["review_count", "reviews_needed"])
-    leases.release(task, reviewer)
+    end_lease(task, reviewer)
 
     if len(reviews) >= round_.needed and _agree(reviews):
         names = ", ".join(review.reviewer.username for review in reviews)
@@ -103,7 +112,7 @@ def record_review(
         settle(
             task, round_, agreed, reviewer, note=f"Agreed by {names}." if earlier_reviews else ""
         )
-    return _outcome(round_)
+    return _status_of(round_)
 
 
 def settle(task: Task, round_: Round, opinion: Opinion, by: User, *, note: str) -> None:
@@ -125,7 +134,7 @@ def settle(task: Task, round_: Round, opinion: Opinion, by: User, *, note: str) 
         changes.include(task, version, by=by, vouched=is_rejected and task.is_vouched)
     task.current = version
     round_.settled_at = timezone.now()
-    round_.settled_revision = Standing(task).revision
+    round_.settled_revision = ReviewState(task).revision
     round_.save()
 
 
@@ -133,38 +142,38 @@ def joined_reasons(reviews: Sequence[Review]) -> str:
     return "\n".join(dict.fromkeys(review.reason for review in reviews if review.reason))
 
 
-def _repeated(standing: Standing, user: User, opinion: Opinion, revision: str) -> Round | None:
+def _repeated(state: ReviewState, user: User, opinion: Opinion, revision: str) -> Round | None:
     """The round in which this very review was already recorded, if it was."""
-    round_ = standing.last_round
+    round_ = state.last_round
     review = round_ and round_.reviews.filter(reviewer=user, decision=opinion.decision).first()
     if not round_ or not review:
         return None
     if revision:
         is_same_turn = review.revision == revision
     else:
-        is_same_turn = bool(standing.round) or round_.settled_revision == standing.revision
+        is_same_turn = bool(state.round) or round_.settled_revision == state.revision
     if not is_same_turn or review.reason != opinion.reason:
         return None
     return round_ if review.edits == _changes(round_.version.content, opinion.edits) else None
 
 
-def _require_turn(standing: Standing, user: User, revision: str) -> None:
+def _require_turn(state: ReviewState, user: User, revision: str) -> None:
     if revision:
-        standing.require_revision(revision)
-    elif not standing.is_open:
-        raise StaleError(f"This task is not waiting for review: {standing.last_decision()}.")
-    elif lease := standing.lease_of(user):
-        standing.require_version(lease.version.number)
-    if standing.review_by(user):
+        state.require_revision(revision)
+    elif not state.is_open:
+        raise StaleError(f"This task is not waiting for review: {state.last_decision()}.")
+    elif lease := state.lease_of(user):
+        state.require_version(lease.version.number)
+    if state.review_by(user):
         raise StaleError("You have already reviewed this version. Undo that to decide again.")
-    if standing.is_disputed:
+    if state.is_disputed:
         raise StaleError("This task has all its reviews, and is waiting for adjudication.")
-    if holder := standing.blocker_of(user):
+    if holder := state.blocker_of(user):
         raise ConflictError(f"{holder} is reviewing this task, so it cannot be decided here yet.")
 
 
-def _checked(standing: Standing, opinion: Opinion) -> Opinion:
-    task, decision = standing.task, opinion.decision
+def _checked(state: ReviewState, opinion: Opinion) -> Opinion:
+    task, decision = state.task, opinion.decision
     if decision not in Decision.values:
         raise InputError(f"The decision must be one of {', '.join(Decision.values)}.")
     edits = _changes(task.latest.content, opinion.edits)
@@ -176,7 +185,7 @@ def _checked(standing: Standing, opinion: Opinion) -> Opinion:
         raise InputError("This task has no proposed change to reject.")
     if decision == Decision.REJECT and edits:
         raise InputError("Rejecting the change would drop your edits. Discard them first.")
-    if not standing.is_open and not edits and _is_so_already(task, opinion):
+    if not state.is_open and not edits and _is_so_already(task, opinion):
         raise ConflictError(f"This task is already {task.status}, and nothing has been edited.")
     return Opinion(decision, opinion.reason, edits)
 
@@ -201,7 +210,86 @@ def _agree(reviews: Sequence[Review]) -> bool:
     return first.decision == Decision.EXCLUDE or all(r.edits == first.edits for r in reviews)
 
 
-def _outcome(round_: Round) -> Outcome:
+def _status_of(round_: Round) -> RoundStatus:
     if round_.settled_at:
-        return Outcome.SETTLED
-    return Outcome.WAITING if round_.review_count < round_.needed else Outcome.DISPUTED
+        return RoundStatus.SETTLED
+    return RoundStatus.WAITING if round_.review_count < round_.needed else RoundStatus.DISPUTED
+
+
+def undoable_review(state: ReviewState, user: User) -> Review | None:
+    """One's review of an unsettled task, or the review that settled it if nothing has followed."""
+    round_ = state.last_round
+    if round_ is None or round_.settled_at is None:
+        return state.review_by(user)
+    if round_.adjudicated_by_id or round_.settled_revision != state.revision:
+        return None
+    last = round_.reviews.latest("pk")
+    return last if last.reviewer_id == user.pk else None
+
+
+@transaction.atomic
+def undo_review(task: Task, user: User) -> None:
+    """Put the task back as it was before this person's review, which becomes their draft."""
+    state = ReviewState.locked(task)
+    review = undoable_review(state, user)
+    if review is None:
+        raise ConflictError(
+            "There is no review of yours to undo: this task has been changed or settled by "
+            "someone else since, or you have not reviewed it."
+        )
+    round_, reviewed = review.round, review.round.version
+    if round_.settled_at:
+        _unsettle(state.task, round_, user)
+    if review.edits or review.reason:
+        _hand_back(review, round_.version, reviewed)
+    review.delete()
+    round_.review_count -= 1
+    if round_.review_count:
+        round_.save()
+    else:
+        round_.delete()
+    hold_lease(task, user)
+
+
+def _hand_back(review: Review, version: Version, reviewed: Version) -> None:
+    """A draft of the version that the review made has its edits. An older tab's lacks them."""
+    draft = own_drafts(version.task, review.reviewer).first()
+    if draft is None:
+        edits = review.edits or edits_of(version.content)
+        draft = Draft(task=version.task, reviewer=review.reviewer, version=version, edits=edits)
+    elif review.edits:
+        if draft.version.number <= reviewed.number:
+            draft.edits = _with_both(edits_of(draft.version.content), review.edits, draft.edits)
+        draft.version = version
+    draft.reason = draft.reason or review.reason
+    # No open tab has seen it as it is now, so none may write over it.
+    draft.tab, draft.written_at = uuid4().hex, timezone.now()
+    draft.save()
+
+
+def _with_both(base: Edits, earlier: Edits, later: Edits) -> Edits:
+    """Where the two changed the same thing, the later word stands."""
+    chosen = {
+        one.part: one.values[1] if one.combined is CLASH else one.combined
+        for one in differences(base, [earlier, later])
+    }
+    return assemble(base, [earlier, later], chosen)
+
+
+def _unsettle(task: Task, round_: Round, by: User) -> None:
+    """History is only added to, so the round moves on to the restored task with its reviews."""
+    version = changes.add_version(
+        task, round_.version.content, origin=Origin.RESTORE, by=by, note="Undid a review."
+    )
+    before = task.status_changes.filter(pk=round_.last_change).first()
+    if before is None or before.status == Status.CANDIDATE:
+        changes.reopen(task, version, by=by)
+    elif before.status == Status.EXCLUDED:
+        changes.exclude(task, version, by=by, reason=before.reason)
+    else:
+        was_proposal = before.version_id != round_.version_id
+        accepted = before.version if was_proposal else version
+        changes.include(task, accepted, by=by, vouched=round_.was_vouched)
+    round_.version = version
+    round_.last_change = ReviewState(task).last_change
+    round_.settled_at, round_.settled_revision = None, ""

@@ -77,7 +77,7 @@ class Review(models.Model):
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     decision = models.CharField(max_length=10, choices=Decision)
     reason = models.TextField(blank=True)
-    # The task as the reviewer wants it (see review.editor.merging). Null if nothing changed.
+    # The task as the reviewer wants it (see review.editor.edits). Null if nothing changed.
     edits = models.JSONField(null=True)
     # Edits that a change from elsewhere overtook are offered back until their author drops them.
     is_discarded = models.BooleanField(default=False)

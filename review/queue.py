@@ -1,16 +1,18 @@
-"""Which task a reviewer gets next."""
+"""Which task a reviewer gets next, and the lease that keeps others from getting it too."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from datetime import timedelta
 from typing import Any
 
+from django.conf import settings
+from django.db import transaction
 from django.db.models import Exists, OuterRef, Q, QuerySet
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from review import leases
 from review.models import Draft, Lease, Review, Round
-from review.status import Standing
+from review.state import ReviewState
 from tasks_app.models import Flag, Task, TaskQuerySet
 
 ANY_FLAG = "any"
@@ -19,6 +21,8 @@ RUBRIC_CHOICES = [("with", "with a rubric"), ("without", "with no rubric")]
 _LEFT_FOR_OTHERS = 8
 _OFFERED = 2 * _LEFT_FOR_OTHERS
 _HAS_RUBRIC = Q(rubric_size__gt=0)
+# Long enough for a page that was only reloaded to come back for its task.
+_GRACE = timedelta(seconds=30)
 
 
 @dataclass(frozen=True)
@@ -41,7 +45,7 @@ class Filters:
         return tasks if self.batch is None else tasks.filter(batch=self.batch)
 
 
-def take_next(user: User, filters: Filters, *, after: Task | None = None) -> Standing | None:
+def take_next(user: User, filters: Filters, *, after: Task | None = None) -> ReviewState | None:
     """Lease the next task. Asking again before deciding or skipping gives the same one.
 
     With `after`, the task on screen, set aside the one to follow it.
@@ -51,9 +55,9 @@ def take_next(user: User, filters: Filters, *, after: Task | None = None) -> Sta
         tried = len(passed)
         for pk in _offers(user, filters.tasks().exclude(pk__in=passed[:]), is_ahead=bool(after)):
             # Offers are read without a lock, so someone else may have been quicker.
-            standing, is_held = leases.hold(Task(pk=pk), user)
+            state, is_held = hold_lease(Task(pk=pk), user)
             if is_held:
-                return standing
+                return state
             passed.append(pk)
         if len(passed) == tried:
             return None
@@ -102,3 +106,38 @@ def _untouched(tasks: TaskQuerySet) -> TaskQuerySet:
 def _open_to(user: User) -> QuerySet[Round]:
     mine = Review.objects.filter(round=OuterRef("pk"), reviewer=user)
     return Round.objects.short_of_reviews().filter(~Exists(mine))
+
+
+@transaction.atomic
+def hold_lease(task: Task, user: User) -> tuple[ReviewState, bool]:
+    """Take or renew the lease if the task wants this person's review and is free, and say if so."""
+    state = ReviewState.locked(task)
+    is_free = state.wants(user) and not state.holder_besides(user)
+    if is_free:
+        until = timezone.now() + timedelta(seconds=settings.ADR_REVIEW_LEASE_SECONDS)
+        _write_lease(state.task, user, held_until=until, skipped_at=None)
+    return state, is_free
+
+
+def skip_task(task: Task, user: User) -> None:
+    """Free the task for others. It comes back to this person once nothing else is left."""
+    now = timezone.now()
+    _write_lease(task, user, held_until=now, skipped_at=now)
+
+
+def end_lease_soon(task: Task, user: User) -> None:
+    soon = timezone.now() + _GRACE
+    task.leases.filter(reviewer=user, held_until__gt=soon).update(held_until=soon)
+
+
+def end_lease(task: Task, user: User) -> None:
+    task.leases.filter(reviewer=user).update(held_until=timezone.now(), skipped_at=None)
+
+
+def _write_lease(task: Task, user: User, **fields: object) -> None:
+    Lease.objects.bulk_create(
+        [Lease(task=task, reviewer=user, version_id=task.latest.pk, **fields)],
+        update_conflicts=True,
+        unique_fields=["task", "reviewer"],
+        update_fields=["version", *fields],
+    )

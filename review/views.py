@@ -26,7 +26,7 @@ from review.dashboard import charts, progress
 from review.editor.screen import proposed_change
 from review.forms import FiltersForm, PolicyForm, picks_in
 from review.models import Decision, Draft
-from review.status import Standing
+from review.state import ReviewState
 from tasks_app.changes import get_task
 from tasks_app.content import TASK_TYPES, USUAL_RUBRIC_SIZE
 from tasks_app.models import Task
@@ -114,7 +114,7 @@ def adjudication(request: HttpRequest, key: str) -> HttpResponse:
             )
             return _go_on_from(task)
     try:
-        dispute = get_dispute(Standing(task))
+        dispute = get_dispute(ReviewState(task))
     except ConflictError as error:
         messages.warning(request, f"{task.key}: {error}")
         return redirect("review-disputes")

@@ -10,10 +10,10 @@ from adr_site.api.base import validated
 from grading.core.judges import Finding
 from review.api import inputs, outputs
 from review.api.base import ReviewView
-from review.editor.conflicts import merge_drafts, merge_edits
 from review.editor.drafts import delete_drafts, save_draft
+from review.editor.edits import merge_drafts, merge_edits
 from review.editor.trials import try_rubric
-from review.status import Standing
+from review.state import ReviewState
 from tasks_app.changes import get_task
 
 
@@ -45,7 +45,7 @@ class MergeView(ReviewView):
     def post(self, request: Request, key: str) -> Response:
         task, data = get_task(key), validated(inputs.MergeInputSerializer, request)
         if "revision" in data:
-            Standing(task).require_revision(data["revision"])
+            ReviewState(task).require_revision(data["revision"])
         number, edits, picks = data["version"], data["edits"], data["picks"]
         if other := data.get("other"):
             merge, part = merge_drafts(task, number, edits, other, picks), "two_drafts"

@@ -4,7 +4,7 @@ from rest_framework import serializers
 
 from adr_site.api.base import Serializer
 from review.api.inputs import EditsSerializer, TrialVerdictSerializer
-from review.decisions import Outcome
+from review.decisions import RoundStatus
 from review.editor.screen import Stage
 from review.models import Decision
 from tasks_app.api.serializers import FlagSerializer
@@ -54,7 +54,7 @@ class ReviewTaskSerializer(EditsSerializer):
 
 class DecidedSerializer(Serializer):
     id = serializers.CharField()
-    outcome = serializers.ChoiceField(list(Outcome))
+    outcome = serializers.ChoiceField(list(RoundStatus))
     status = serializers.ChoiceField(Status.choices)
     version = serializers.IntegerField()
     has_draft = serializers.BooleanField(help_text="You still have edits that were not sent.")

@@ -6,21 +6,19 @@ from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
 from adr_site.api.base import ErrorSerializer, validated
-from review import leases
 from review.api import inputs, outputs
 from review.api.base import ReviewView
 from review.dashboard import progress
-from review.decisions import record_review
+from review.decisions import record_review, undo_review
 from review.editor.drafts import own_drafts
 from review.editor.screen import screen
-from review.queue import take_next
-from review.status import Standing
-from review.undoing import undo_review
+from review.queue import end_lease_soon, hold_lease, skip_task, take_next
+from review.state import ReviewState
 from tasks_app.changes import get_task
 
 
-def _shown(standing: Standing, request: Request) -> Response:
-    return Response(outputs.ReviewTaskSerializer(screen(standing, user_of(request))).data)
+def _shown(state: ReviewState, request: Request) -> Response:
+    return Response(outputs.ReviewTaskSerializer(screen(state, user_of(request))).data)
 
 
 class NextView(ReviewView):
@@ -33,8 +31,8 @@ class NextView(ReviewView):
     def post(self, request: Request) -> Response:
         query = inputs.NextSerializer(data=request.query_params)
         filters, after = query.filters(), query.validated_data["after"]
-        standing = take_next(user_of(request), filters, after=get_task(after) if after else None)
-        return _shown(standing, request) if standing else Response(status=204)
+        state = take_next(user_of(request), filters, after=get_task(after) if after else None)
+        return _shown(state, request) if state else Response(status=204)
 
 
 class CountsView(ReviewView):
@@ -52,7 +50,7 @@ class CountsView(ReviewView):
 class TaskView(ReviewView):
     @extend_schema(responses=outputs.ReviewTaskSerializer, summary="One task, without leasing it")
     def get(self, request: Request, key: str) -> Response:
-        return _shown(Standing(get_task(key)), request)
+        return _shown(ReviewState(get_task(key)), request)
 
 
 class DecisionView(ReviewView):
@@ -83,25 +81,25 @@ class DecisionView(ReviewView):
     )
     def delete(self, request: Request, key: str) -> Response:
         undo_review(get_task(key), user_of(request))
-        return _shown(Standing(get_task(key)), request)
+        return _shown(ReviewState(get_task(key)), request)
 
 
 class LeaseView(ReviewView):
     @extend_schema(request=None, responses=outputs.LeaseSerializer, summary="Take or renew a lease")
     def post(self, request: Request, key: str) -> Response:
         user = user_of(request)
-        standing, is_held = leases.hold(get_task(key), user)
-        lease = {"held_by": standing.blocker_of(user), "revision": standing.revision}
+        state, is_held = hold_lease(get_task(key), user)
+        lease = {"held_by": state.blocker_of(user), "revision": state.revision}
         return Response(outputs.LeaseSerializer(lease | {"is_held": is_held}).data)
 
     @extend_schema(responses={204: None}, summary="End your lease within 30 seconds")
     def delete(self, request: Request, key: str) -> Response:
-        leases.leave(get_task(key), user_of(request))
+        end_lease_soon(get_task(key), user_of(request))
         return Response(status=204)
 
 
 class SkipView(ReviewView):
     @extend_schema(request=None, responses={204: None}, summary="Leave a task until last")
     def post(self, request: Request, key: str) -> Response:
-        leases.skip(get_task(key), user_of(request))
+        skip_task(get_task(key), user_of(request))
         return Response(status=204)

@@ -15,7 +15,7 @@ from review.api import inputs, outputs
 from review.api.base import ReviewView
 from review.dashboard import progress
 from review.models import Round
-from review.status import Standing
+from review.state import ReviewState
 from tasks_app.changes import get_task
 
 
@@ -44,7 +44,7 @@ class AdjudicationView(ReviewView):
         summary="Where a task's reviews differ",
     )
     def get(self, request: Request, key: str) -> Response:
-        return Response(outputs.DisputeSerializer(get_dispute(Standing(get_task(key)))).data)
+        return Response(outputs.DisputeSerializer(get_dispute(ReviewState(get_task(key)))).data)
 
     @extend_schema(
         request=inputs.AdjudicationInputSerializer,

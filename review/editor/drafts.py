@@ -10,13 +10,11 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from adr_site.errors import InputError
-from review.editor.edits import scrubbed
-from review.editor.merging import Edits
+from review.editor.edits import Edits, scrubbed, version_of
 from review.models import Draft, Review
-from review.status import Standing
+from review.state import ReviewState
 from tasks_app.changes import lock_task
-from tasks_app.models import Task, Version
+from tasks_app.models import Task
 from tasks_app.redaction import scrubber_for
 
 
@@ -78,17 +76,10 @@ def save_draft(
     )
 
 
-def version_of(task: Task, number: int) -> Version:
-    version = task.versions.filter(number=number).first()
-    if version is None:
-        raise InputError(f"This task has no version {number}.")
-    return version
-
-
-def drafts_of(standing: Standing, user: User) -> list[Draft]:
+def drafts_of(state: ReviewState, user: User) -> list[Draft]:
     """Newest first."""
-    drafts = list(own_drafts(standing.task, user).select_related("version"))
-    if overtaken := _overtaken_edits(standing, user):
+    drafts = list(own_drafts(state.task, user).select_related("version"))
+    if overtaken := _overtaken_edits(state, user):
         drafts.append(overtaken)
     return sorted(drafts, key=lambda draft: draft.written_at, reverse=True)
 
@@ -99,22 +90,22 @@ def keep_unfinished(task: Task, user: User, edits: Edits) -> None:
     Draft.objects.create(task=task, reviewer=user, edits=edits, **fields)
 
 
-def keep_overtaken_edits(standing: Standing, user: User) -> None:
+def keep_overtaken_edits(state: ReviewState, user: User) -> None:
     """As a draft proper, since they are offered only until their author's next review."""
-    if draft := _overtaken_edits(standing, user):
-        delete_drafts(standing.task, user, Tab(draft.tab, [draft.written_at]))
+    if draft := _overtaken_edits(state, user):
+        delete_drafts(state.task, user, Tab(draft.tab, [draft.written_at]))
         draft.save()
 
 
-def _overtaken_edits(standing: Standing, user: User) -> Draft | None:
+def _overtaken_edits(state: ReviewState, user: User) -> Draft | None:
     """Those of their review in a round that a change from elsewhere ended."""
-    if standing.last_round is None or standing.review_by(user):
+    if state.last_round is None or state.review_by(user):
         return None
-    review = Review.objects.filter(round__task=standing.task, reviewer=user).order_by("pk").last()
+    review = Review.objects.filter(round__task=state.task, reviewer=user).order_by("pk").last()
     if review is None or review.edits is None or review.is_discarded or review.round.settled_at:
         return None
     return Draft(
-        task=standing.task,
+        task=state.task,
         reviewer=user,
         tab=f"review-{review.pk}",
         version=review.round.version,

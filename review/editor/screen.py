@@ -6,10 +6,10 @@ from typing import Any
 from django.template.loader import render_to_string
 
 from adr_site.accounts.models import User
+from review.decisions import undoable_review
 from review.editor.drafts import drafts_of
 from review.editor.support import closest_passages
-from review.status import Standing
-from review.undoing import undoable_review
+from review.state import ReviewState
 from tasks_app.diff import Diff, diff_contents
 from tasks_app.models import RubricCheck, Task, Version
 
@@ -23,28 +23,28 @@ class Stage(StrEnum):
     DECIDED = "decided"
 
 
-def stage_of(standing: Standing, user: User) -> Stage:
-    if not standing.is_open:
+def stage_of(state: ReviewState, user: User) -> Stage:
+    if not state.is_open:
         return Stage.DECIDED
-    if standing.is_disputed:
+    if state.is_disputed:
         return Stage.DISPUTED
-    return Stage.REVIEWED if standing.review_by(user) else Stage.OPEN
+    return Stage.REVIEWED if state.review_by(user) else Stage.OPEN
 
 
-def screen(standing: Standing, user: User) -> dict[str, Any]:
-    task, version = standing.task, standing.task.latest
+def screen(state: ReviewState, user: User) -> dict[str, Any]:
+    task, version = state.task, state.task.latest
     proposal = proposed_change(task)
     check = _check(version)
-    drafts = drafts_of(standing, user)
+    drafts = drafts_of(state, user)
     shown = version.as_record() | {
         "status": task.status,
         "version": version.number,
-        "revision": standing.revision,
-        "stage": stage_of(standing, user),
+        "revision": state.revision,
+        "stage": stage_of(state, user),
         "has_proposal": task.has_proposal,
-        "held_by": standing.blocker_of(user),
-        "my_review": standing.review_by(user),
-        "can_undo": undoable_review(standing, user) is not None,
+        "held_by": state.blocker_of(user),
+        "my_review": state.review_by(user),
+        "can_undo": undoable_review(state, user) is not None,
         "draft": drafts[0] if drafts else None,
         "older_drafts": drafts[1:],
         "flags": list(version.flags.select_related("twin", "dismissed_by").order_by("pk")),
@@ -52,7 +52,7 @@ def screen(standing: Standing, user: User) -> dict[str, Any]:
     }
     context = shown | {
         "task": task,
-        "standing": standing,
+        "state": state,
         "check": check,
         "diff": proposal,
         "proposals": _proposals(task),

@@ -8,9 +8,8 @@ from adr_site.retries import Patience
 from grading.answers import answer_to_judge
 from grading.core.judges import OFFLINE, Finding, server_judge
 from grading.core.judging import Judgement, judge_answer
-from review.editor.edits import edited
-from review.editor.merging import Edits
-from review.status import Standing
+from review.editor.edits import Edits, edited
+from review.state import ReviewState
 from tasks_app.models import Task
 from tasks_app.redaction import scrubber_for
 
@@ -30,7 +29,7 @@ def try_rubric(
     if task.latest.is_scenario:
         raise InputError("A scenario is judged by an agent's actions, so no answer can be tried.")
     if revision:
-        Standing(task).require_revision(revision)
+        ReviewState(task).require_revision(revision)
     answer = answer_to_judge(answer)
     if not answer.strip():
         raise InputError("There is no answer to judge. Inline reasoning does not count as one.")

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from review.editor.merging import CLASH, ORDER, assemble, differences
+from review.editor.edits import CLASH, ORDER, assemble, differences
 
 BASE = {
     "task_type": "search",

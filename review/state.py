@@ -21,13 +21,13 @@ class StaleError(ConflictError):
 
 
 @dataclass
-class Standing:
+class ReviewState:
     """Each fact is read once, when first wanted. To act on them, start from `locked`."""
 
     task: Task
 
     @classmethod
-    def locked(cls, task: Task) -> "Standing":
+    def locked(cls, task: Task) -> "ReviewState":
         return cls(changes.lock_task(task))
 
     @cached_property
