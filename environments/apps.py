@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from adr_site.apps import AdrAppConfig
-from tasks_app.pinning import cutoffs_pinned
+from tasks_app.signals import cutoffs_pinned
 
 
 class EnvironmentsConfig(AdrAppConfig):

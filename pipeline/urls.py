@@ -1,6 +1,6 @@
 from django.urls import include, path
 
-from pipeline.exports import screening_api, upload_api
+from pipeline.exports import api as exports_api
 from pipeline.exports import views as exports
 from pipeline.rubrics import api as rubrics_api
 from pipeline.rubrics import views as rubrics
@@ -9,16 +9,16 @@ _UPLOAD = "uploads/<uuid:upload_id>"
 _SCREENING = "screenings/<int:import_id>"
 
 api_routes = [
-    path("uploads", upload_api.UploadListView.as_view(), name="api-uploads"),
-    path(_UPLOAD, upload_api.UploadView.as_view()),
-    path(f"{_UPLOAD}/files/<int:index>", upload_api.PieceView.as_view()),
-    path(f"{_UPLOAD}/job", upload_api.ReadingView.as_view()),
-    path("screenings", screening_api.ScreeningListView.as_view()),
-    path(_SCREENING, screening_api.ScreeningView.as_view(), name="api-screening"),
-    path(f"{_SCREENING}/candidates", screening_api.CandidateListView.as_view()),
-    path(f"{_SCREENING}/drops", screening_api.DropView.as_view()),
-    path(f"{_SCREENING}/restores", screening_api.RestoreView.as_view()),
-    path(f"{_SCREENING}/share", screening_api.ShareView.as_view()),
+    path("uploads", exports_api.UploadListView.as_view(), name="api-uploads"),
+    path(_UPLOAD, exports_api.UploadView.as_view()),
+    path(f"{_UPLOAD}/files/<int:index>", exports_api.PieceView.as_view()),
+    path(f"{_UPLOAD}/job", exports_api.ReadingView.as_view()),
+    path("screenings", exports_api.ScreeningListView.as_view()),
+    path(_SCREENING, exports_api.ScreeningView.as_view(), name="api-screening"),
+    path(f"{_SCREENING}/candidates", exports_api.CandidateListView.as_view()),
+    path(f"{_SCREENING}/drops", exports_api.DropView.as_view()),
+    path(f"{_SCREENING}/restores", exports_api.RestoreView.as_view()),
+    path(f"{_SCREENING}/share", exports_api.ShareView.as_view()),
     path("rubrics/generate", rubrics_api.GenerateView.as_view(), name="api-rubrics-generate"),
     path("rubrics/check", rubrics_api.CheckView.as_view(), name="api-rubrics-check"),
     path("rubrics/results", rubrics_api.ResultsView.as_view(), name="api-rubrics-results"),

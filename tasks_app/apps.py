@@ -13,6 +13,6 @@ class TasksConfig(AdrAppConfig):
 
     def ready(self) -> None:
         from adr_site.jobs.queue import job_ended
-        from tasks_app.redaction.jobs import scrub_ended_job
+        from tasks_app.redaction.places import scrub_ended_job
 
         job_ended.connect(scrub_ended_job)

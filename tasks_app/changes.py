@@ -10,11 +10,17 @@ from adr_site.accounts.models import User
 from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
-from tasks_app.content import READ_ONLY, SCENARIO, Content, check_id, with_criterion_ids
+from tasks_app.content import (
+    READ_ONLY,
+    SCENARIO,
+    Content,
+    check_id,
+    check_limits,
+    with_criterion_ids,
+)
 from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import flag_next_version, flag_reasons, flags_for, refresh_duplicates
-from tasks_app.limits import check_limits
 from tasks_app.listing.search import index_words, reindex_words, searchable_words
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import flag_leftovers_in, scrubber_for

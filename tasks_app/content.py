@@ -1,15 +1,17 @@
-"""What a version of a task says, as plain values that check themselves."""
+"""What a version of a task says: its values, their limits, and its record in files and the API."""
 
 import json
 import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
+from typing import Any
 
 from adr_site.errors import InputError
+from adr_site.files.values import read_moment, read_number, read_text, shown
 from adr_site.text import digest, shorten
 from tasks_app.words import plain
 
@@ -26,6 +28,17 @@ USUAL_RUBRIC_SIZE = {"search": (5, 12), "research": (10, 20)}
 MAX_ID_LENGTH = 200
 # Far above any real weight, and far enough below the largest float that no sum overflows.
 MAX_POINTS = 1e9
+
+# Each criterion costs a judge call for every answer. The largest published rubrics have
+# somewhat over 2,000.
+MAX_CRITERIA = 5_000
+MAX_SOURCES = 5_000
+# The rest count characters.
+MAX_QUESTION = 200_000
+MAX_REFERENCE = 400_000
+MAX_CRITERION = 20_000
+MAX_RUBRIC = 2_000_000
+MAX_SOURCE = 20_000
 
 
 @dataclass(frozen=True)
@@ -126,3 +139,106 @@ def with_criterion_ids(content: Content, history: Sequence[Sequence[Criterion]])
         taken.add(id_)
         rubric.append(replace(criterion, id=id_))
     return replace(content, rubric=tuple(rubric))
+
+
+def check_limits(content: Content, stored: Content | None = None) -> None:
+    """A `stored` version that is past a limit may still be edited, as long as it does not grow."""
+    before = [size for _, size, _ in _sizes(stored or Content("search", "?"))]
+    for (complaint, size, limit), old in zip(_sizes(content), before, strict=True):
+        if size > max(limit, old):
+            raise InputError(f"{complaint.format(f'{size:,}')}, and the limit is {limit:,}.")
+
+
+def is_within_limits(content: Content) -> bool:
+    return all(size <= limit for _, size, limit in _sizes(content))
+
+
+def check_rubric_size(criteria: int) -> None:
+    """For a reader, which should stop long before it has read a huge rubric."""
+    if criteria > MAX_CRITERIA:
+        raise InputError(f"the rubric has more criteria than the limit of {MAX_CRITERIA:,}.")
+
+
+def _sizes(content: Content) -> Iterator[tuple[str, int, int]]:
+    criteria = [len(item.wording) + len(item.support) for item in content.rubric]
+    yield "the question has {} characters", len(content.question), MAX_QUESTION
+    yield "the reference answer has {} characters", len(content.reference_answer), MAX_REFERENCE
+    yield "the rubric has {} criteria", len(criteria), MAX_CRITERIA
+    yield "a criterion has {} characters with its support", max(criteria, default=0), MAX_CRITERION
+    yield "the rubric has {} characters", sum(criteria), MAX_RUBRIC
+    yield "the task has {} sources", len(content.sources), MAX_SOURCES
+    yield "a source has {} characters", max(map(len, content.sources), default=0), MAX_SOURCE
+
+
+def content_from_record(record: Mapping[str, Any]) -> Content:
+    asked_at = record.get("asked_at")
+    return Content(
+        task_type=read_text(record, "task_type", required=True).strip().lower(),
+        question=read_text(record, "question", required=True),
+        rubric=rubric_from_records(_read_list(record, "rubric")),
+        reference_answer=read_text(record, "reference_answer"),
+        sources=_read_sources(record),
+        asked_at=None if asked_at in (None, "") else read_moment(asked_at, "asked_at"),
+    )
+
+
+def content_to_record(content: Content) -> dict[str, Any]:
+    return {
+        "task_type": content.task_type,
+        "question": content.question,
+        "rubric": rubric_to_records(content.rubric),
+        "reference_answer": content.reference_answer,
+        "sources": list(content.sources),
+        "asked_at": content.asked_at.isoformat() if content.asked_at else None,
+    }
+
+
+def rubric_from_records(records: Sequence[Any]) -> tuple[Criterion, ...]:
+    rubric = []
+    for number, record in enumerate(records, 1):
+        try:
+            rubric.append(read_criterion(record))
+        except InputError as error:
+            raise InputError(f"criterion {number}: {error}") from error
+    return tuple(rubric)
+
+
+def rubric_to_records(rubric: Sequence[Criterion]) -> list[dict[str, Any]]:
+    return [
+        {"id": item.id, "criterion": item.wording, "points": item.points}
+        | ({"support": item.support} if item.support else {})
+        for item in rubric
+    ]
+
+
+def read_id(record: Mapping[str, Any]) -> str:
+    value = record.get("id")
+    # pandas turns whole numbers into floats when some are missing.
+    if type(value) is int or (type(value) is float and value.is_integer()):
+        return str(int(value))
+    return read_text(record, "id").strip()
+
+
+def read_criterion(record: Any) -> Criterion:
+    if not isinstance(record, Mapping):
+        raise InputError(f"it must have a criterion and points, not be {shown(record)}.")
+    return Criterion(
+        wording=read_text(record, "criterion", required=True),
+        points=read_number(record.get("points"), "points"),
+        id=read_id(record),
+        support=read_text(record, "support"),
+    )
+
+
+def _read_list(record: Mapping[str, Any], field: str) -> Sequence[Any]:
+    value = record.get(field)
+    if not isinstance(value, list | None):
+        raise InputError(f"{field} must be a list, not {shown(value)}.")
+    return value or []
+
+
+def _read_sources(record: Mapping[str, Any]) -> tuple[str, ...]:
+    sources = _read_list(record, "sources")
+    if not all(isinstance(source, str) for source in sources):
+        raise InputError("sources must be a list of URLs.")
+    return tuple(sources)

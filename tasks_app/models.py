@@ -12,9 +12,10 @@ from tasks_app.content import (
     SCENARIO,
     Content,
     Criterion,
+    content_to_record,
     positive_points,
+    rubric_to_records,
 )
-from tasks_app.records import content_to_record, rubric_to_records
 
 
 class Status(models.TextChoices):

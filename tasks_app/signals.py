@@ -3,3 +3,8 @@ from django.dispatch import Signal
 # Sent inside a redaction's transaction, once every place has been scrubbed, with `task` and
 # `scrub`. It is for what must follow from that. See tasks_app.redaction.places for the places.
 task_redacted = Signal()
+
+
+# Sent with `cutoffs`, a date for each pinned task, before a release is stored. It is sent outside
+# any transaction, since a receiver may ask the web archive. One that raises stops the release.
+cutoffs_pinned = Signal()

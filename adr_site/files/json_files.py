@@ -8,11 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.errors import InputError
-from adr_site.files.backslashes import with_backslashes_kept
 from adr_site.files.columns import ColumnFinder, listed
-from adr_site.files.encodings import open_text
-from adr_site.files.options import ReadOptions
-from adr_site.files.rows import Row, blamed_on
+from adr_site.files.opening import ReadOptions, Row, blamed_on, open_text
+from adr_site.files.values import with_backslashes_kept
 
 _SPACE = re.compile(r"[\s\ufeff]*")
 

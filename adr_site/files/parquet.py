@@ -6,8 +6,7 @@ from typing import IO, Any
 
 from adr_site.errors import InputError
 from adr_site.files.columns import ColumnFinder
-from adr_site.files.options import ReadOptions
-from adr_site.files.rows import Row
+from adr_site.files.opening import ReadOptions, Row
 
 # A file may unpack to whichever is more. Real text grows less than fifty times.
 MAX_UNPACKED_BYTES = 250_000_000

@@ -6,9 +6,8 @@ from pathlib import Path
 from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, is_blank, listed
 from adr_site.files.json_files import read_json
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions, Row, blamed_on, reading_from
 from adr_site.files.parquet import read_parquet
-from adr_site.files.rows import Row, blamed_on, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable, storable_json
 

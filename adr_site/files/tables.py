@@ -9,9 +9,7 @@ from pathlib import Path
 
 from adr_site.errors import InputError
 from adr_site.files.columns import ColumnFinder
-from adr_site.files.encodings import open_text
-from adr_site.files.options import ReadOptions
-from adr_site.files.rows import Row, blamed_on
+from adr_site.files.opening import ReadOptions, Row, blamed_on, open_text
 
 _DELIMITERS = ",;\t|"
 # The header is looked for among this many lines.

@@ -23,7 +23,7 @@ from environments.gaia2.engine import as_input_errors, sources_of, workers
 from environments.gaia2.models import Scenario
 from tasks_app import changes
 from tasks_app.content import SCENARIO, Content, Criterion, check_id
-from tasks_app.imports.plan import Outcome
+from tasks_app.imports.importing import Outcome
 from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
 
 # The one criterion of a scenario that has no oracle event.

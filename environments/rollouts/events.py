@@ -10,11 +10,10 @@ from environments.base import TrainingStep
 from environments.ors.requests import Body
 from grading.core.reasoning import split_reasoning
 from runs.imports.limits import check_answer, check_length, check_messages
-from runs.imports.readers.endings import submitted_text
 from runs.imports.readers.fields import MAX_NUMBER, free_object
-from runs.imports.readers.transcript import Turn
+from runs.imports.readers.transcript import Turn, submitted_text
 from runs.models import MAX_NAME_LENGTH
-from tasks_app.limits import MAX_QUESTION
+from tasks_app.content import MAX_QUESTION
 
 _SERVED_ID_KEYS = ("episode", "episode_id", "session_id", "sid")
 _YEAR_3000_MS = 32_503_680_000_000

@@ -10,8 +10,7 @@ from environments.rollouts.models import Message
 from grading.core.reasoning import split_reasoning
 from runs.episodes import FETCH, SEARCH
 from runs.imports.readers.chat import Conversation
-from runs.imports.readers.endings import submitted_answer, without_answer
-from runs.imports.readers.transcript import Turn
+from runs.imports.readers.transcript import Turn, submitted_answer, without_answer
 from runs.models import Step, StepKind
 
 Signature = tuple[str, str]

@@ -13,7 +13,7 @@ from pydantic import ValidationError
 
 from adr_site.db.redaction_key import derived_from
 from adr_site.errors import InputError
-from adr_site.files.rows import reading_from
+from adr_site.files.opening import reading_from
 from operations.backups import layout
 from operations.backups.layout import Manifest
 

@@ -16,7 +16,7 @@ from django.utils import timezone
 from adr_site import __version__
 from adr_site.db.redaction_key import derived_from, redaction_key
 from adr_site.errors import ConflictError
-from adr_site.files.rows import reading_from
+from adr_site.files.opening import reading_from
 from adr_site.files.writing import replacing
 from adr_site.models import RedactionKey
 from adr_site.progress import Progress, no_progress

@@ -10,7 +10,7 @@ from django.db import transaction
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.errors import ForbiddenError, InputError, NotFoundError
-from adr_site.files.options import reading_options
+from adr_site.files.opening import reading_options
 from adr_site.jobs.kinds import JobKind
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import save_result, start_job
@@ -20,11 +20,16 @@ from pipeline.exports.preparing import Summary, prepare_candidates
 from pipeline.exports.screening import screenings_of
 from pipeline.exports.uploads import delete_upload, get_upload, require_complete
 from tasks_app.changes import get_task
+from tasks_app.content import content_from_record
 from tasks_app.diff import diff_contents
 from tasks_app.history import get_version
-from tasks_app.imports.importing import WouldChangeError, import_tasks
-from tasks_app.imports.plan import UPDATES_SHOWN, Update, digest_of
-from tasks_app.records import content_from_record
+from tasks_app.imports.importing import (
+    UPDATES_SHOWN,
+    Update,
+    WouldChangeError,
+    digest_of,
+    import_tasks,
+)
 
 
 @transaction.atomic

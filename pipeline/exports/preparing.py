@@ -23,7 +23,7 @@ from pipeline.exports.chatgpt.export import Tally, read_export
 from pipeline.exports.chatgpt.results import Skip
 from pipeline.exports.models import DroppedCandidate
 from tasks_app.changes import IMPORT_LOCK, NewTask, save_tasks
-from tasks_app.limits import is_within_limits
+from tasks_app.content import is_within_limits
 from tasks_app.models import Import, Task
 
 _TASKS_AT_ONCE = 200

@@ -14,8 +14,8 @@ from adr_site.errors import InputError, NotFoundError
 from adr_site.text import storable
 from pipeline.exports.models import DroppedCandidate
 from tasks_app.changes import IMPORT_LOCK, create_tasks, share_import
+from tasks_app.content import content_from_record
 from tasks_app.models import Flag, FlagKind, Import, Task
-from tasks_app.records import content_from_record
 
 
 def screenings_of(user: User) -> QuerySet[Import]:

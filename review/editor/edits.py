@@ -13,11 +13,16 @@ from typing import Any
 from adr_site.errors import InputError
 from adr_site.text import digest
 from adr_site.web.template_filters import points
-from tasks_app.content import READ_ONLY, SCENARIO, Content
+from tasks_app.content import (
+    READ_ONLY,
+    SCENARIO,
+    Content,
+    check_limits,
+    rubric_from_records,
+    rubric_to_records,
+)
 from tasks_app.diff import Diff, Piece, diff_contents, diff_words
-from tasks_app.limits import check_limits
 from tasks_app.models import Task, Version
-from tasks_app.records import rubric_from_records, rubric_to_records
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.scrubbing import Scrubber
 

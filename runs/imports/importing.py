@@ -12,7 +12,7 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError, InputError, option
 from adr_site.files.columns import listed
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of, digest
 from runs.imports.drafts import Draft, make_draft

@@ -5,9 +5,8 @@ import json
 from django.conf import settings
 
 from adr_site.errors import InputError
-from runs.imports.readers.endings import submitted_text
-from runs.imports.readers.transcript import Transcript
-from tasks_app.limits import MAX_CRITERIA, MAX_QUESTION
+from runs.imports.readers.transcript import Transcript, submitted_text
+from tasks_app.content import MAX_CRITERIA, MAX_QUESTION
 
 # In characters, for all of an episode's steps together.
 MAX_TRANSCRIPT_LENGTH = 100_000_000

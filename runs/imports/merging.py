@@ -11,9 +11,8 @@ from adr_site.errors import ConflictError, InputError, option
 from adr_site.text import count_of
 from runs.deleted_runs import deleted_runs
 from runs.imports.models import Staging
-from runs.imports.pairing import Pair, outlines, pair_up
 from runs.imports.report import Report
-from runs.imports.revisions import revisions
+from runs.imports.revisions import Pair, outlines, pair_up, revisions
 from runs.imports.staging import touch
 from runs.models import MAX_NAME_LENGTH, Episode, Run, Source
 from runs.naming import clean_run_name, get_run

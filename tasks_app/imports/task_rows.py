@@ -1,25 +1,36 @@
 """The tasks in a file, under whatever names and shapes another team gave them."""
 
+import re
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 from adr_site.errors import InputError, option
-from adr_site.files.columns import Column, is_blank, listed
-from adr_site.files.dates import read_moment
-from adr_site.files.options import ReadOptions
+from adr_site.files.columns import Column, is_blank, listed, plain_name
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
-from adr_site.files.values import is_missing, read_nested, read_text, shown
+from adr_site.files.values import is_missing, read_moment, read_nested, read_text, shown
+from adr_site.links import find_urls
 from adr_site.text import count_of, digest
-from tasks_app.content import TASK_TYPES, Content, check_id, repeated_criteria
-from tasks_app.imports.cell_shapes import read_question, read_sources
-from tasks_app.imports.criterion_rows import Sheet, TaskRows, lone_criterion
-from tasks_app.imports.points import Notation
-from tasks_app.imports.rubric_shapes import RubricReader, criteria_of
-from tasks_app.limits import check_limits
+from tasks_app.content import (
+    TASK_TYPES,
+    Content,
+    check_id,
+    check_limits,
+    read_id,
+    repeated_criteria,
+)
+from tasks_app.imports.rubrics import (
+    Notation,
+    RubricReader,
+    Sheet,
+    TaskRows,
+    criteria_of,
+    lone_criterion,
+)
 from tasks_app.models import Status
-from tasks_app.records import read_id
 from tasks_app.words import plain
 
 DEFAULT_TASK_TYPE = "research"
@@ -61,6 +72,10 @@ _CONTENT_FIELDS = ("task_type", "question", "rubric", "reference_answer", "sourc
 _OF_A_CRITERION = ("criterion", "points", "explanation")
 _EXCEL_CELL = 32_767
 _IN_EVERY_EXPORT = {"id", "task_type", "question", "reference_answer"}
+
+_MARKDOWN_LINK = re.compile(r"\s*\[[^\[\]]*\]\(.+\)\s*")
+# With no sentence around it, a last "." or "?" is its own.
+_LONE_URL = re.compile(r"https?://\S*[^\s,;]")
 
 
 @dataclass(frozen=True)
@@ -125,7 +140,7 @@ def _rows_by_task(path: Path, options: ReadOptions) -> list[TaskRows]:
         with blamed_on(path, row.place):
             _require_whole_cells(path, row)
             if leaf := lone_criterion(values):
-                task, leaves = sheet.add(row, leaf), [leaf]
+                task, leaves = sheet.add(row, read_question(row), leaf), [leaf]
                 passed_over = ["dimension_weight"]
             else:
                 weights = read_nested(values.get("dimension_weight"), "dimension_weight")
@@ -223,3 +238,46 @@ def _stable_id(question: str, made: Counter[str]) -> str:
     key = f"q-{digest(plain(question))[:12]}"
     made[key] += 1
     return key if made[key] == 1 else f"{key}-{made[key]}"
+
+
+def read_question(row: Row) -> str:
+    """A prompt may be a list of chat messages."""
+    value = row.values["question"]
+    if plain_name(row.headers["question"]) != "question" and re.match(
+        r"\s*\[\s*\{\s*['\"](?:role|content)['\"]", str(value)
+    ):
+        value = read_nested(value, "question")
+    if isinstance(value, int | float):
+        raise InputError(f"question must be text, not {shown(value)}.")
+    if not isinstance(value, list) or not all(isinstance(one, dict) for one in value):
+        return read_text(row.values, "question")
+    turns = [(message.get("role", "user"), _message_text(message)) for message in value]
+    if len(turns) == 1:
+        return turns[0][1]
+    return "\n\n".join(f"{str(role).capitalize()}: {text}" for role, text in turns)
+
+
+def _message_text(message: dict[str, Any]) -> str:
+    parts = message.get("content")
+    if isinstance(parts, list) and all(isinstance(part, dict) for part in parts):
+        return "\n".join(read_text(part, "text", required=True) for part in parts)
+    return read_text(message, "content", required=True)
+
+
+def read_sources(value: Any) -> Iterator[str]:
+    """A line with no address, such as a book's title, is a source as it stands."""
+    if is_missing(value):
+        return
+    if isinstance(value, str) and not re.match(r"""\s*\[\s*["'{\]](?![^\[\]]*\]\()""", value):
+        for line in filter(None, map(str.strip, value.splitlines())):
+            urls = dict.fromkeys(find_urls(line))
+            is_alone = len(urls) == 1 and _LONE_URL.fullmatch(line)
+            yield from [line] if is_alone or not urls else urls
+        return
+    items = read_nested(value, "sources")
+    for item in items if isinstance(items, list) else [items]:
+        source = item.get("url") if isinstance(item, dict) else item
+        if not isinstance(source, str):
+            raise InputError(f"sources must be a list of URLs, not hold {shown(item)}.")
+        linked = find_urls(source) if _MARKDOWN_LINK.fullmatch(source) else []
+        yield from dict.fromkeys(linked) or [source]

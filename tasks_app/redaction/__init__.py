@@ -7,8 +7,8 @@ from tasks_app.redaction.memory import (
     renamed_ids,
     scrubber_for,
 )
+from tasks_app.redaction.places import find_places
 from tasks_app.redaction.redacting import redact_again, redact_all_again, redact_task
-from tasks_app.redaction.task_places import find_places
 
 __all__ = [
     "find_places",

@@ -12,11 +12,9 @@ from adr_site.accounts.models import User
 from adr_site.db.redaction_key import redaction_key
 from tasks_app.flags.findings import Mark
 from tasks_app.models import Flag, FlagKind, Redaction, Task, Version
-from tasks_app.redaction.escapes import unescaped
 from tasks_app.redaction.memory import as_traces
-from tasks_app.redaction.places import Reader, Subject, places_of
-from tasks_app.redaction.scrubbing import Finder, Trace
-from tasks_app.redaction.task_places import VERSION_PARTS, scrubbed_part
+from tasks_app.redaction.places import VERSION_PARTS, Reader, Subject, places_of, scrubbed_part
+from tasks_app.redaction.scrubbing import Finder, Trace, unescaped
 
 LABEL = "part of redacted text"
 _CONTEXT, _EXAMPLES = 30, 5

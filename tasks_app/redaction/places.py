@@ -3,23 +3,39 @@
 An app that keeps any has a module `redaction`, whose `find_places(subject)` yields its places.
 """
 
-from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
+from functools import partial
 from importlib import import_module
 from typing import Any
 from uuid import UUID
 
 from django.db.models import Q, QuerySet
+from django.utils import timezone
 from django.utils.module_loading import module_has_submodule
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.apps import our_apps
-from tasks_app.models import Task
-from tasks_app.redaction.scrubbing import Scrubber
+from adr_site.db.redaction_key import redaction_key
+from adr_site.jobs.models import UNFINISHED, Job
+from adr_site.jobs.queue import jobs_for
+from tasks_app.content import Content
+from tasks_app.flags.duplicates import twin_message
+from tasks_app.models import Flag, HeldBack, Import, Redaction, Release, RubricCheck, Task, Version
+from tasks_app.redaction.memory import as_traces
+from tasks_app.redaction.scrubbing import Removal, Scrubber, Trace
 
 # Gives a field's value without what the scrubber removes.
 Rewrite = Callable[[Any, Scrubber], Any]
+
+# What people call each part of a version. The keys are the fields that a flag's marks name.
+VERSION_PARTS = {
+    "question": "the question",
+    "reference_answer": "the reference answer",
+    "rubric": "the rubric",
+    "sources": "the sources",
+}
 
 
 @dataclass(frozen=True)
@@ -132,3 +148,95 @@ def _hooks(name: str) -> Iterator[Callable[[Subject], Any]]:
             module = import_module(f"{app.name}.redaction")
             if hook := getattr(module, name, None):
                 yield hook
+
+
+def find_places(subject: Subject) -> Iterator[Place]:
+    """This app's places: the task's versions and its history."""
+    if (task := subject.task) is None:
+        return
+    versions, itself = task.versions.all(), Task.objects.filter(pk=task.pk)
+    for part, name in VERSION_PARTS.items():
+        rewrite = partial(_rewrite_versions, part)
+        yield Place(name, versions.filter(pk=task.latest.pk), rewrite_rows=rewrite)
+        yield Place("an earlier version", versions.exclude(pk=task.latest.pk), {}, rewrite)
+    yield Place("the task's id", itself, rewrite_rows=_rename)
+    yield Place("the history", versions, as_texts("note"))
+    yield Place("the history", itself, as_texts("exclusion_reason"))
+    yield Place("the history", task.status_changes.all(), as_texts("reason"))
+    yield Place("its import's name", Import.objects.filter(pk=task.batch_id), as_texts("name"))
+    yield Place("a release's note", HeldBack.objects.filter(task=task), as_texts("reason"))
+    checks = RubricCheck.objects.filter(version__task=task)
+    yield Place("a rubric's check", checks, {"problems": _problems})
+
+
+def scrubbed_part(content: Content, part: str, scrub: Scrubber) -> Content:
+    if part == "rubric":
+        return replace(content, rubric=scrub.rubric(content.rubric))
+    value = getattr(content, part)
+    changes: dict[str, Any] = {
+        part: tuple(map(scrub, value)) if part == "sources" else scrub(value)
+    }
+    return replace(content, **changes)
+
+
+def _rewrite_versions(part: str, versions: QuerySet[Version], scrub: Scrubber) -> bool:
+    changed = []
+    for version in versions.all():
+        if (content := scrubbed_part(version.content, part, scrub)) != version.content:
+            version.content = content
+            version.save()
+            changed.append(version)
+    _mark_releases(changed)
+    return bool(changed)
+
+
+def _rename(tasks: QuerySet[Task], scrub: Scrubber) -> bool:
+    for task in tasks.all():
+        if (key := scrub.id(task.key)) != task.key:
+            tasks.update(key=key)
+            Flag.objects.filter(twin=task).update(message=twin_message(key))
+            _mark_releases(list(task.versions.all()))
+            return True
+    return False
+
+
+def _mark_releases(versions: list[Version]) -> None:
+    if versions:
+        Release.objects.filter(items__version__in=versions).update(redacted_at=timezone.now())
+
+
+def _problems(problems: list[dict[str, str]], scrub: Scrubber) -> list[dict[str, str]]:
+    rewrites: dict[str, Callable[[str], str]] = {"message": scrub, "criterion_id": scrub.id}
+    return [{name: rewrites.get(name, str)(one[name]) for name in one} for one in problems]
+
+
+_JOB_FIELDS = as_texts("parameters", "result", "error")
+
+
+def scrub_jobs(traces: Iterable[Trace], parts: Iterable[Trace]) -> None:
+    """A job's result may quote any task. A running job is scrubbed when it ends."""
+    rewrite_fields(_ended(Job.objects.all()), _JOB_FIELDS, _scrubber(traces, parts))
+
+
+def scrub_ended_job(job: Job, **_: Any) -> None:
+    redactions = Redaction.objects.values_list("traces", "parts")
+    traces = [trace for stored, _ in redactions for trace in as_traces(stored)]
+    if traces:
+        parts = [part for _, stored in redactions for part in as_traces(stored)]
+        rewrite_fields(Job.objects.filter(pk=job.pk), _JOB_FIELDS, _scrubber(traces, parts))
+
+
+def texts_of_jobs(viewer: User | None) -> list[str]:
+    reader = Reader()
+    rewrite_fields(_ended(jobs_for(viewer) if viewer else Job.objects.all()), _JOB_FIELDS, reader)
+    return list(reader.texts)
+
+
+def _ended(jobs: QuerySet[Job]) -> QuerySet[Job]:
+    return jobs.exclude(state__in=UNFINISHED)
+
+
+def _scrubber(traces: Iterable[Trace], parts: Iterable[Trace]) -> Callable[[str], str]:
+    """A quote that was cut short holds only the start of a passage, so there the parts go too."""
+    whole, in_parts = (Scrubber([Removal(list(x))], redaction_key()) for x in (traces, parts))
+    return lambda text: in_parts(whole(text)) if "…" in text else whole(text)

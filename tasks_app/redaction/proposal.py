@@ -1,7 +1,11 @@
 """What a redaction would remove, and what it would leave."""
 
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
+from typing import NamedTuple
 
 from adr_site.accounts.models import User
 from adr_site.db.redaction_key import redaction_key
@@ -10,16 +14,51 @@ from adr_site.text import shorten
 from tasks_app.content import READ_ONLY
 from tasks_app.listing.search import matching
 from tasks_app.models import Flag, Task
-from tasks_app.redaction.escapes import unescaped
-from tasks_app.redaction.jobs import texts_of_jobs
 from tasks_app.redaction.leftovers import Sighting, View, watched_parts
 from tasks_app.redaction.memory import as_traces
-from tasks_app.redaction.parts import parts_of
-from tasks_app.redaction.places import Subject
-from tasks_app.redaction.scrubbing import Finder, Removal, Scrubber, Trace, trace_of
+from tasks_app.redaction.places import Subject, texts_of_jobs
+from tasks_app.redaction.scrubbing import (
+    REDACTED,
+    Finder,
+    Removal,
+    Scrubber,
+    Trace,
+    trace_of,
+    unescaped,
+)
 
 _MOST_PARTS = 1000
 _OTHER_TASKS_SHOWN, _OTHER_TASKS_READ = 20, 200
+
+_MOST_PARTS_OF_A_PASSAGE = 200
+
+_STREET_KINDS = (
+    *(("street", "st"), ("avenue", "ave", "av"), ("road", "rd"), ("boulevard", "blvd")),
+    *(("lane", "ln"), ("drive", "dr"), ("court", "ct"), ("terrace", "ter"), ("place", "pl")),
+    *(("crescent", "cres"), ("square", "sq"), ("parkway", "pkwy"), ("close",), ("way",)),
+)
+_KINDS_LIKE = {kind: kinds for kinds in _STREET_KINDS for kind in kinds}
+_STREET = re.compile(
+    rf"\b(\d{{1,5}}[a-z]?) ((?:[\w'’]+\.? ){{1,3}}?)({'|'.join(_KINDS_LIKE)})\b", re.IGNORECASE
+)
+_EMAIL = re.compile(r"\b([\w.+-]{1,64})@([\w-]{1,63}(?:\.[\w-]{1,63}){1,8})")
+_DATE = re.compile(
+    r"\b(?:\d{4}-\d\d-\d\d|\d{1,2}[./-]\d{1,2}[./-]\d{4}|"
+    r"\d{1,2}(?:st|nd|rd|th)? (?:of )?[a-z]{3,9},? \d{4}|"
+    r"[a-z]{3,9}\.? \d{1,2}(?:st|nd|rd|th)?,? \d{4})\b",
+    re.IGNORECASE,
+)
+_NUMBER = re.compile(r"(?<![\w+])\+?\(?[0-9][0-9 ().-]{5,22}[0-9]\b")
+_CLAUSE_END = re.compile(rf"[,;:()\n|]|{re.escape(REDACTED)}")
+_NAME_WORD = re.compile(r"[^\W\d_]+(?:['’-][^\W\d_]+)*")
+_NOT_NAMES = """
+a about after also an and apartment apt are as at best but by call can contact da de dear del der
+di do does dr email flat for from has have he hello her hey hi his how i if in is it its jr la le
+live me miss mobile mr mrs ms mx my name no of on or our phone please prof regards she sir so sr
+suite tel text thank thanks that the their there these they this to unit van von was we what when
+where which who why with you your
+"""
+_NOT_A_NAME = frozenset(_NOT_NAMES.split())
 
 
 @dataclass(frozen=True)
@@ -113,7 +152,7 @@ def _read(passages: Sequence[str], old: dict[str, Trace]) -> tuple[set[Trace], d
             spares = offered and offered.spares_lower_case and not passage[0].islower()
             traces.add(trace._replace(spares_lower_case=True) if spares else trace)
         if len(parts) < _MOST_PARTS:
-            parts = {part.digest: part for part in _parts_of(passage)} | parts
+            parts = {part.digest: part for part in _traces_of_parts(passage)} | parts
     return traces, parts
 
 
@@ -123,7 +162,7 @@ def _traces_of(passage: str) -> list[Trace]:
     return list({trace.digest: trace for trace in found if trace}.values())
 
 
-def _parts_of(passage: str) -> Iterable[Trace]:
+def _traces_of_parts(passage: str) -> Iterable[Trace]:
     key = redaction_key()
     # Where one is given twice, the one that spares nothing comes last, and wins.
     for part in sorted(parts_of(unescaped(passage)), key=lambda x: not x.spares_lower_case):
@@ -134,3 +173,106 @@ def _parts_of(passage: str) -> Iterable[Trace]:
 
 def _is_seen(traces: Sequence[Trace], view: View, viewer: User | None) -> bool:
     return view.has(traces) or any(map(Finder(traces, redaction_key()), texts_of_jobs(viewer)))
+
+
+class Part(NamedTuple):
+    text: str
+    # It may be an ordinary word, so it counts only with a capital.
+    spares_lower_case: bool = False
+
+
+def parts_of(passage: str) -> list[Part]:
+    """Its parts and other spellings. They are only offered, so a wrong guess damages nothing."""
+    return list(dict.fromkeys(_parts(passage)))[:_MOST_PARTS_OF_A_PASSAGE]
+
+
+def _parts(passage: str) -> Iterator[Part]:
+    """Each shape is taken out as it is read, so that Maple Street is not taken for a name."""
+    shapes = (_EMAIL, _of_email), (_DATE, _of_date), (_STREET, _of_street), (_NUMBER, _of_number)
+    for pattern, read in shapes:
+        for match in pattern.finditer(passage):
+            yield Part(match[0])
+            yield from read(match)
+        passage = pattern.sub(",", passage)
+    for clause in _CLAUSE_END.split(passage):
+        yield from _names(clause)
+
+
+def _of_email(match: re.Match[str]) -> Iterator[Part]:
+    mailbox, host = match.groups()
+    yield Part(f"{mailbox} at {host}")
+    yield Part(f"{mailbox} at {host.replace('.', ' dot ')}")
+    yield Part(f"{mailbox} at {host}".replace(".", " dot "))
+    if len(mailbox) > 4 and not mailbox.isalpha():
+        yield Part(mailbox)
+    yield from (Part(word, True) for word in re.findall(r"[^\W\d_]{3,}", mailbox))
+
+
+def _of_date(match: re.Match[str]) -> Iterator[Part]:
+    from dateutil import parser
+
+    with suppress(ValueError, OverflowError):
+        yield from map(Part, _spellings(parser.parse(match[0]).date()))
+        if not re.match(r"\d{4}", match[0]):
+            yield from map(Part, _spellings(parser.parse(match[0], dayfirst=True).date()))
+
+
+def _spellings(day: date) -> Iterator[str]:
+    yield from (f"{day:%Y-%m-%d}", f"{day:%d/%m/%Y}", f"{day:%m/%d/%Y}")
+    yield from (f"{day.day}/{day.month}/{day.year}", f"{day.month}/{day.day}/{day.year}")
+    ending = "th" if 10 < day.day < 14 else {1: "st", 2: "nd", 3: "rd"}.get(day.day % 10, "th")
+    for number in str(day.day), f"{day.day}{ending}":
+        for month in f"{day:%B}", f"{day:%b}":
+            yield from (f"{number} {month} {day.year}", f"{month} {number} {day.year}")
+
+
+def _of_street(match: re.Match[str]) -> Iterator[Part]:
+    number, name, kind = match.groups()
+    yield Part(f"{number} {name}")
+    for other in _KINDS_LIKE.get(kind.lower(), ()):
+        yield from (Part(f"{number} {name}{other}"), Part(f"{name}{other}"))
+
+
+def _of_number(match: re.Match[str]) -> Iterator[Part]:
+    import phonenumbers
+
+    digits = re.sub(r"\D", "", match[0])
+    if len(digits) < 7:
+        return
+    if match[0].startswith(("+", "00")):
+        with suppress(phonenumbers.NumberParseException):
+            number = phonenumbers.parse(f"+{digits.removeprefix('00')}")
+            code, national = number.country_code, number.national_number
+            starts = ("", "0", f"{code}", f"{code}0", f"00{code}")
+            yield from (Part(f"{start}{national}") for start in starts)
+    elif len(digits) > 13 or re.fullmatch(r"\d{3}-\d\d-\d{4}", match[0]):
+        # A card or an identity number is often given by its end.
+        yield Part(digits[-4:])
+        return
+    else:
+        local = digits[-10:].removeprefix("0")
+        yield from (Part(f"{start}{local}") for start in ("", "0", "1"))
+    yield Part(digits[-7:])
+
+
+def _names(clause: str) -> Iterator[Part]:
+    tokens = [re.sub(r"['’]s$", "", token.strip("*_\"'“”‘’.!?<>[]")) for token in clause.split()]
+    words = [word for word in tokens if _NAME_WORD.fullmatch(word)]
+    # A few words alone may be a name that was typed without capitals.
+    is_all_name = 2 <= len(words) == len(tokens) <= 3 and clause.islower()
+    names = [
+        word
+        for word in words
+        if len(word) > 1
+        and word.lower() not in _NOT_A_NAME
+        and (is_all_name or not word[0].islower())
+    ]
+    for name in names:
+        pieces = [name, *(piece for piece in name.split("-") if len(piece) > 2)]
+        is_doubtful = is_all_name or len(tokens) > len(names) + 3
+        yield from (Part(piece.capitalize(), is_doubtful) for piece in pieces)
+    if 2 <= len(names) <= 4:
+        first, last = names[0], names[-1]
+        yield from map(Part, (" ".join(names), f"{first} {last}", f"{last} {first}"))
+        if len(last) > 4:
+            yield Part(f"{first[0]} {last}")

@@ -14,10 +14,9 @@ from adr_site.db.redaction_key import keep_key, redaction_key
 from tasks_app.flags.flagging import flag_rewritten
 from tasks_app.listing.search import reindex_words
 from tasks_app.models import Redaction, Task
-from tasks_app.redaction.jobs import scrub_jobs
 from tasks_app.redaction.leftovers import Sighting, View, flag_leftovers
 from tasks_app.redaction.memory import as_traces, scrubber_for
-from tasks_app.redaction.places import Subject, places_of
+from tasks_app.redaction.places import Subject, places_of, scrub_jobs
 from tasks_app.redaction.proposal import Proposal, propose
 from tasks_app.redaction.scrubbing import Removal, Scrubber, numbering
 from tasks_app.redaction.wiping import wipe_old_copies

@@ -13,8 +13,8 @@ from adr_site.files.writing import check_extension, replacing
 from adr_site.text import count_of, storable
 from tasks_app.exporting import EXTENSIONS, write_entries
 from tasks_app.models import HeldBack, Redaction, Release, ReleaseItem, ServedRelease
-from tasks_app.pinning import cutoffs_pinned
 from tasks_app.releases.plan import Plan, plan_release
+from tasks_app.signals import cutoffs_pinned
 
 RELEASE_LOCK = "releases"
 _REASONS_SHOWN = 10

@@ -74,7 +74,7 @@ def edit(task, **fields):
 
 def test_a_rubric_past_the_limit_is_not_stored(monkeypatch):
     bare_task()
-    monkeypatch.setattr("tasks_app.limits.MAX_CRITERIA", 1)
+    monkeypatch.setattr("tasks_app.content.MAX_CRITERIA", 1)
     assert "criteria, and the limit is 1" in " ".join(failing())
     assert with_rubrics() == 0
 

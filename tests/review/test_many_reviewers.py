@@ -8,8 +8,8 @@ import pytest
 
 from review.models import Review
 from tasks_app import changes
+from tasks_app.content import content_from_record
 from tasks_app.models import Import, StatusChange, Task
-from tasks_app.records import content_from_record
 from tests.support.accounts import token_for
 from tests.support.tasks import task_record
 

@@ -10,7 +10,7 @@ import pytest
 from django.db import transaction
 
 from adr_site.errors import AppError
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.writing import write_table
 from environments.research.archives.importing import import_pages
 from operations.backups.reading import open_backup

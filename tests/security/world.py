@@ -18,8 +18,8 @@ from runs.audit.labels.labelling import draw_sample, finish_labelling, set_label
 from runs.audit.scope import Scope
 from runs.models import Step
 from tasks_app.changes import create_tasks
+from tasks_app.content import content_from_record
 from tasks_app.models import Flag, Import
-from tasks_app.records import content_from_record
 from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account
 from tests.support.episodes import fetch_step, make_episode

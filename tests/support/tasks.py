@@ -6,8 +6,8 @@ import json
 from django.core.management import call_command
 
 from tasks_app import changes
+from tasks_app.content import content_from_record
 from tasks_app.models import Import
-from tasks_app.records import content_from_record
 
 RUBRIC = [
     {"criterion": "States that the bridge opened in 1931", "points": 5},

@@ -4,7 +4,7 @@ import pytest
 from django.core.management import CommandError
 
 from adr_site.errors import InputError
-from tasks_app import limits
+from tasks_app import content as limits
 from tasks_app.content import Criterion
 from tasks_app.models import Task
 from tests.support.chatgpt import search_chat, zipped

@@ -7,8 +7,8 @@ from review.decisions import record_review
 from review.models import Review
 from runs.audit.models import LabelSet
 from tasks_app.changes import create_tasks, get_task
+from tasks_app.content import content_from_record
 from tasks_app.models import Import, Task
-from tasks_app.records import content_from_record
 from tests.support.accounts import account
 from tests.support.episodes import make_episode
 from tests.support.tasks import make_task, task_record

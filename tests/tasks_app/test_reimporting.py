@@ -5,8 +5,7 @@ import pytest
 from adr_site.errors import InputError
 from tasks_app import changes
 from tasks_app.content import Criterion
-from tasks_app.imports.importing import import_tasks
-from tasks_app.imports.plan import Outcome
+from tasks_app.imports.importing import Outcome, import_tasks
 from tasks_app.models import Import
 from tests.support.tasks import task_record, write_jsonl
 from tests.tasks_app.helpers import edit, private_tasks, statuses

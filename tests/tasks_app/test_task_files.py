@@ -12,12 +12,10 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from tasks_app import changes
-from tasks_app.content import TASK_TYPES, Content, Criterion
+from tasks_app.content import TASK_TYPES, Content, Criterion, content_from_record
 from tasks_app.exporting import EXTENSIONS, export_tasks, task_record
-from tasks_app.imports.importing import import_tasks
-from tasks_app.imports.plan import Outcome
+from tasks_app.imports.importing import Outcome, import_tasks
 from tasks_app.models import Import, Status, Task
-from tasks_app.records import content_from_record
 from tests.support import tasks as samples
 from tests.support.draco import draco_tasks
 from tests.support.tasks import command, make_task, write_jsonl

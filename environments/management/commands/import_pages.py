@@ -5,7 +5,7 @@ from typing import Any
 from django.conf import settings
 
 from adr_site.commands import AdrCommand, progress_bar
-from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.files.opening import add_reading_arguments, reading_options
 from adr_site.text import count_of
 from environments.research.archives.importing import import_pages
 

@@ -9,10 +9,9 @@ from pathlib import Path
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError
 from adr_site.files.columns import Column
-from adr_site.files.dates import read_moment
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import EXTENSIONS, Row, blamed_on, read_rows
-from adr_site.files.values import is_missing, read_text
+from adr_site.files.values import is_missing, read_moment, read_text
 from adr_site.progress import Progress, no_progress
 from environments.models import Page
 from environments.research.archives.base import ToolError

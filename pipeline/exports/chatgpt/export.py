@@ -10,11 +10,10 @@ from typing import IO, Any
 
 from adr_site.errors import InputError
 from adr_site.progress import Progress, no_progress
-from pipeline.exports.chatgpt.archive import Archive, Member
+from pipeline.exports.chatgpt.archive import Archive, Member, conversation_files
 from pipeline.exports.chatgpt.conversation import id_of, read_conversation
 from pipeline.exports.chatgpt.fields import record
-from pipeline.exports.chatgpt.layout import conversation_files
-from pipeline.exports.chatgpt.library import Library
+from pipeline.exports.chatgpt.reports import Library
 from pipeline.exports.chatgpt.results import Candidate, Skip
 from pipeline.exports.chatgpt.stream import read_entries
 

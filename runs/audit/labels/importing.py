@@ -10,7 +10,7 @@ from django.utils import timezone
 from adr_site.accounts.models import User
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, InputError, option
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import blamed_on
 from adr_site.progress import Progress, no_progress, tracked
 from adr_site.text import count_of, storable

@@ -13,7 +13,7 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import ConflictError, TooLargeError, UnavailableError
-from adr_site.files.options import ReadOptions, reading_options
+from adr_site.files.opening import ReadOptions, reading_options
 from adr_site.jobs.kinds import JobKind, row_subject
 from adr_site.jobs.models import Job
 from adr_site.jobs.queue import start_job

@@ -8,7 +8,7 @@ from typing import Any
 
 from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, listed, plain_name
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_headers, read_rows
 from adr_site.files.values import read_nested
 

@@ -11,7 +11,7 @@ from typing import Any
 
 from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, is_blank
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on
 from adr_site.files.values import as_text, is_missing, read_nested, read_number, read_text, shown
 from adr_site.text import count_of
@@ -19,8 +19,8 @@ from grading.answers import answer_to_judge
 from runs.audit.labels.layout import read_layout
 from runs.audit.models import Choice
 from runs.naming import clean_name
-from tasks_app.imports.cell_shapes import read_question
-from tasks_app.limits import MAX_CRITERION, MAX_QUESTION, check_rubric_size
+from tasks_app.content import MAX_CRITERION, MAX_QUESTION, check_rubric_size
+from tasks_app.imports.task_rows import read_question
 
 UNNAMED = "unnamed"
 

@@ -10,9 +10,8 @@ from adr_site.errors import InputError
 from adr_site.files.values import read_nested, shown
 from grading.core.reasoning import split_reasoning
 from runs.imports.readers import fields
-from runs.imports.readers.endings import submitted_text
 from runs.imports.readers.fields import Record
-from runs.imports.readers.transcript import Turn
+from runs.imports.readers.transcript import Turn, submitted_text
 
 MAX_ERROR_CODE_LENGTH = 60
 _KINDS = {"system": "system", "developer": "system", "user": "user", "assistant": "assistant"}

@@ -8,14 +8,11 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from adr_site.errors import InputError
-from adr_site.files.encodings import open_text
-from adr_site.files.options import ReadOptions
-from adr_site.files.rows import blamed_on, reading_from
+from adr_site.files.opening import ReadOptions, blamed_on, open_text, reading_from
 from runs.imports.readers import fields
 from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH
-from runs.imports.readers.endings import end_with_answer
 from runs.imports.readers.fields import Record
-from runs.imports.readers.transcript import Entry, GivenVerdict, Transcript, Turn
+from runs.imports.readers.transcript import Entry, GivenVerdict, Transcript, Turn, end_with_answer
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,7 @@ from datetime import datetime
 from typing import Any
 
 from adr_site.errors import InputError
-from adr_site.files.dates import read_moment
-from adr_site.files.values import as_text, is_missing, read_nested, read_number, shown
+from adr_site.files.values import as_text, is_missing, read_moment, read_nested, read_number, shown
 from adr_site.text import storable_json
 from runs.models import MAX_NAME_LENGTH
 

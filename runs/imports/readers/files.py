@@ -8,11 +8,9 @@ from typing import Any
 
 from adr_site.errors import InputError, option, remedy
 from adr_site.files.columns import ColumnFinder, is_blank, listed
-from adr_site.files.encodings import open_text
 from adr_site.files.json_files import read_json
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions, Row, open_text, reading_from
 from adr_site.files.reading import read_rows
-from adr_site.files.rows import Row, reading_from
 from adr_site.files.tables import read_table
 from adr_site.text import storable_json
 from runs.imports.limits import check_transcript

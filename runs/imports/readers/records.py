@@ -4,13 +4,19 @@ from collections.abc import Iterable
 
 from adr_site.errors import InputError, remedy
 from adr_site.files.columns import Column, ColumnFinder
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.values import shown
 from runs.imports.readers import fields
 from runs.imports.readers.chat import MAX_ERROR_CODE_LENGTH, Conversation
-from runs.imports.readers.endings import end_cut_short, end_with_answer, submitted_answer
 from runs.imports.readers.fields import Record
-from runs.imports.readers.transcript import GivenVerdict, Transcript, Turn
+from runs.imports.readers.transcript import (
+    GivenVerdict,
+    Transcript,
+    Turn,
+    end_cut_short,
+    end_with_answer,
+    submitted_answer,
+)
 
 _ALIASES = {
     "id": ("episode_id",),

@@ -8,13 +8,15 @@ from adr_site.errors import InputError
 from grading.core.model_client import is_too_long
 from runs.imports.readers import fields
 from runs.imports.readers.chat import Conversation, as_messages, question_in
-from runs.imports.readers.endings import (
+from runs.imports.readers.fields import Record
+from runs.imports.readers.transcript import (
+    Entry,
+    Transcript,
     end_cut_short,
     end_with_answer,
+    entry_at,
     submitted_answer,
 )
-from runs.imports.readers.fields import Record
-from runs.imports.readers.transcript import Entry, Transcript, entry_at
 
 # Stop conditions that take the next turn from a model that wanted one.
 _LIMITS = (

@@ -5,12 +5,18 @@ from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import ConflictError
-from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.files.opening import add_reading_arguments, reading_options
 from adr_site.text import count_of, shorten, storable
 from tasks_app.content import TASK_TYPES, Content
 from tasks_app.diff import Piece, diff_contents
-from tasks_app.imports.importing import WouldChangeError, import_tasks, summary_of
-from tasks_app.imports.plan import UPDATES_SHOWN, Outcome, Update
+from tasks_app.imports.importing import (
+    UPDATES_SHOWN,
+    Outcome,
+    Update,
+    WouldChangeError,
+    import_tasks,
+    summary_of,
+)
 from tasks_app.imports.task_rows import DEFAULT_TASK_TYPE
 
 _CRITERIA_SHOWN = 5

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adr_site.errors import InputError
-from adr_site.files.dates import read_moment
+from adr_site.files.values import read_moment
 
 DAY = datetime(2024, 3, 31, tzinfo=UTC)
 AFTERNOON = DAY.replace(hour=14, minute=30)

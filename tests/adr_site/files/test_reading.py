@@ -4,7 +4,7 @@ import pytest
 
 from adr_site.errors import InputError
 from adr_site.files.columns import Column
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import read_headers, read_rows
 
 COLUMNS = [Column("url", ("link", "href"), required=True), Column("text", ("page.body",))]

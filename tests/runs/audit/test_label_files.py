@@ -8,7 +8,7 @@ from django.core.management import CommandError
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adr_site.files.options import ReadOptions
+from adr_site.files.opening import ReadOptions
 from grading.models import Answer
 from runs.audit.labels.labelling import draw_sample, set_label
 from runs.audit.labels.rows import read_label_rows

@@ -6,7 +6,7 @@ import zipfile
 import pytest
 from django.core.management import CommandError
 
-from runs.imports.readers import eval_zip
+from runs.imports.readers import inspect_logs
 from runs.models import Run
 from tests.support.tasks import command
 from tests.support.transcripts import episode_record, eval_members, inspect_sample, write_zstd_zip
@@ -42,7 +42,7 @@ def test_a_log_that_unpacks_to_a_thousand_times_its_size_is_refused_unread(db, t
 
 
 def test_a_sample_that_is_too_large_is_named(db, tmp_path, monkeypatch):
-    monkeypatch.setattr(eval_zip, "MAX_SAMPLE_BYTES", 500)
+    monkeypatch.setattr(inspect_logs, "MAX_SAMPLE_BYTES", 500)
     path = write_zstd_zip(tmp_path / "log.eval", eval_members([inspect_sample()]))
     with pytest.raises(CommandError, match=r"bridge_epoch_1\.json: it unpacks to more than 500"):
         command("import_run", path, "--name=r")

@@ -7,7 +7,7 @@ from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
 from are_gaia2.settings import CAPABILITIES
 from environments.gaia2.importing import Report, failed_check, import_scenarios
-from tasks_app.imports.plan import Outcome
+from tasks_app.imports.importing import Outcome
 
 _SHOWN = 10
 

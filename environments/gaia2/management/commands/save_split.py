@@ -4,7 +4,7 @@ from typing import Any
 
 from adr_site.commands import AdrCommand
 from adr_site.errors import InputError
-from adr_site.files.rows import reading_from
+from adr_site.files.opening import reading_from
 from adr_site.text import parse_json
 from are_gaia2.settings import Settings
 from environments.base import Json

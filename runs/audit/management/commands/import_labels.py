@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
-from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.files.opening import add_reading_arguments, reading_options
 from adr_site.text import storable
 from runs.audit.labels.importing import import_labels
 from runs.audit.labels.report import agreement_report, report_lines

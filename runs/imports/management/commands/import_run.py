@@ -3,7 +3,7 @@ from pathlib import Path
 from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
-from adr_site.files.options import add_reading_arguments, reading_options
+from adr_site.files.opening import add_reading_arguments, reading_options
 from runs.imports.importing import ImportOptions, import_run
 from runs.imports.merging import Mode
 from runs.imports.readers.draco import read_judgements

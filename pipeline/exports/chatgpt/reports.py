@@ -1,4 +1,4 @@
-"""Deep Research reports that a slim export keeps in files of their own."""
+"""Deep Research reports, which an export keeps in a widget's state or in files of their own."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -6,12 +6,36 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from pipeline.exports.chatgpt.archive import Archive, Member
-from pipeline.exports.chatgpt.fields import Record, moment, record, records, string
-from pipeline.exports.chatgpt.layout import beside, read_json
+from pipeline.exports.chatgpt.archive import Archive, Member, beside, read_json
+from pipeline.exports.chatgpt.fields import Record, embedded_record, moment, record, records, string
 from pipeline.exports.chatgpt.messages import Message
 from pipeline.exports.chatgpt.results import Skip
-from pipeline.exports.chatgpt.widgets import finished_report
+
+CONNECTOR = "connector_openai_deep_research"
+
+
+def connector_action(message: Message) -> str:
+    """What a call asks of the connector, such as "start" or "steer". Empty for other messages."""
+    if message.recipient != "api_tool.call_tool":
+        return ""
+    path = string(embedded_record(message.text).get("path"))
+    return path.rpartition("/")[2] if CONNECTOR in path else ""
+
+
+def report_in_widget(message: Message) -> Message | None:
+    # The `venus_widget_state` beside this is an old snapshot, whose status means nothing.
+    if state := record(message.metadata.get("chatgpt_sdk")).get("widget_state"):
+        return finished_report(state)
+    if message.tool == "api_tool.widget_state":
+        return finished_report(message.text)
+    return None
+
+
+def finished_report(widget_state: Any) -> Message | None:
+    state = embedded_record(widget_state)
+    raw = record(state.get("report_message"))
+    report = Message(string(raw.get("id")), raw)
+    return report if state.get("status") == "completed" and report.text else None
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,16 @@
-"""Opening text files in the encodings that Windows and spreadsheets save."""
+"""Opening a user's file: its options, its text, and errors that name the place."""
 
 import codecs
 import re
-from collections.abc import Iterator
+from argparse import ArgumentParser
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from adr_site.errors import InputError, option
-from adr_site.files.options import ReadOptions
 
 _BLOCK = 1 << 20
 _MARKS = {
@@ -25,6 +26,83 @@ _NOT_TEXT = {
     b"\x1f\x8b": "compressed. Unpack it",
     b"PAR1\x15": "a parquet file. End its name in .parquet",
 }
+
+
+def _say_nothing(message: str) -> None:
+    pass
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    # From our name for a column to the file's. An empty name ignores the column.
+    columns: Mapping[str, str] = field(default_factory=dict)
+    date_order: str = ""
+    encoding: str = ""
+    delimiter: str = ""
+    # Told of whatever was assumed or left out.
+    note: Callable[[str], None] = _say_nothing
+
+
+def add_reading_arguments(parser: ArgumentParser) -> None:
+    group = parser.add_argument_group("where the file is ambiguous")
+    group.add_argument(
+        "--column",
+        action="append",
+        metavar="NAME=HEADER",
+        help="read NAME from the file's column HEADER (a.b if nested, nothing to ignore it); "
+        "may be repeated",
+    )
+    group.add_argument(
+        "--date-order",
+        choices=("dmy", "mdy"),
+        help="whether 01/02/2024 starts with the day or the month",
+    )
+    group.add_argument("--encoding", help="such as cp1251 (default: UTF-8, UTF-16 or Windows-1252)")
+    group.add_argument("--delimiter", help="the character between cells, or 'tab'")
+
+
+def reading_options(
+    flags: Mapping[str, Any], note: Callable[[str], None] = _say_nothing
+) -> ReadOptions:
+    columns = {}
+    for pair in flags["column"] or ():
+        name, equals, header = pair.partition("=")
+        if not equals:
+            raise InputError(f"Give NAME=HEADER to {option('column')}, not {pair!r}.")
+        columns[name.strip().lower()] = header.strip()
+    delimiter = "\t" if flags["delimiter"] in ("tab", r"\t") else flags["delimiter"] or ""
+    if len(delimiter) > 1 or delimiter in ('"', "\n", "\r"):
+        raise InputError(
+            f"Give one character such as ';' to {option('delimiter')}, not {delimiter!r}."
+        )
+    return ReadOptions(columns, flags["date_order"] or "", flags["encoding"] or "", delimiter, note)
+
+
+@dataclass(frozen=True)
+class Row:
+    # Where a person finds the row: "line 3" or "row 3".
+    place: str
+    values: dict[str, Any]
+    # What the file calls each of the values.
+    headers: dict[str, str] = field(default_factory=dict)
+
+
+@contextmanager
+def blamed_on(path: Path, place: str) -> Iterator[None]:
+    """Put the file and the row in front of any complaint about the row."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{path.name}, {place}: {error}") from error
+
+
+@contextmanager
+def reading_from(path: Path) -> Iterator[None]:
+    """Says which file the system refused, and why."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror or error}.") from error
 
 
 @contextmanager
