@@ -14,7 +14,7 @@ from django.utils.crypto import salted_hmac
 from adr_site.accounts.tokens import looks_like_ours
 from adr_site.errors import InputError, UnavailableError
 from environments.callers import Caller
-from grading.core.judges import OFFLINE
+from grading.core.judges import judge_class
 
 JUDGE_SECRET = "openai_api_key"
 # The stock client overwrites "api_key" with the token that it was given, hence a second name.
@@ -36,7 +36,7 @@ class Keys:
 
 def keys_from_secrets(caller: Caller, secrets: Mapping[str, str], judge: str, archive: str) -> Keys:
     """Only the keys that this session will spend. Any other secret is dropped."""
-    for_judge = "" if judge == OFFLINE else _find(secrets, JUDGE_SECRET)
+    for_judge = _find(secrets, JUDGE_SECRET) if judge_class(judge).needs_key else ""
     return Keys(
         judge="" if caller.may_use_server_keys and settings.OPENAI_API_KEY else for_judge,
         archive="" if archive == "local" else _find(secrets, *ARCHIVE_SECRETS),
@@ -45,7 +45,7 @@ def keys_from_secrets(caller: Caller, secrets: Mapping[str, str], judge: str, ar
 
 def missing_secrets(keys: Keys, judge: str, archive: str) -> list[str]:
     missing = {
-        JUDGE_SECRET: judge != OFFLINE and not keys.judge,
+        JUDGE_SECRET: judge_class(judge).needs_key and not keys.judge,
         ARCHIVE_SECRETS[0]: archive != "local" and not keys.archive,
     }
     return [name for name, is_missing in missing.items() if is_missing]

@@ -6,8 +6,8 @@ from django.db import transaction
 
 from adr_site.db.access import in_db
 from adr_site.db.prepared import insert, insert_many
-from grading.core.judges import Finding, Judge
-from grading.core.judging import Judgement, judge_answer
+from grading.core.judges import Judge, judge_answer
+from grading.core.verdicts import Finding, Judgement
 from grading.models import Answer, Grade, Verdict
 from tasks_app.models import Version
 

@@ -1,7 +1,6 @@
 from django.conf import settings
 from django.db import models
 
-from grading.core.judges import OFFLINE
 from grading.core.reward import Tally, tally
 from tasks_app.content import MAX_ID_LENGTH
 from tasks_app.models import Version
@@ -34,10 +33,6 @@ class Grade(models.Model):
 
     def __str__(self) -> str:
         return f"Grade {self.pk} by {self.judge}"
-
-    @property
-    def is_offline(self) -> bool:
-        return self.judge == OFFLINE
 
     def tally(self) -> Tally | None:
         if self.reward is None:

@@ -10,7 +10,7 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Role
 from adr_site.accounts.users import create_user, get_user
 from adr_site.db.access import one_at_a_time
-from grading.core.judges import OFFLINE
+from grading.core.judges import judge_class
 from operations.demo import accounts
 
 
@@ -20,7 +20,7 @@ def welcome(base_url: str) -> str:
         f"AnotherDeepResearch{' demo' if settings.ADR_DEMO else ''}",
         f"  Data folder  {settings.ADR_DATA_DIR}",
         f"  Judge        {settings.ADR_JUDGE_MODEL}"
-        + (offline if settings.ADR_JUDGE_MODEL == OFFLINE else ""),
+        + (offline if judge_class(settings.ADR_JUDGE_MODEL).only_matches_words else ""),
         f"  Web archive  {settings.ADR_WEB_ARCHIVE}",
     ]
     if connection.vendor == "postgresql":

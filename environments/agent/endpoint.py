@@ -1,5 +1,6 @@
 """Where the agent's model is, and the keys that a run needs. Only the environment says."""
 
+from dataclasses import replace
 from urllib.parse import urlsplit
 
 from django.conf import settings
@@ -11,7 +12,8 @@ from environments.agent.attempts import has_played
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.keys import ARCHIVE_SECRETS, JUDGE_SECRET, Keys, missing_secrets
-from grading.core.model_client import ModelClient
+from grading.core.model_client import Endpoint, ModelClient
+from grading.judges import server_endpoint
 from runs.models import Run
 
 # An episode that is given up has been paid for in vain, so rate limits are waited out for longer.
@@ -19,22 +21,23 @@ _PATIENCE = Patience(throttles=12)
 
 
 def agent_client() -> ModelClient:
-    base_url = config.url("ADR_AGENT_BASE_URL")
-    key = config.text("ADR_AGENT_API_KEY")
-    if base_url in ("", settings.OPENAI_BASE_URL):
+    url, key = config.url("ADR_AGENT_BASE_URL"), config.text("ADR_AGENT_API_KEY")
+    if url in ("", settings.OPENAI_BASE_URL):
         # The judge's key goes to the judge's endpoint and no other.
-        base_url, key = "", key or settings.OPENAI_API_KEY
+        endpoint = server_endpoint(key or None)
+    else:
+        endpoint = Endpoint(url, key, headers=server_endpoint(key).headers)
     timeout = config.whole_number("ADR_AGENT_TIMEOUT_SECONDS", 600)
-    return ModelClient(key, _PATIENCE, base_url=base_url, timeout_seconds=timeout)
+    return ModelClient(replace(endpoint, timeout_seconds=timeout), _PATIENCE)
 
 
 def agent_host() -> str:
-    return urlsplit(agent_client().base_url or settings.OPENAI_BASE_URL).hostname or ""
+    return agent_client().endpoint.host
 
 
 def keep_to_one_endpoint(run: Run) -> None:
     """Servers of one's own often give every checkpoint the same name, so the name is not enough."""
-    here = urlsplit(agent_client().base_url or settings.OPENAI_BASE_URL).netloc.rpartition("@")[2]
+    here = urlsplit(agent_client().endpoint.url).netloc.rpartition("@")[2]
     control = Control.objects.filter(run=run)
     if (before := control.get().endpoint) not in ("", here) and has_played(run):
         fix = remedy(command="add --endpoint-moved", elsewhere="resume it with `adr run_agent`")
@@ -50,13 +53,13 @@ def forget_endpoint(run: Run) -> None:
 
 
 def require_keys(plan: Plan) -> None:
-    client = agent_client()
+    endpoint = agent_client().endpoint
     keys = Keys().or_the_servers()
     missing = [] if plan.plays_scenarios else missing_secrets(keys, plan.judge, plan.archive)
     needs = {
         # A server of one's own may take no key.
         f"OPENAI_API_KEY or ADR_AGENT_API_KEY for the model, {plan.model}": not (
-            client.api_key or client.base_url
+            endpoint.api_key or endpoint.url != settings.OPENAI_BASE_URL
         ),
         f"OPENAI_API_KEY for the judge, {plan.judge}": JUDGE_SECRET in missing,
         f"OPENAI_API_KEY for ARE's {' and '.join(plan.are_models)}": bool(

@@ -21,7 +21,7 @@ from environments.gaia2.splits import arguments_of, get_split
 from environments.models import Page
 from environments.research.archives import ARCHIVES
 from environments.research.archives.coverage import check_cutoffs
-from grading.core.judges import OFFLINE
+from grading.core.judges import is_language_model
 from grading.core.prices import read_price
 from runs.models import MAX_NAME_LENGTH, Run
 from tasks_app.content import ALL_TYPES, SCENARIO
@@ -184,7 +184,7 @@ def check_number(name: str, value: int | None) -> None:
 def _check(options: Options) -> None:
     for name in _RANGES:
         check_number(name, getattr(options, name))
-    if options.model.strip() in ("", OFFLINE):
+    if not options.model.strip() or not is_language_model(options.model.strip()):
         raise InputError("Name the language model that is to play.")
     for label in ("model", "judge", "effort"):
         text = getattr(options, label).strip()

@@ -20,10 +20,10 @@ from environments.agent.loop import DEPARTURES, Conversation, Model, play
 from environments.agent.plans import Plan
 from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
-from grading.core.judges import server_judge
 from grading.core.model_client import AccountError, ModelError
 from grading.costs import Bill, Line
 from grading.grades import judge_the_rest
+from grading.judges import server_judge
 from runs.models import Episode, EpisodeStatus, Run
 from runs.regrade.lease import grading_alone
 from runs.regrade.running import LateGrade, store_late_grade

@@ -12,7 +12,7 @@ from environments.agent.loop import DEPARTURES
 from environments.agent.models import Control
 from environments.agent.plans import Plan
 from environments.gaia2.models import ModelCall
-from grading.core.judges import OFFLINE
+from grading.core.judges import NAMED_JUDGES
 from grading.core.model_client import not_served
 from grading.core.prices import in_dollars, list_price, read_price
 from grading.costs import Bill, Line
@@ -191,8 +191,9 @@ def _are_bill(run: Run) -> Bill:
 def _judge_bill(run: Run) -> Bill:
     """Every verdict on the run's answers, so regrading adds to it."""
     verdicts = Verdict.objects.filter(grade__answer__episode__in=_episodes(run))
+    unbilled = [name for name, judge in NAMED_JUDGES.items() if not judge.needs_key]
     rows = (
-        verdicts.exclude(grade__judge=OFFLINE)
+        verdicts.exclude(grade__judge__in=unbilled)
         .values_list("grade__judge")
         .annotate(
             calls=Count("pk", filter=Q(input_tokens__gt=0)),

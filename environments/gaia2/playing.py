@@ -28,7 +28,7 @@ from environments.gaia2.engine import (
 from environments.gaia2.models import ModelCall
 from environments.gaia2.splits import arguments_of
 from environments.heartbeats import wait_or_take_over
-from environments.keys import JUDGE_SECRET, keys_from_secrets
+from environments.keys import JUDGE_SECRET, Keys, keys_from_secrets
 from environments.models import Session
 from environments.opening import Terms, create_session
 from environments.outcomes import (
@@ -40,8 +40,9 @@ from environments.outcomes import (
     stored_outcome,
 )
 from environments.sessions import spendable_keys
-from grading.core.judges import OFFLINE
+from grading.core.judges import is_language_model
 from grading.core.model_client import AccountError, ModelClient, Tuning, Usage
+from grading.judges import server_endpoint
 from grading.limit import shared_limit
 from runs.models import Details, Step
 
@@ -100,8 +101,8 @@ def rules_for(split: str, settings: Settings, capability: str) -> Rules:
         models["judge"] = site.ADR_JUDGE_MODEL
     if settings.app_agent_share(capability):
         models["app_agent"] = site.ADR_GAIA2_APP_MODEL or site.ADR_JUDGE_MODEL
-    if OFFLINE in models.values():
-        variable = "ADR_JUDGE_MODEL" if models.get("judge") == OFFLINE else "ADR_GAIA2_APP_MODEL"
+    if unfit := [role for role, model in models.items() if not is_language_model(model)]:
+        variable = "ADR_JUDGE_MODEL" if "judge" in unfit else "ADR_GAIA2_APP_MODEL"
         raise InputError(f"This episode needs a language model. Set {variable} on the server.")
     return Rules(split, settings, models)
 
@@ -109,8 +110,8 @@ def rules_for(split: str, settings: Settings, capability: str) -> Rules:
 def open_episode(opening: Opening, settings: Settings) -> Session:
     caller, request = opening.caller, opening.request
     rules = rules_for(request.split_name, settings, scenario_of(opening.item.version).capability)
-    model = next(iter(rules.models.values()), OFFLINE)
-    keys = keys_from_secrets(caller, request.secrets, model, "local")
+    model = next(iter(rules.models.values()), "")
+    keys = keys_from_secrets(caller, request.secrets, model, "local") if model else Keys()
     if rules.models and not (keys.or_the_servers() if caller.may_use_server_keys else keys).judge:
         otherwise = ", or set OPENAI_API_KEY on the server" if caller.may_use_server_keys else ""
         raise InputError(
@@ -186,7 +187,8 @@ def _episode(session: Session) -> pool.Episode:
 
 async def _ask(session: Session, rules: Rules, request: records.ModelRequest) -> records.ModelReply:
     tries: list[Usage] = []
-    client = ModelClient(spendable_keys(session).judge, limit=shared_limit, on_usage=tries.append)
+    endpoint = server_endpoint(spendable_keys(session).judge)
+    client = ModelClient(endpoint, limit=shared_limit, on_usage=tries.append)
     model = rules.models[request.role]
     tuning = Tuning.STEADY if request.role == "judge" else Tuning.AS_GIVEN
     text, _ = await client.chat({"model": model, "messages": request.messages}, str, tuning)

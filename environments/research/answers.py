@@ -15,10 +15,11 @@ from environments.models import Session
 from environments.outcomes import Outcome, outage, store_outcome, stored_outcome
 from environments.sessions import end_episode, lock_session, spendable_keys
 from grading.claims import renewing, take_claim
-from grading.core.judges import OFFLINE, make_judge
-from grading.core.judging import Judgement, judge_answer
+from grading.core.judges import judge_answer, judge_class
 from grading.core.model_client import AccountError, ModelError
+from grading.core.verdicts import Judgement
 from grading.grades import store_grade
+from grading.judges import server_judge
 from grading.models import Answer
 from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState
@@ -55,7 +56,8 @@ async def grade_live(session: Session, step: Step) -> Outcome:
 
 
 def judge_named(judge: str) -> str:
-    return "the offline judge, which only matches words" if judge == OFFLINE else judge
+    is_weak = judge_class(judge).only_matches_words
+    return f"the {judge} judge, which only matches words" if is_weak else judge
 
 
 def _take(episode: Episode, *, take_over: bool) -> tuple[Answer, Version, UUID] | None:
@@ -76,7 +78,7 @@ def _turns() -> asyncio.Semaphore:
 
 async def _judge(session: Session, answer: Answer, version: Version) -> Judgement:
     try:
-        judge = make_judge(session.judge, spendable_keys(session).judge)
+        judge = server_judge(session.judge, api_key=spendable_keys(session).judge)
         async with _turns():
             judgement = await judge_answer(judge, version.question, answer.text, version.rubric)
     except Exception as error:

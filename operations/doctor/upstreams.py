@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import TypeVar
 
 from django.conf import settings
@@ -19,9 +19,9 @@ from environments.models import Page
 from environments.research.archives.backsearch import Backsearch
 from environments.research.archives.base import ArchiveKeyError, ToolError
 from environments.research.archives.coverage import check_cutoffs
-from grading.core.judges import OFFLINE
-from grading.core.judges.model import ModelJudge
-from grading.core.model_client import AccountError, ModelClient, TooLongError
+from grading.core.judges import Judge, judge_class
+from grading.core.model_client import AccountError, TooLongError
+from grading.judges import server_judge
 from operations.doctor.results import Result, note, ok, problem
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task
@@ -50,11 +50,12 @@ def check_keys() -> Result:
 
 def check_judge() -> Result:
     name = settings.ADR_JUDGE_MODEL
-    if name == OFFLINE:
-        return note("The offline judge only matches words.", "For rewards, set ADR_JUDGE_MODEL.")
-    if not settings.OPENAI_API_KEY:
+    if judge_class(name).only_matches_words:
+        return note(f"The {name} judge only matches words.", "For rewards, set ADR_JUDGE_MODEL.")
+    if judge_class(name).needs_key and not settings.OPENAI_API_KEY:
         return note(f"{name} was not tried, as there is no key.")
-    judge = ModelJudge(name, ModelClient(settings.OPENAI_API_KEY, Patience(2, 2, longest_wait=5)))
+    # Outside the shared limit, so that a busy server or a broken Redis does not fail this check.
+    judge = server_judge(name, Patience(2, 2, longest_wait=5), limit=nullcontext)
     try:
         fault = _fault_on_a_long_answer(judge)
         is_sound = not fault or _finds_the_fact(judge, _FACT)
@@ -120,7 +121,7 @@ def check_gaia2() -> Result:
     return note("ARE is not installed. Only Gaia2 needs it.", "For that, run `adr setup_gaia2`.")
 
 
-def _fault_on_a_long_answer(judge: ModelJudge) -> str:
+def _fault_on_a_long_answer(judge: Judge) -> str:
     """The fact comes first, as a server that cuts a prompt and counts no tokens drops the front."""
     rest = " ".join(f"On day {day} the miller swept the floor." for day in range(_LONG // 30))
     try:
@@ -130,7 +131,7 @@ def _fault_on_a_long_answer(judge: ModelJudge) -> str:
     return "" if is_found else "It missed the first sentence, so its server may cut long prompts."
 
 
-def _finds_the_fact(judge: ModelJudge, answer: str) -> bool:
+def _finds_the_fact(judge: Judge, answer: str) -> bool:
     return _in_time(judge.judge(_QUESTION, answer, _FACT), settings.ADR_MODEL_TIMEOUT_SECONDS).met
 
 

@@ -10,9 +10,9 @@ from django.db.models import Exists, OuterRef, Q
 from django.db.models.functions import Length
 
 from adr_site.db.access import in_db
-from grading.core.judges import OFFLINE, prompt_version_of
-from grading.core.judging import Judgement
+from grading.core.judges import NAMED_JUDGES, judge_class, prompt_version_of
 from grading.core.model_client import Tuning
+from grading.core.verdicts import Judgement
 from grading.costs import Bill
 from grading.grades import grade_answer
 from grading.models import Answer
@@ -38,8 +38,9 @@ class Checking(Step):
 
     def __init__(self, options: Options) -> None:
         super().__init__(options)
+        self._judge_class = judge_class(options.judge)
         # Empty when there is no judge to ask.
-        self._judge = options.judge if self.uses_model or options.judge == OFFLINE else ""
+        self._judge = options.judge if self.uses_model or not self._judge_class.needs_key else ""
 
     @property
     def uses_model(self) -> bool:
@@ -52,8 +53,8 @@ class Checking(Step):
                 "no closed-book answer is tried" if self._judge else "only wordings are checked"
             )
             notes.append(f"OPENAI_API_KEY is not set, so {missing}.")
-        if self._judge == OFFLINE:
-            notes.append("The offline judge only matches words, so its scores are rough.")
+        if self._judge_class.only_matches_words:
+            notes.append(f"The {self._judge} judge only matches words, so its scores are rough.")
         return notes
 
     def rules(self) -> list[Rule]:
@@ -66,9 +67,10 @@ class Checking(Step):
             checked = Q(Exists(complete), Exists(answered))
         else:
             checked = Q(Exists(checks.filter(judge=self._judge)))
-        if self._judge == OFFLINE:
+        if self._judge_class.only_matches_words:
             # Matching words never replaces a model's verdicts.
-            checked |= Q(Exists(checks.exclude(judge__in=["", OFFLINE])))
+            weak = [name for name, judge in NAMED_JUDGES.items() if judge.only_matches_words]
+            checked |= Q(Exists(checks.exclude(judge__in=["", *weak])))
         return [("with no rubric", Q(rubric_size=0)), ("checked already", checked)]
 
     def estimate(self, tasks: TaskQuerySet, bill: Bill) -> None:
@@ -89,7 +91,7 @@ class Checking(Step):
             characters, tokens = _CLOSED_BOOK_SIZE[task_type]
             if task_id not in answered:
                 bill.expect(model, len(CLOSED_BOOK_INSTRUCTIONS) + question, tokens)
-            wordings = {item["criterion"] for item in criteria if self._judge != OFFLINE}
+            wordings = {item["criterion"] for item in criteria if self._judge_class.needs_key}
             for (name, size), wording in product([("", reference), (model, characters)], wordings):
                 if size and (task_id, wording) not in judged[name]:
                     prompt = _JUDGE_INSTRUCTION_CHARACTERS + question + size + len(wording)

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from adr_site.text import shorten
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.core.words import content_words, is_figure, sentences
 from tasks_app.content import Content, Criterion
 from tasks_app.words import WORD, folded

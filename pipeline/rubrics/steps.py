@@ -16,11 +16,11 @@ from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError
 from adr_site.retries import Patience
 from adr_site.text import shorten
-from grading.core.judges import OFFLINE, Judge, server_judge
-from grading.core.judges.model import ModelJudge
+from grading.core.judges import Judge, is_language_model
 from grading.core.model_client import ModelClient, ModelError
 from grading.core.prices import Price, list_price, read_price
 from grading.costs import Bill, Line
+from grading.judges import server_endpoint, server_judge
 from pipeline.models import RubricWork
 from tasks_app.changes import lock_tasks
 from tasks_app.content import USUAL_RUBRIC_SIZE
@@ -61,8 +61,8 @@ class Options:
         self.judge = self.judge.strip() or settings.ADR_JUDGE_MODEL
         if self.limit is not None and not 1 <= self.limit <= MOST_TASKS:
             raise InputError(f"The limit must be from 1 to {MOST_TASKS:,}, not {self.limit}.")
-        if self.model == OFFLINE:
-            raise InputError(f"{OFFLINE!r} is a judge, and cannot write. Name a language model.")
+        if not is_language_model(self.model):
+            raise InputError(f"{self.model!r} is a judge, and cannot write. Name a language model.")
         for name in (self.model, self.judge):
             if len(name) > _LONGEST_NAME or not name.isprintable():
                 raise InputError(f"{shorten(name, 40)!r} is not the name of a model.")
@@ -83,14 +83,14 @@ class Caller:
 
     def client(self, model: str) -> ModelClient:
         return ModelClient(
-            settings.OPENAI_API_KEY,
+            server_endpoint(),
             PATIENCE,
             limit=self.gate,
             on_usage=partial(self.bill.add, model),
         )
 
     def judge(self, name: str) -> Judge:
-        return server_judge(name) if name == OFFLINE else ModelJudge(name, self.client(name))
+        return server_judge(name, PATIENCE, limit=self.gate, on_usage=partial(self.bill.add, name))
 
 
 @dataclass

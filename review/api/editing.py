@@ -7,7 +7,7 @@ from rest_framework.response import Response
 
 from adr_site.accounts.access import user_of
 from adr_site.api.base import validated
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from review.api import inputs, outputs
 from review.api.base import ReviewView
 from review.editor.drafts import delete_drafts, save_draft

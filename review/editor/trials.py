@@ -6,8 +6,9 @@ from adr_site.errors import ConflictError, InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
 from grading.answers import answer_to_judge
-from grading.core.judges import OFFLINE, Finding, server_judge
-from grading.core.judging import Judgement, judge_answer
+from grading.core.judges import judge_answer
+from grading.core.verdicts import Finding, Judgement
+from grading.judges import server_judge
 from review.editor.edits import Edits, edited
 from review.state import ReviewState
 from tasks_app.models import Task
@@ -38,7 +39,7 @@ def try_rubric(
     if not content.rubric:
         raise InputError("There is no rubric to try yet. Add a criterion first.")
     judge = server_judge(patience=_PATIENCE)
-    if judge.name != OFFLINE and not task.latest.may_go_to_model():
+    if judge.sends_data_out and not task.latest.may_go_to_model():
         raise ConflictError(
             f"This task may hold personal data, so it is not sent to {judge.name}. "
             "Redact the data or dismiss the flag first."

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from django.conf import settings
 from django.db.models import F, OuterRef, Subquery
 
-from grading.core.judges import OFFLINE, prompt_version_of
+from grading.core.judges import judge_class, prompt_version_of
 from grading.models import Grade
 from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Run
@@ -80,7 +80,10 @@ def best_for_both(graders: Iterable[Grader]) -> Grader:
     usable = [one for one in graders if not one.is_claimed and one.judge != DEFAULT_JUDGE]
     usable.append(_today(settings.ADR_JUDGE_MODEL))
     return _today(
-        min(usable, key=lambda one: (one.judge == OFFLINE, one != _today(one.judge))).judge
+        min(
+            usable,
+            key=lambda one: (judge_class(one.judge).only_matches_words, one != _today(one.judge)),
+        ).judge
     )
 
 

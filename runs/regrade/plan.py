@@ -10,7 +10,8 @@ from django.db.models import Count, F, Q, QuerySet
 
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import InputError, option
-from grading.core.judges import OFFLINE, Finding, prompt_version_of
+from grading.core.judges import judge_class, prompt_version_of
+from grading.core.verdicts import Finding
 from grading.grades import findings_by_answer
 from grading.models import Answer, Grade
 from runs.imports.drafts import DEFAULT_JUDGE
@@ -65,7 +66,11 @@ def own_judge(run: Run) -> str:
     graded = run.episodes.exclude(judge__in=["", DEFAULT_JUDGE]).exclude(task_type=SCENARIO)
     counts = dict(graded.order_by("judge").values_list("judge").annotate(Count("pk")))
     planned = "" if run.plan is None else str(run.plan.get("judge", ""))
-    return max(counts, key=lambda name: (name != OFFLINE, counts[name]), default=planned)
+    return max(
+        counts,
+        key=lambda name: (not judge_class(name).only_matches_words, counts[name]),
+        default=planned,
+    )
 
 
 def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) -> Plan:
@@ -74,10 +79,11 @@ def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) 
         return _planned(run, clean_name(judge, "a judge"), keep_other_judges=keep_other_judges)
     own = own_judge(run)
     plan = _planned(run, own or settings.ADR_JUDGE_MODEL, keep_other_judges=True)
-    if not own and plan.judge == OFFLINE and plan.changing_judge:
+    if not own and judge_class(plan.judge).only_matches_words and plan.changing_judge:
         raise InputError(
-            "This run has no judge of its own, and the server's is the offline one, which only "
-            f"matches words. Name the judge that should replace its rewards with {option('judge')}."
+            f"This run has no judge of its own, and the server's is the {plan.judge} one, "
+            "which only matches words. "
+            f"Name the judge that should replace its rewards with {option('judge')}."
         )
     return plan
 
@@ -110,7 +116,7 @@ def work_for(ids: list[int], plan: Plan) -> list[Work]:
     work = _under((plan.judge, prompt_version_of(plan.judge)), targets)
     if plan.keep_other_judges:
         work |= _rescorable_by_their_own_judges(targets)
-    versions = set(targets.values()) if plan.judge != OFFLINE else set()
+    versions = set(targets.values()) if judge_class(plan.judge).sends_data_out else set()
     withheld = {version for version in versions if _is_withheld(version)}
     due = [item for episode, item in work.items() if not _is_done(item, episode.grade)]
     return [item for item in due if not (item.calls and item.version in withheld)]

@@ -15,10 +15,11 @@ from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.retries import Patience
 from adr_site.text import count_of
-from grading.core.judges import OFFLINE, Judge, server_judge
-from grading.core.judging import Judgement, judge_answer
+from grading.core.judges import OFFLINE, Judge, judge_answer, judge_class
 from grading.core.model_client import AccountError
+from grading.core.verdicts import Judgement
 from grading.grades import store_grade
+from grading.judges import server_judge
 from grading.models import Answer
 from runs.episodes import lock_episode, set_grade
 from runs.models import Episode
@@ -71,7 +72,7 @@ class _Payer:
 
 def judge_for(plan: Plan) -> Judge | None:
     """Rescoring calls no judge, so it needs no key."""
-    if plan.calls and plan.judge != OFFLINE and not settings.OPENAI_API_KEY:
+    if plan.calls and judge_class(plan.judge).needs_key and not settings.OPENAI_API_KEY:
         raise InputError(
             f"The judge, {plan.judge}, needs a key: set OPENAI_API_KEY on the server. "
             f"The one that needs none only matches words: {option('judge', OFFLINE)}."

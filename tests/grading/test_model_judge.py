@@ -7,10 +7,10 @@ import pytest
 from adr_site.errors import InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
-from grading.core.judges import make_judge, server_judge
-from grading.core.judges.model import _request
-from grading.core.judging import judge_answer
+from grading.core.judges import judge_answer, make_judge
 from grading.core.model_client import AccountError, Usage
+from grading.core.prompt import request as verdict_request
+from grading.judges import server_endpoint, server_judge
 from tasks_app.content import Criterion
 from tests.support.fake_openai import chat_reply, error_reply, judge_prompt
 from tests.support.scripted_server import HANG_UP, Reply
@@ -136,14 +136,20 @@ def test_an_answer_cannot_close_its_tag_or_start_a_turn(fake_openai):
 
 def test_a_missing_key_is_an_error_and_not_the_offline_judge():
     with pytest.raises(InputError, match="OPENAI_API_KEY"):
-        make_judge("gpt-5-mini", "")
+        make_judge("gpt-5-mini")
 
 
 def test_only_openai_is_sent_cache_hints_and_they_end_before_the_criterion(settings):
-    assert "prompt_cache" not in json.dumps(_request("gpt-6.1-terra", "q", "a", "wording"))
+    assert "prompt_cache" not in json.dumps(
+        verdict_request(server_endpoint(), "gpt-6.1-terra", "q", "a", "wording")
+    )
     settings.OPENAI_BASE_URL = "https://api.openai.com/v1"
-    shared, last = _request("gpt-6.1-terra", "q", "a", "wording")["messages"][-1]["content"]
+    shared, last = verdict_request(server_endpoint(), "gpt-6.1-terra", "q", "a", "wording")[
+        "messages"
+    ][-1]["content"]
     assert "prompt_cache_breakpoint" in shared
     assert "wording" in last["text"]
     assert "wording" not in shared["text"]
-    assert "breakpoint" not in json.dumps(_request("gpt-5-mini", "q", "a", "wording"))
+    assert "breakpoint" not in json.dumps(
+        verdict_request(server_endpoint(), "gpt-5-mini", "q", "a", "wording")
+    )

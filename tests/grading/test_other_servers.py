@@ -9,11 +9,11 @@ from hypothesis import strategies as st
 
 from adr_site import retries
 from adr_site.loops import run_async
-from grading.core.judges import server_judge
-from grading.core.judging import judge_answer
+from grading.core.judges import judge_answer
 from grading.core.model_client import AccountError, PolicyError, PromptCutError, TooLongError
 from grading.core.model_client.client import MAX_REPLY_BYTES
 from grading.core.model_client.replies import read_json_object
+from grading.judges import server_judge
 from tasks_app.content import Criterion
 from tests.support.fake_openai import OVERFLOWS, REFUSALS, chat_reply, counting, error_reply
 from tests.support.scripted_server import Reply

@@ -60,5 +60,5 @@ def test_penalties_alone_give_no_reward():
 )
 def test_the_offline_judge_needs_most_words_and_every_figure(wording, quote):
     answer = "The bridge opened in 1931. It cost 1,200 crowns.\n大桥提前到了。"
-    finding = run_async(make_judge("offline", "").judge("?", answer, wording))
+    finding = run_async(make_judge("offline").judge("?", answer, wording))
     assert (finding.met, finding.quote) == (bool(quote), quote)

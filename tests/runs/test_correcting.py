@@ -1,7 +1,7 @@
 import pandas
 import pytest
 
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.models import Correction, Verdict
 from runs.models import Body
 from tasks_app.redaction import redact_task

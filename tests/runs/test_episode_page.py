@@ -3,7 +3,7 @@
 import pytest
 from playwright.sync_api import expect
 
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.models import Correction
 from tests.support.episodes import fetch_step, make_episode
 from tests.support.tasks import make_task

@@ -10,7 +10,7 @@ from environments.agent.jobs import create_run
 from environments.agent.plans import Options
 from environments.gaia2.models import Split
 from environments.rollouts.models import Rollout
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.models import Correction
 from pipeline.exports.uploads import begin_upload
 from review.decisions import record_review

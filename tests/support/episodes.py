@@ -1,7 +1,7 @@
 """Stored episodes for tests to start from, without a server."""
 
-from grading.core.judges import Finding, prompt_version_of
-from grading.core.judging import Judgement
+from grading.core.judges import prompt_version_of
+from grading.core.verdicts import Finding, Judgement
 from grading.grades import store_grade
 from grading.models import Answer
 from runs.episodes import new_episode, set_answer, set_ended, set_paid_grade

@@ -1,25 +1,60 @@
-from dataclasses import dataclass, field
-from typing import Protocol
+"""What every judge does and says of itself, and asking one about a whole rubric."""
 
-from grading.core.model_client import Usage
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import Mapping, Sequence
 
-
-@dataclass(frozen=True)
-class Finding:
-    met: bool
-    reasoning: str
-    quote: str
-    usage: Usage = field(default_factory=Usage)
+from grading.core.model_client import AccountError, ModelClient, ModelError
+from grading.core.verdicts import Finding, Judgement
+from tasks_app.content import Criterion
 
 
-class Judge(Protocol):
-    name: str
-    # Changes whenever the same model could give another verdict because of us.
-    prompt_version: str
+class Judge(ABC):
+    # A judge that needs a key is also one whose calls are billed.
+    needs_key = True
+    # If so, it is not shown a task that may hold personal data.
+    sends_data_out = True
+    # If so, pages warn of it, and its verdicts replace a model's only on request.
+    only_matches_words = False
 
+    def __init__(self, name: str, client: ModelClient) -> None:
+        self.name, self.client = name, client
+        self.prompt_version = self.version_for(name)
+
+    @classmethod
+    @abstractmethod
+    def version_for(cls, name: str) -> str:
+        """Stored verdicts are reused under the same version, so change it when they could."""
+
+    @abstractmethod
     async def judge(self, question: str, answer: str, wording: str) -> Finding:
         """Raise ModelError if there is no verdict.
 
         A judge is not told a criterion's points, so a verdict outlives any reweighting.
         """
-        ...
+
+
+async def judge_answer(
+    judge: Judge,
+    question: str,
+    answer: str,
+    rubric: Sequence[Criterion],
+    known: Mapping[str, Finding] | None = None,
+) -> Judgement:
+    """Judge every criterion at once, apart from those whose wording is in `known`."""
+    wordings = dict.fromkeys(criterion.wording for criterion in rubric)
+    findings = {wording: known[wording] for wording in wordings if known and wording in known}
+    errors: list[ModelError] = []
+
+    async def judge_one(wording: str) -> None:
+        try:
+            findings[wording] = await judge.judge(question, answer, wording)
+        except ModelError as error:
+            # The others carry on: their verdicts are paid for, and a regrade reuses them.
+            errors.append(error)
+
+    async with asyncio.TaskGroup() as group:
+        for wording in [wording for wording in wordings if wording not in findings]:
+            group.create_task(judge_one(wording))
+    worst = max(errors, key=lambda error: isinstance(error, AccountError), default=None)
+    return Judgement(judge.name, judge.prompt_version, rubric, findings, worst)

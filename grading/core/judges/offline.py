@@ -2,7 +2,8 @@
 
 from functools import lru_cache
 
-from grading.core.judges.base import Finding
+from grading.core.judges.base import Judge
+from grading.core.verdicts import Finding
 from grading.core.words import content_words, is_figure, sentences
 
 OFFLINE = "offline"
@@ -10,11 +11,16 @@ _SHARE_NEEDED = 0.6
 _WORDS_NAMED = 8
 
 
-class OfflineJudge:
+class OfflineJudge(Judge):
     """Met when the answer has 60% of the criterion's content words, and all of its figures."""
 
-    name = OFFLINE
-    prompt_version = "words-1"
+    needs_key = False
+    sends_data_out = False
+    only_matches_words = True
+
+    @classmethod
+    def version_for(cls, name: str) -> str:
+        return "words-1"
 
     async def judge(self, question: str, answer: str, wording: str) -> Finding:
         wanted = content_words(wording)

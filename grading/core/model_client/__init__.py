@@ -1,6 +1,6 @@
 """Calls to an OpenAI-compatible endpoint, and what its replies and errors mean."""
 
-from grading.core.model_client.client import ModelClient
+from grading.core.model_client.client import Endpoint, Limit, ModelClient
 from grading.core.model_client.errors import (
     AccountError,
     BadReplyError,
@@ -20,6 +20,8 @@ from grading.core.model_client.usage import Usage
 __all__ = [
     "AccountError",
     "BadReplyError",
+    "Endpoint",
+    "Limit",
     "ModelClient",
     "ModelError",
     "NotServedError",

@@ -2,15 +2,13 @@
 
 import asyncio
 import json
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager, nullcontext
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Generic, TypeVar
 from urllib.parse import urlsplit
 
-from django.conf import settings
-
-from adr_site import __version__, config
+from adr_site import __version__
 from adr_site.errors import InputError
 from adr_site.loops import once_per_loop
 from adr_site.retries import Patience, TransientError, with_retries
@@ -40,23 +38,37 @@ T = TypeVar("T")
 Json = dict[str, Any]
 # A function is called when the request's turn comes, so that a long queue holds no prompts.
 Request = Json | Callable[[], Json]
+# Entered for each attempt, and left while waiting between attempts. It may raise to refuse.
+Limit = Callable[[], AbstractAsyncContextManager[Any]]
 
 MAX_REPLY_BYTES = 20_000_000
 _MAX_ERROR_BYTES = 100_000
-_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A server that speaks OpenAI's API, and the key to use there."""
+
+    url: str = "https://api.openai.com/v1"
+    api_key: str = field(default="", repr=False)
+    timeout_seconds: float = 150
+    headers: Mapping[str, str] = field(default_factory=dict, repr=False)
+    # What error messages call the address (its host, if this is empty) and the key.
+    url_name: str = ""
+    key_name: str = "endpoint's key"
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
 
 
 @dataclass(frozen=True)
 class ModelClient:
-    api_key: str = field(repr=False)
+    endpoint: Endpoint
     patience: Patience = field(default_factory=Patience)
-    # Held during each attempt, and not while waiting between attempts.
-    limit: Callable[[], AbstractAsyncContextManager[Any]] = nullcontext
+    limit: Limit = nullcontext
     # Told of every reply, usable or not, since each one is paid for.
     on_usage: Callable[[Usage], None] = lambda usage: None
-    # In place of OPENAI_BASE_URL and ADR_MODEL_TIMEOUT_SECONDS.
-    base_url: str = ""
-    timeout_seconds: int | None = None
 
     async def chat(
         self, request: Request, read: Callable[[str], T], tuning: Tuning = Tuning.AS_GIVEN
@@ -98,9 +110,8 @@ class ModelClient:
         if error or not response.is_success:
             if usage != Usage():
                 self.on_usage(usage)
-            fault = Fault.of(response.status_code, error, self.api_key)
-            key = "endpoint's key" if self.base_url else "OpenAI key"
-            raise fault.as_error(request["model"], key, response.headers)
+            fault = Fault.of(response.status_code, error, self.endpoint.api_key)
+            raise fault.as_error(request["model"], self.endpoint.key_name, response.headers)
         if not isinstance(reply, dict):
             raise TransientError("a reply that is not a JSON object.")
         self.on_usage(usage)
@@ -110,28 +121,22 @@ class ModelClient:
         import aiohttp
         import httpx2
 
-        url, headers = (self.base_url or settings.OPENAI_BASE_URL) + path, self._headers()
+        endpoint = self.endpoint
+        url, headers = endpoint.url + path, dict(endpoint.headers)
+        if endpoint.api_key:
+            headers["Authorization"] = f"Bearer {endpoint.api_key}"
         try:
             # The pool's own time-out would start again with every byte that trickles in.
             async with (
-                asyncio.timeout(self.timeout_seconds or settings.ADR_MODEL_TIMEOUT_SECONDS),
+                asyncio.timeout(endpoint.timeout_seconds),
                 _pool().stream("POST", url, content=content, headers=headers) as response,
             ):
                 return response, await _bounded_body(response)
         except TimeoutError:
             raise TransientError("no reply in time.") from None
         except (httpx2.HTTPError, aiohttp.ClientError, OSError):
-            place = urlsplit(self.base_url).hostname or "OPENAI_BASE_URL"
+            place = endpoint.url_name or endpoint.host
             raise TransientError(f"no connection to {place}.") from None
-
-    def _headers(self) -> dict[str, str]:
-        if not self.api_key:
-            return {}
-        headers = {"Authorization": f"Bearer {self.api_key}"}
-        if self.api_key == settings.OPENAI_API_KEY:
-            # These are the server's, and go with its key alone.
-            headers |= {header: config.text(name) for header, name in _ACCOUNT_HEADERS.items()}
-        return {header: value for header, value in headers.items() if value}
 
 
 @dataclass
@@ -163,7 +168,7 @@ class _Chat(Generic[T]):
         request = _made(self.request)
         if self._traits is None:
             guess = Traits(is_reasoning_model(request["model"]))
-            self._traits = known_traits().get((self.client.base_url, request["model"]), guess)
+            self._traits = known_traits().get((self.client.endpoint.url, request["model"]), guess)
         return self._traits.tuned(request, self.tuning, is_retry=self._is_retry)
 
     def _read(self, reply: Json) -> T:
@@ -171,7 +176,7 @@ class _Chat(Generic[T]):
         sent = self._tuned()
         # Kept only once they have worked, so that one odd prompt changes no other's request.
         self._traits = self._traits.after_reply(reply)
-        known_traits()[self.client.base_url, sent["model"]] = self._traits
+        known_traits()[self.client.endpoint.url, sent["model"]] = self._traits
         if self._tuned().keys() != sent.keys():
             raise _MistunedError
         prompt = ["".join(texts_in(message.get("content"))) for message in sent["messages"]]

@@ -14,11 +14,12 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of
-from grading.core.judges import OFFLINE, Judge, server_judge
+from grading.core.judges import Judge
 from grading.core.model_client import AccountError, ModelError
 from grading.core.prices import list_price
 from grading.core.reasoning import split_reasoning
 from grading.costs import Bill
+from grading.judges import server_judge
 from runs.audit.labels.report import opinions_on, settled, votes_on
 from runs.audit.models import Item, LabelSet, Ruling
 from runs.naming import clean_name
@@ -69,7 +70,7 @@ def plan_scoring(label_set: LabelSet, judge: Judge) -> tuple[list[int], Scoring]
         raise InputError("No item of this set has a label to score against. Label some first.")
     said = opinions_on(label_set).get((judge.name, judge.prompt_version), {})
     wanted = {pk for pk in truth if pk not in said or said[pk].met is None}
-    held = set() if judge.name == OFFLINE else wanted & _flagged(label_set)
+    held = wanted & _flagged(label_set) if judge.sends_data_out else set()
     bill = Bill({judge.name: list_price(judge.name)})
     return sorted(wanted - held), Scoring(judge.name, bill, len(truth) - len(wanted), len(held))
 
@@ -118,7 +119,7 @@ class _Work:
         else:
             await in_db(_store, item, self.judge, finding.met, finding.reasoning)
             self.scoring.judged += 1
-            if self.judge.name != OFFLINE:
+            if self.judge.needs_key:
                 self.scoring.bill.add(self.judge.name, finding.usage)
 
 

@@ -3,7 +3,7 @@ from collections import Counter
 
 import pytest
 
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.models import Correction, Grade
 from runs.audit import urls
 from runs.audit.labels.labelling import draw_sample

@@ -7,7 +7,7 @@ from datetime import date
 import pytest
 from django.core.management import CommandError
 
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding
 from grading.corrections import corrected_reward
 from grading.models import Answer, Correction, Grade, Verdict
 from runs.deleting import delete_episodes

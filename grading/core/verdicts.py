@@ -1,0 +1,43 @@
+"""A judge's verdict on one criterion, and its verdicts on a whole rubric."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+
+from grading.core.model_client import ModelError, Usage
+from grading.core.reward import Tally, tally
+from tasks_app.content import Criterion
+
+
+@dataclass(frozen=True)
+class Finding:
+    """A verdict as the judge gave it. It is about a wording, and knows nothing of points."""
+
+    met: bool
+    reasoning: str
+    quote: str
+    usage: Usage = field(default_factory=Usage)
+
+
+@dataclass(frozen=True)
+class Judgement:
+    judge: str
+    prompt_version: str
+    rubric: Sequence[Criterion]
+    # By wording. A criterion on which the judge failed has no entry.
+    findings: Mapping[str, Finding]
+    error: ModelError | None = None
+
+    @property
+    def tally(self) -> Tally | None:
+        """None unless every criterion has a verdict: a missing one is not a "no"."""
+        if not self.rubric or any(item.wording not in self.findings for item in self.rubric):
+            return None
+        return tally((item.points, self.findings[item.wording].met) for item in self.rubric)
+
+    @property
+    def reward(self) -> float | None:
+        return None if (total := self.tally) is None else total.reward
+
+    @property
+    def usage(self) -> Usage:
+        return sum((finding.usage for finding in self.findings.values()), Usage())
