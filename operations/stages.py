@@ -19,19 +19,19 @@ from tasks_app.releases.cutting import served_release
 class Stage:
     title: str
     purpose: str
-    standing: str
+    status: str
     action: str
     url: str
     # Whether there is work to do here now.
     is_due: bool
 
 
-def stages(user: User) -> list[Stage]:
-    way = []
+def stages_for(user: User) -> list[Stage]:
+    stages = []
     if user.can_use(Area.TASKS):
         queue = queue_counts(user, Filters())
-        way += [_importing(user, queue), _writing_rubrics(), _reviewing(queue), _releasing()]
-    return way + (_researching() if user.can_use(Area.RUNS) else [])
+        stages += [_importing(user, queue), _writing_rubrics(), _reviewing(queue), _releasing()]
+    return stages + (_researching() if user.can_use(Area.RUNS) else [])
 
 
 def _importing(user: User, queue: QueueCounts) -> Stage:
@@ -73,15 +73,15 @@ def _reviewing(queue: QueueCounts) -> Stage:
 def _releasing() -> Stage:
     if release := served_release():
         changes = count_unreleased(release)
-        standing = f"Serving {count_of(release.size, 'task')}"
-        standing += f", {count_of(changes, 'change')} since" if changes else ""
+        status = f"Serving {count_of(release.size, 'task')}"
+        status += f", {count_of(changes, 'change')} since" if changes else ""
     else:
         changes = Task.objects.shared().filter(status=Status.INCLUDED).count()
-        standing = "Nothing served yet"
+        status = "Nothing served yet"
     return Stage(
         "Release",
         "Freeze the included tasks, and serve them to agents.",
-        standing,
+        status,
         "Cut a release" if changes else "See the releases",
         reverse("next-release" if changes else "release-list"),
         is_due=bool(changes),

@@ -13,6 +13,8 @@ from typing import Any
 from django.utils.crypto import salted_hmac
 from pydantic import AwareDatetime, BaseModel
 
+from adr_site.text import count_of
+
 FORMAT = 2
 MANIFEST = "manifest.json"
 REDACTION_KEY = "redaction_key"
@@ -28,6 +30,13 @@ MODELS_LEFT_OUT = frozenset({"adr_site.redactionkey"})
 UPLOADS_LEFT_OUT = frozenset({"imports", "labels"})
 # The keys that agents brought to their open sessions.
 EMPTIED_COLUMNS = frozenset({"sealed_keys"})
+
+_COUNTED = {
+    "task": "tasks_app.task",
+    "review": "review.review",
+    "episode": "runs.episode",
+    "account": "accounts.user",
+}
 
 
 class Table(BaseModel):
@@ -48,6 +57,11 @@ class Manifest(BaseModel):
 
     def rows_of(self, model: str) -> int:
         return self.tables[model].rows if model in self.tables else 0
+
+    @property
+    def contents(self) -> str:
+        *first, last = (count_of(self.rows_of(model), noun) for noun, model in _COUNTED.items())
+        return f"{', '.join(first)} and {last}"
 
 
 def table_member(model: str) -> str:

@@ -17,7 +17,7 @@ from runs.analysis import summary
 from runs.analysis.comparison import compare_runs, comparison_record
 from runs.analysis.counting import MEASURES
 from runs.analysis.filters import EpisodeFilter
-from runs.deleted_runs import delete_run, deleted_runs, restore_run
+from runs.deleting import delete_run, deleted_runs, restore_run
 from runs.export import episode_summary
 from runs.models import Episode, Run
 from runs.naming import run_numbered

@@ -8,8 +8,7 @@ from rest_framework.views import APIView
 
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer
-from runs.audit.examples import described
-from runs.audit.findings import Kind, audit
+from runs.audit.findings import Kind, audit, described
 from runs.audit.queries import AuditQuerySerializer, read_query, scope_of
 
 

@@ -1,16 +1,26 @@
 """What the judges, and the people who checked them, have made of each criterion."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from typing import Any
 from uuid import UUID
 
-from django.db.models import F
+from django.db.models import Count, F, Max, Q, QuerySet, Sum
 
 from adr_site.db.bulk import in_chunks
-from grading.models import Correction
-from runs.audit.counts import Place, verdict_counts
+from adr_site.text import digest
+from grading.models import Correction, Verdict
+from runs.audit.models import VerdictCount
 from runs.audit.scope import Scope
+from runs.models import Episode
 from tasks_app.models import Version
+
+# Fewer new episodes than this are counted faster than their sums could be stored.
+WORTH_STORING = 1000
+
+# A version's id and a criterion's.
+Place = tuple[int, str]
 
 
 @dataclass(slots=True)
@@ -73,10 +83,10 @@ def _criteria(version_ids: list[int]) -> Iterator[tuple[int, CriterionRecord]]:
         versions = Version.objects.filter(pk__in=chunk)
         fields = ("pk", "task", "task__key", "criteria", "task__current__criteria")
         for pk, task_id, key, criteria, newest in versions.order_by("pk").values_list(*fields):
-            standing = {(item["id"], item["criterion"], item["points"] < 0) for item in newest}
+            current = {(item["id"], item["criterion"], item["points"] < 0) for item in newest}
             for item in criteria:
                 id_, wording, points = item["id"], item["criterion"], item["points"]
-                has_changed = (id_, wording, points < 0) not in standing
+                has_changed = (id_, wording, points < 0) not in current
                 yield pk, CriterionRecord(task_id, key, id_, wording, points, has_changed)
 
 
@@ -98,3 +108,53 @@ def _corrections(scope: Scope) -> Iterator[tuple[Place, UUID, bool]]:
         if (uid, criterion_id) not in seen and corrected is not None:
             yield (version_id, criterion_id), uid, corrected == judged
         seen.add((uid, criterion_id))
+
+
+def verdict_counts(scope: Scope) -> dict[Place, list[int]]:
+    """The number of verdicts on each criterion, and how many of them say "met".
+
+    A large run has millions of verdicts. Grades never change, so their sums are stored and only
+    newer grades are added. A regrade or a deletion changes the stamp, and the sums start again.
+    """
+    name = digest(f"{scope.run.pk if scope.run else ''}/{scope.judge}")
+    kept = VerdictCount.objects.filter(scope=name).first()
+    start = kept.last_grade_id if kept else 0
+    # Read before the verdicts, so that a change in between can only make the stamp stale.
+    now = scope.episodes().aggregate(
+        last=Max("grade_id", default=0),
+        count=Count("grade_id"),
+        total=Sum("grade_id", default=0),
+        old_count=Count("grade_id", filter=Q(grade_id__lte=start)),
+        old_total=Sum("grade_id", filter=Q(grade_id__lte=start), default=0),
+    )
+    if kept and kept.stamp == f"{now['old_count']} {now['old_total']}":
+        rows, added = kept.rows, now["count"] - now["old_count"]
+    else:
+        rows, added, start = [], now["count"], 0
+    if added:
+        rows += _count(scope.episodes().filter(grade_id__gt=start, grade_id__lte=now["last"]))
+    counts = _summed(rows)
+    if added >= WORTH_STORING:
+        fresh = {
+            "last_grade_id": now["last"],
+            "stamp": f"{now['count']} {now['total']}",
+            "rows": [[*place, *pair] for place, pair in counts.items()],
+        }
+        VerdictCount.objects.update_or_create(scope=name, defaults=fresh)
+    return counts
+
+
+def _count(episodes: QuerySet[Episode]) -> Iterable[Any]:
+    verdicts = Verdict.objects.filter(grade__in=episodes.values("grade")).order_by()
+    return verdicts.values_list("grade__version", "criterion_id").annotate(
+        verdicts=Count("pk"), times_met=Count("pk", filter=Q(met=True))
+    )
+
+
+def _summed(rows: Iterable[Any]) -> dict[Place, list[int]]:
+    counts: dict[Place, list[int]] = defaultdict(lambda: [0, 0])
+    for version_id, criterion_id, verdicts, met in rows:
+        pair = counts[version_id, criterion_id]
+        pair[0] += verdicts
+        pair[1] += met
+    return dict(counts)

@@ -1,19 +1,28 @@
 """Criteria and tasks that tell rollouts apart badly, or that the judge gets wrong."""
 
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+from uuid import UUID
 
-from django.db.models import Count, Max, Min, TextChoices
+from django.db.models import Count, F, Max, Min, QuerySet, TextChoices, Window
+from django.db.models.functions import RowNumber
+from django.urls import reverse
 
 from grading.core.judges import OFFLINE
 from runs.analysis.counting import counted
 from runs.audit.criteria import CriterionRecord, criterion_records
 from runs.audit.scope import Scope
+from runs.models import Episode
+from tasks_app.models import Task
 
 FEWEST_EPISODES = 3
 # Rewards this close together give a training step next to nothing to go by.
 ALIKE_WITHIN = 0.05
 _OFTEN_TIMES, _OFTEN_SHARE = 2, 0.25
+_EXAMPLES = 3
 
 
 class Kind(TextChoices):
@@ -57,7 +66,7 @@ class Audit:
 
     @property
     def first_kind(self) -> Kind:
-        """What to show someone who has not chosen. It is never the healthy penalties."""
+        """What to show someone who has not chosen. An unused penalty is no fault, so never that."""
         kinds = (kind for kind in Kind if self.findings[kind] and kind != Kind.UNUSED_PENALTIES)
         return next(kinds, Kind.NEVER_MET)
 
@@ -101,3 +110,60 @@ def _flat_tasks(scope: Scope, fewest: int) -> list[FlatTask]:
     spans = rows.annotate(count=Count("pk"), lowest=Min(counted()), highest=Max(counted()))
     tasks = (FlatTask(*row) for row in spans.filter(count__gte=fewest).order_by("-count", "task"))
     return [task for task in tasks if round(task.highest - task.lowest, 9) <= ALIKE_WITHIN]
+
+
+def episode_address(uid: UUID, criterion_id: str = "") -> str:
+    fragment = f"#criterion-{quote(criterion_id, safe='')}" if criterion_id else ""
+    return reverse("episode", args=[uid]) + fragment
+
+
+def described(findings: Collection[Any], kind: Kind, scope: Scope) -> list[dict[str, Any]]:
+    """One page of findings as records, each with links to episodes that show it."""
+    task_ids = {finding.task_id for finding in findings}
+    episodes = scope.counted_episodes() if kind == Kind.ALIKE else scope.episodes()
+    latest = _latest_episodes(episodes.filter(task__in=task_ids))
+    if kind != Kind.ALIKE:
+        return [_criterion(record, kind, latest[record.task_id]) for record in findings]
+    tasks = Task.objects.select_related("current", "accepted").in_bulk(task_ids)
+    return [_task(flat, tasks[flat.task_id], latest[flat.task_id]) for flat in findings]
+
+
+def _criterion(
+    record: CriterionRecord, kind: Kind, latest: list[tuple[int, UUID]]
+) -> dict[str, Any]:
+    uids = [uid for version_id, uid in latest if version_id in record.version_ids]
+    shown = (record.overturned_in if kind == Kind.CORRECTED else uids)[:_EXAMPLES]
+    return {
+        "task_id": record.task_key,
+        "criterion_id": record.criterion_id,
+        "criterion": record.wording,
+        "points": record.points,
+        "has_changed": record.has_changed,
+        "episodes": record.episodes,
+        "met": record.met,
+        "checked": record.checked,
+        "overturned": record.overturned,
+        "examples": [episode_address(uid, record.criterion_id) for uid in shown],
+    }
+
+
+def _task(flat: FlatTask, task: Task, latest: list[tuple[int, UUID]]) -> dict[str, Any]:
+    return {
+        "task_id": task.key,
+        "question": task.settled.question,
+        "episodes": flat.episodes,
+        "lowest_reward": flat.lowest,
+        "highest_reward": flat.highest,
+        "examples": [episode_address(uid) for _, uid in latest[:_EXAMPLES]],
+    }
+
+
+def _latest_episodes(episodes: QuerySet[Episode]) -> dict[int, list[tuple[int, UUID]]]:
+    """For each task, the last few episodes that were graded on each of its versions."""
+    rank = Window(RowNumber(), partition_by=F("grade__version"), order_by="-pk")
+    last_few = episodes.annotate(rank=rank).filter(rank__lte=_EXAMPLES)
+    rows = last_few.values_list("pk", "task", "grade__version", "uid")
+    latest = defaultdict(list)
+    for _, task_id, version_id, uid in sorted(rows, reverse=True):
+        latest[task_id].append((version_id, uid))
+    return latest

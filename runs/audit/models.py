@@ -8,7 +8,7 @@ from tasks_app.models import Task
 
 
 class VerdictCount(models.Model):
-    """Sums over many episodes, kept so that they need not be made again. See runs.audit.counts."""
+    """Stored sums of many verdicts. See `verdict_counts` in runs.audit.criteria."""
 
     scope = models.CharField(max_length=64, unique=True)
     # They cover the episodes whose grade is this one or an older one.

@@ -4,8 +4,7 @@ from django.shortcuts import render
 from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.web.paging import page_of
-from runs.audit.examples import described
-from runs.audit.findings import ALIKE_WITHIN, Kind, audit, judges_of
+from runs.audit.findings import ALIKE_WITHIN, Kind, audit, described, judges_of
 from runs.audit.queries import AuditQuerySerializer, read_query, scope_of
 from runs.audit.scope import Scope, runs_to_audit
 

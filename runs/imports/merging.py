@@ -9,7 +9,7 @@ from adr_site.db.access import one_at_a_time
 from adr_site.db.bulk import in_chunks
 from adr_site.errors import ConflictError, InputError, option
 from adr_site.text import count_of
-from runs.deleted_runs import deleted_runs
+from runs.deleting import deleted_runs
 from runs.imports.models import Staging
 from runs.imports.report import Report
 from runs.imports.revisions import Pair, outlines, pair_up, revisions

@@ -13,7 +13,7 @@ from runs.analysis.charts import reward_charts
 from runs.analysis.counting import MEASURES
 from runs.analysis.filters import EpisodeFilter, check_query, one_of
 from runs.analysis.overview import run_lines
-from runs.deleted_runs import delete_run, deleted_runs, restore_run
+from runs.deleting import delete_run, deleted_runs, restore_run
 from runs.models import Run
 from runs.naming import run_numbered
 from runs.regrade.job import unfinished_jobs

@@ -4,7 +4,7 @@ from django.test import Client
 from prometheus_client.parser import text_string_to_metric_families
 
 from adr_site.jobs.models import Job
-from operations.metrics import recent
+from operations import metrics
 from runs.models import Step
 from tasks_app.releases.cutting import cut_release
 from tests.support.accounts import account, token_for
@@ -78,7 +78,7 @@ def test_not_graded_is_not_a_reward_of_zero(scrape):
 
 
 def test_recent_means_the_latest(scrape, monkeypatch):
-    monkeypatch.setattr(recent, "EPISODES", 2)
+    monkeypatch.setattr(metrics, "RECENT_EPISODES", 2)
     task = make_task()
     for met in ([0, 0, 0, 0], [1, 1, 1, 0], [1, 1, 1, 0]):
         make_episode(task, met)

@@ -4,7 +4,6 @@ from typing import Any
 
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.db.installation import this_database
-from operations.backups.summary import contents
 from operations.backups.writing import write_backup
 
 
@@ -18,5 +17,5 @@ class Command(AdrCommand):
     def run(self, **options: Any) -> None:
         with progress_bar("Backing up") as progress:
             manifest = write_backup(options["out"], progress)
-        self.stdout.write(f"Wrote {contents(manifest)} from {this_database()} to {options['out']}.")
+        self.stdout.write(f"Wrote {manifest.contents} from {this_database()} to {options['out']}.")
         self.stdout.write("It is not encrypted. Keep it readable by you alone.")

@@ -5,7 +5,6 @@ from typing import Any
 from adr_site.commands import AdrCommand, progress_bar
 from adr_site.db.installation import this_database
 from operations.backups.restoring import restore_backup
-from operations.backups.summary import contents
 
 
 class Command(AdrCommand):
@@ -25,7 +24,7 @@ class Command(AdrCommand):
             )
         manifest = restored.manifest
         self.stdout.write(
-            f"Restored {contents(manifest)}, as of {manifest.created_at:%Y-%m-%d %H:%M} UTC, "
+            f"Restored {manifest.contents}, as of {manifest.created_at:%Y-%m-%d %H:%M} UTC, "
             f"into {this_database()}. Restart any server or worker that is running on it."
         )
         if restored.needs_old_key:

@@ -14,7 +14,7 @@ from adr_site.text import count_of
 from grading.core.judges import OFFLINE
 from runs.analysis.statistics import Estimate
 from runs.audit.agreement import Agreement, Pair, agreement, majority
-from runs.audit.examples import episode_address
+from runs.audit.findings import episode_address
 from runs.audit.models import Choice, Item, Label, LabelSet, Ruling
 from runs.models import Episode
 

@@ -3,7 +3,7 @@ from typing import Any
 
 from adr_site.commands import AdrCommand
 from adr_site.text import count_of
-from runs.deleted_runs import delete_run
+from runs.deleting import delete_run
 from runs.naming import get_run
 
 

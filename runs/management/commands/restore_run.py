@@ -3,7 +3,7 @@ from typing import Any
 
 from adr_site.commands import AdrCommand
 from adr_site.text import count_of
-from runs.deleted_runs import get_deleted_run, restore_run
+from runs.deleting import get_deleted_run, restore_run
 
 
 class Command(AdrCommand):

@@ -8,9 +8,9 @@ from grading.core.judges import Finding
 from grading.core.judging import Judgement
 from grading.grades import store_grade
 from grading.models import Correction, Verdict
-from runs.audit import counts
+from runs.audit import criteria
 from runs.audit.scope import Scope
-from runs.deleted_runs import delete_run
+from runs.deleting import delete_run
 from runs.episodes import set_grade
 from runs.imports.models import Staging
 from tasks_app import changes
@@ -144,10 +144,10 @@ def test_tasks_whose_rollouts_score_alike_are_listed(task, found):
 
 
 def test_kept_sums_follow_new_episodes_regrades_and_deletions(task, monkeypatch):
-    monkeypatch.setattr(counts, "WORTH_KEEPING", 2)
+    monkeypatch.setattr(criteria, "WORTH_STORING", 2)
 
     def first_criterion():
-        return counts.verdict_counts(Scope())[task.latest.pk, "c1"]
+        return criteria.verdict_counts(Scope())[task.latest.pk, "c1"]
 
     episodes = [make_episode(task, [1, 0, 0, 0]) for _ in range(3)]
     assert first_criterion() == [3, 3]
