@@ -1,18 +1,17 @@
 """A mean with its interval. Seeded, so that the same data always gives the same figures."""
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Sequence
 from dataclasses import dataclass
+from decimal import Decimal
+from functools import lru_cache
 from statistics import NormalDist
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
 
 RESAMPLES = 10_000
 # With this many values the bootstrap agrees with the t interval, which costs nothing.
 _PLENTY = 2_000
 _DRAWS_AT_ONCE = 1_000_000
+_PI = Decimal("3.141592653589793238462643383")
 
 
 @dataclass(frozen=True)
@@ -28,31 +27,37 @@ def mean_with_interval(
 ) -> Estimate | None:
     """An expanded percentile bootstrap: the plain one is too narrow for a few dozen tasks."""
     import numpy as np
-    from scipy.special import stdtrit
 
     sample = np.asarray(values, dtype=float)
     count = len(sample)
     if count < 2:
         return Estimate(float(sample[0]), None, 1) if count else None
-    mean, t = float(sample.mean()), float(stdtrit(count - 1, 0.975))
+    mean, t = float(sample.mean()), t_quantile(count - 1)
     if count > _PLENTY:
         margin = t * float(sample.std(ddof=1)) / count**0.5
         return Estimate(mean, (mean - margin, mean + margin), count)
-    means = _resampled(count, seed, resamples, lambda picks: sample[picks].mean(axis=1))
+    random, rows = np.random.default_rng(seed), _DRAWS_AT_ONCE // count
+    shapes = [(min(rows, resamples - done), count) for done in range(0, resamples, rows)]
+    means = np.concatenate([sample[random.integers(count, size=s)].mean(axis=1) for s in shapes])
     tail = NormalDist().cdf(-t * (count / (count - 1)) ** 0.5)
     low, high = np.quantile(means, [tail, 1 - tail])
     return Estimate(mean, (float(low), float(high)), count)
 
 
-def _resampled(
-    count: int,
-    seed: int,
-    resamples: int,
-    statistic: Callable[["NDArray[np.int64]"], "NDArray[np.float64]"],
-) -> "NDArray[np.float64]":
-    import numpy as np
-
-    random = np.random.default_rng(seed)
-    rows = max(1, _DRAWS_AT_ONCE // count)
-    sizes = [min(rows, resamples - done) for done in range(0, resamples, rows)]
-    return np.concatenate([statistic(random.integers(count, size=(n, count))) for n in sizes])
+@lru_cache
+def t_quantile(degrees: int, share: float = 0.975) -> float:
+    """Of Student's t, for a share over a half. In decimals, so that the last digit is right."""
+    n = Decimal(degrees)
+    ratios = (Decimal(k + 1) / k for k in range(2 - degrees % 2, degrees, 2))
+    density_at_0 = math.prod(ratios, start=1 / (_PI if degrees % 2 else Decimal(2))) / n.sqrt()
+    t, step = Decimal(NormalDist().inv_cdf(share)), Decimal(1)
+    while abs(step) > 1e-12:  # Newton's method.
+        x = t * t / (n + t * t)
+        density = density_at_0 * (1 - x).sqrt() ** (degrees + 1)
+        # The area from 0 to t is t * density * series: the incomplete beta function's series.
+        series, term, k = Decimal(0), Decimal(1), 0
+        while series + term > series:
+            series, term, k = series + term, term * x * (n + 1 + k) / (3 + k), k + 2
+        step = (Decimal(share) - Decimal("0.5")) / density - t * series
+        t += step
+    return float(t)

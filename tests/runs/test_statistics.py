@@ -2,7 +2,13 @@ import numpy as np
 import pytest
 from scipy import stats
 
-from runs.analysis.statistics import mean_with_interval
+from runs.analysis.statistics import mean_with_interval, t_quantile
+
+
+def test_the_t_quantile_is_scipys():
+    degrees = [*range(1, 300), 1999, 2000, 100_001]
+    theirs = stats.t.ppf(0.975, degrees)
+    assert [t_quantile(n) for n in degrees] == pytest.approx(theirs, rel=1e-14, abs=0)
 
 
 @pytest.mark.parametrize("count", [100, 410, 5000])
