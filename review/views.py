@@ -22,7 +22,7 @@ from adr_site.text import count_of, shorten
 from adr_site.web.paging import page_of
 from review.adjudication import adjudicate, dispute_after, disputed_rounds, get_dispute
 from review.api.inputs import FiltersSerializer
-from review.dashboard import charts, progress
+from review.dashboard import progress
 from review.editor.screen import proposed_change
 from review.forms import FiltersForm, PolicyForm, picks_in
 from review.models import Decision, Draft
@@ -149,17 +149,15 @@ def dashboard(request: HttpRequest) -> HttpResponse:
     by_type, pace, agreement = progress.progress_by_type(), progress.pace(), progress.agreement()
     waiting, needed = sum(row.waiting for row in by_type), reviews_per_task()
     context = {
-        "by_type": [(row, charts.stacked(row)) for row in by_type if row.total],
+        "by_type": [row for row in by_type if row.total],
         "total": sum(row.total for row in by_type),
         "decided": sum(row.decided for row in by_type),
         "waiting": waiting,
         "disputed": disputed_rounds().count(),
         "pace": pace,
-        "days": charts.columns(pace.reviews_by_day),
         "hours_left": (pace.median_seconds or 0) * waiting * needed / 3600,
-        "reasons": charts.ranked(progress.exclusion_reasons()),
+        "reasons": progress.exclusion_reasons(),
         "agreement": agreement,
-        "alpha_at": charts.place_of_alpha(agreement.alpha or 0),
         "needed": needed,
         "is_admin": user_of(request).can_use(Area.ADMIN),
         "is_set_by_variable": is_set_by_variable(),

@@ -1,8 +1,9 @@
-"""Filters that every template has."""
+"""Filters and tags that every template has."""
 
 import re
 
 from django import template
+from django.template.loader import render_to_string
 
 from adr_site.text import count_of, shorten
 from adr_site.web.markdown import render_markdown
@@ -61,3 +62,9 @@ def duration(seconds: float | None) -> str:
 @register.filter
 def is_web_link(value: str) -> bool:
     return value.lower().startswith(("http://", "https://"))
+
+
+@register.simple_block_tag
+def chart(content: str, **options: str | float) -> str:
+    """A chart of the table rows inside the tag. The page must load static/js/chart.js."""
+    return render_to_string("parts/chart.html", {"rows": content, **options})

@@ -8,7 +8,6 @@ from adr_site.accounts.access import requires
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
 from adr_site.web.paging import page_of
-from runs.analysis.charts import interval_scale
 from runs.analysis.comparison import compare_runs, largest_differences
 from runs.analysis.counting import MEASURES
 from runs.analysis.filters import check_query, one_of
@@ -36,7 +35,8 @@ def compare(request: HttpRequest) -> HttpResponse:
             context["obstacle"] = str(error)
         else:
             context["comparison"], context["tasks"] = comparison, largest_differences(comparison)
-            context["scale"] = interval_scale(comparison.difference, comparison.interval)
+            reach = max(0.05, *map(abs, comparison.interval))
+            context["axis"] = (-reach, reach)
             context["page"] = page_of(comparison.flips, request, 25)
     return render(request, "runs/compare.html", context)
 
