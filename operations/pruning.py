@@ -33,7 +33,7 @@ class OldResults:
 
     def steps(self) -> QuerySet[Step]:
         # Asked step by step, so that each batch does not list every old episode again.
-        episodes = _over(self.before).filter(~_is_looked_at(), pk=OuterRef("episode"))
+        episodes = _ended_before(self.before).filter(~_is_looked_at(), pk=OuterRef("episode"))
         episodes = episodes.filter(run=self.run) if self.run else episodes
         return Step.objects.filter(Exists(episodes), kind=StepKind.CALL, body__isnull=False)
 
@@ -80,7 +80,7 @@ class OldRuns:
     def _old(self) -> QuerySet[Run]:
         runs = Run.objects.filter(pk=self.run.pk) if self.run else Run.with_deleted.all()
         episodes = Episode.objects.filter(run=OuterRef("pk"))
-        newer = episodes.filter(~Exists(_over(self.before).filter(pk=OuterRef("pk"))))
+        newer = episodes.filter(~Exists(_ended_before(self.before).filter(pk=OuterRef("pk"))))
         runs = runs.filter(~Exists(Staging.objects.filter(run=OuterRef("pk"))))
         return runs.filter(~Exists(newer), created_at__lt=self.before).order_by("pk")
 
@@ -95,8 +95,8 @@ def compact() -> None:
             cursor.execute("VACUUM FULL")
 
 
-def _over(before: datetime) -> QuerySet[Episode]:
-    """While a session is open, its agent may ask for any result again."""
+def _ended_before(before: datetime) -> QuerySet[Episode]:
+    """Not those with an open session, whose agent may ask for any result again."""
     in_use = Session.objects.filter(episode=OuterRef("pk"), closed_at=None)
     return (
         Episode.objects.alias(end=Coalesce("ended_at", "started_at"))

@@ -83,7 +83,7 @@ def load_application() -> Application:
     from adr_site.asgi import application
 
     _allow_many_connections()
-    # What is loaded by now stays for good, and most of what a call makes is freed without help.
+    # Collect garbage less: what is loaded by now is never freed, and calls make few cycles.
     gc.freeze()
     gc.set_threshold(20_000)
     return application

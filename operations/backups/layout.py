@@ -24,7 +24,7 @@ UPLOADS = "uploads"
 
 # Browser sessions, failed sign-ins, and tables that Django fills by itself.
 APPS_LEFT_OUT = frozenset({"auth", "axes", "contenttypes", "sessions"})
-# Only this installation could unseal it.
+# It is encrypted with this installation's secret key, so no other could read it.
 MODELS_LEFT_OUT = frozenset({"adr_site.redactionkey"})
 # Personal exports and label files are promised to be gone once they have been read.
 UPLOADS_LEFT_OUT = frozenset({"imports", "labels"})

@@ -7,7 +7,7 @@ from typing import Any
 
 from adr_site.errors import InputError
 from adr_site.text import count_of
-from runs.analysis.flipped_criteria import Flip, flipped_criteria
+from runs.analysis.flipped_criteria import FlippedCriterion, flipped_criteria
 from runs.analysis.graders import Grader, bases, best_for_both, on_other_rubrics
 from runs.analysis.statistics import mean_with_interval
 from runs.analysis.summary import TaskResult, ToolUse, Totals, task_results, totals, with_tasks
@@ -22,7 +22,7 @@ FEW_TASKS = 5
 class Side:
     run: Run
     totals: Totals
-    # These two are of the shared tasks.
+    # The mean and the graders are of the shared tasks only.
     mean: float
     graders: set[Grader]
     # Tasks that the comparison leaves out, as the other run has nothing like them.
@@ -30,7 +30,7 @@ class Side:
 
     @property
     def awaits_grades(self) -> bool:
-        """Its unanswered count already while most answers do not, which drags its mean down."""
+        """Most answers have no grade yet, so the zeros for no answer drag its mean down."""
         totals = self.totals
         return totals.unanswered > 0 and totals.left_out["ungraded"] > totals.rewarded
 
@@ -38,7 +38,7 @@ class Side:
 @dataclass(frozen=True)
 class Regrade:
     run: Run
-    # Empty for the run's own.
+    # Empty for the judge that the run already has.
     judge: str
 
 
@@ -65,7 +65,7 @@ class Comparison:
         return [(name, (a.get(name), b.get(name))) for name in a | b]
 
     @cached_property
-    def flips(self) -> list[Flip]:
+    def flipped_criteria(self) -> list[FlippedCriterion]:
         return flipped_criteria(self.a.run, self.b.run, self.pairs, self.measure)
 
     @property
@@ -101,7 +101,7 @@ class Comparison:
 
     @cached_property
     def regrades(self) -> list[Regrade]:
-        """What would make the runs comparable. Nothing changes what was paid."""
+        """The regrades that would make the runs comparable. None can change a paid reward."""
         if self.is_comparable or self.measure == "paid_reward":
             return []
         best = best_for_both(sorted(self.a.graders) + sorted(self.b.graders))
@@ -118,7 +118,7 @@ class Comparison:
 
     @property
     def conditions(self) -> list[dict[str, str]]:
-        """Those of A, and those of B."""
+        """The model, judge, release, archive and cutoff of A, and those of B."""
         graded = [one.judge for one in self.a.graders | self.b.graders if not one.is_claimed]
         return [
             {
@@ -223,7 +223,7 @@ def comparison_record(comparison: Comparison) -> dict[str, Any]:
         "b": b,
         "also_differs": list(comparison.differences),
         "tasks_on_other_rubrics": comparison.tasks_on_other_rubrics,
-        "flipped": [asdict(flip) for flip in comparison.flips],
+        "flipped": [asdict(one) for one in comparison.flipped_criteria],
     }
 
 

@@ -38,12 +38,12 @@ def counted(measure: str = "reward") -> Case:
 
 
 def has_a_mean(*, rewarded: int, ungraded: int) -> bool:
-    """Not while every answer awaits its grade: the unanswered alone would make it 0."""
+    """False while no answer is graded yet, as the mean would be of the unanswered alone: 0."""
     return bool(rewarded) or not ungraded
 
 
 def counts_as_zero(episode: Episode) -> bool:
-    """`UNANSWERED`, for an episode at hand."""
+    """The test that `UNANSWERED` makes in a query, for one loaded episode."""
     is_untouched = episode.source == Source.PLAYED and not episode.has_steps
     return episode.status == EpisodeStatus.ABANDONED and not (episode.is_cancelled or is_untouched)
 

@@ -1,8 +1,9 @@
-"""The criteria on which two runs part ways."""
+"""The criteria that one run mostly meets and the other mostly does not."""
 
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from django.db.models import Count, Max, Q, QuerySet
 
@@ -14,18 +15,28 @@ from runs.analysis.summary import TaskResult
 from runs.models import Episode, Run
 from tasks_app.models import Task
 
-# How far apart the shares of rollouts that meet a criterion must be.
-_FLIP = 0.5
-_EPISODE = "grade__answer__episode"
+if TYPE_CHECKING:
+    from pandas import DataFrame
 
-# A task's id and a wording.
-Place = tuple[int, str]
+# How far apart the shares of rollouts that meet a criterion must be.
+_LEAST_GAP = 0.5
+_EPISODE = "grade__answer__episode"
+# A run's table has a row for each criterion. These are its columns, and how two rows add up.
+_CRITERION = ["task", "wording"]
+_COLUMNS = {
+    "criterion_id": "first",
+    "points": "first",
+    "rollouts": "sum",
+    "hits": "sum",
+    # An episode that meets it, and one that does not.
+    "hit": "first",
+    "miss": "first",
+}
+_NUMBERS = ["points", "rollouts", "hits", "hit", "miss"]
 
 
 @dataclass(frozen=True)
-class Flip:
-    """A criterion that one run mostly meets and the other mostly does not."""
-
+class FlippedCriterion:
     task_id: str
     criterion_id: str
     criterion: str
@@ -41,86 +52,56 @@ class Flip:
         return (self.met_b > self.met_a) == (self.points > 0)
 
 
-@dataclass
-class _Share:
-    """One run's rollouts on one criterion, with an episode that meets it and one that does not."""
-
-    criterion_id: str
-    points: float
-    rollouts: int = 0
-    hits: int = 0
-    a_hit: int | None = None
-    a_miss: int | None = None
-
-    @property
-    def met(self) -> float:
-        return self.hits / self.rollouts
-
-    def add(self, rollouts: int, hits: int, a_hit: int | None, a_miss: int | None) -> None:
-        self.rollouts, self.hits = self.rollouts + rollouts, self.hits + hits
-        self.a_hit, self.a_miss = self.a_hit or a_hit, self.a_miss or a_miss
-
-
 def flipped_criteria(
     a: Run, b: Run, pairs: Sequence[tuple[TaskResult, TaskResult]], measure: str
-) -> list[Flip]:
+) -> list[FlippedCriterion]:
     """On the same wording in the shared tasks, the most points first."""
-    judged_a, judged_b = _shares(a, measure), _shares(b, measure)
-    shares_a = _with_unanswered(a, measure, [first for first, _ in pairs], judged_a, judged_b)
-    shares_b = _with_unanswered(b, measure, [second for _, second in pairs], judged_b, judged_a)
-    flips = [
-        (place, first, second)
-        for place, first in shares_a.items()
-        if (second := shares_b.get(place)) and abs(first.met - second.met) >= _FLIP - 1e-9
-    ]
-    examples = [_examples(first, second) for _, first, second in flips]
-    uids = Episode.objects.only("uid").in_bulk({pk for pair in examples for pk in pair})
-    tasks = Task.objects.only("key").in_bulk({task for (task, _), _, _ in flips})
+    judged_a, judged_b = _judged(a, measure), _judged(b, measure)
+    of_a = _with_unanswered(a, measure, [first for first, _ in pairs], judged_a, judged_b)
+    of_b = _with_unanswered(b, measure, [second for _, second in pairs], judged_b, judged_a)
+    both = of_a.merge(of_b, on=_CRITERION, suffixes=("_a", "_b"))
+    rows = both[(both.met_a - both.met_b).abs() >= _LEAST_GAP - 1e-9]
+    shown_a = rows.hit_a.where(rows.met_a > rows.met_b, rows.miss_a).astype(int).tolist()
+    shown_b = rows.hit_b.where(rows.met_b > rows.met_a, rows.miss_b).astype(int).tolist()
+    episodes = Episode.objects.only("uid").in_bulk({*shown_a, *shown_b})
+    tasks = Task.objects.only("key").in_bulk(set(rows.task))
     found = [
-        Flip(
-            task_id=tasks[task].key,
-            criterion_id=second.criterion_id,
-            criterion=wording,
-            points=second.points,
-            met_a=first.met,
-            met_b=second.met,
-            episode_a=str(uids[shown_a].uid),
-            episode_b=str(uids[shown_b].uid),
+        FlippedCriterion(
+            task_id=tasks[row.task].key,
+            criterion_id=row.criterion_id_b,
+            criterion=row.wording,
+            points=row.points_b,
+            met_a=row.met_a,
+            met_b=row.met_b,
+            episode_a=str(episodes[in_a].uid),
+            episode_b=str(episodes[in_b].uid),
         )
-        for ((task, wording), first, second), (shown_a, shown_b) in zip(
-            flips, examples, strict=True
-        )
+        for row, in_a, in_b in zip(rows.itertuples(), shown_a, shown_b, strict=True)
     ]
     return sorted(
         found, key=lambda f: (-abs(f.points * (f.met_b - f.met_a)), f.task_id, f.criterion)
     )
 
 
-def _shares(run: Run, measure: str) -> dict[Place, _Share]:
+def _judged(run: Run, measure: str) -> "DataFrame":
     """A person's verdict takes the place of the judge's, but it changed nothing that was paid."""
-    episodes = run.episodes.all()
+    import pandas as pd
+
     corrections = Correction.objects.filter(answer__episode__run=run)
     corrections = corrections.none() if measure == "paid_reward" else corrections
     is_corrected = Q(answer__in=corrections.values("answer"))
-
-    shares = {}
-    rows = _verdicts(episodes.exclude(is_corrected), measure).values_list(
-        f"{_EPISODE}__task", "wording"
-    )
-    for task, wording, *share in rows.annotate(
+    uncorrected = _verdicts(run.episodes.exclude(is_corrected), measure)
+    sums = uncorrected.values_list(f"{_EPISODE}__task", "wording").annotate(
         key=Max("criterion_id"),
         weight=Max("points"),
-        judged=Count("pk"),
+        rollouts=Count("pk"),
         hits=Count("pk", filter=Q(met=True)),
-        a_hit=Max(_EPISODE, filter=Q(met=True)),
-        a_miss=Max(_EPISODE, filter=Q(met=False)),
-    ):
-        shares[task, wording] = _Share(*share)
-    corrected = _verdicts(episodes.filter(is_corrected), measure)
-    for place, share in _one_by_one(corrected, corrections):
-        if shares.setdefault(place, share) is not share:
-            shares[place].add(1, share.hits, share.a_hit, share.a_miss)
-    return shares
+        hit=Max(_EPISODE, filter=Q(met=True)),
+        miss=Max(_EPISODE, filter=Q(met=False)),
+    )
+    corrected = _corrected(_verdicts(run.episodes.filter(is_corrected), measure), corrections)
+    rows = pd.DataFrame([*sums, *corrected], columns=[*_CRITERION, *_COLUMNS])
+    return rows.astype(dict.fromkeys(_NUMBERS, float)).groupby(_CRITERION).agg(_COLUMNS)
 
 
 def _verdicts(episodes: QuerySet[Episode], measure: str) -> QuerySet[Verdict]:
@@ -128,9 +109,10 @@ def _verdicts(episodes: QuerySet[Episode], measure: str) -> QuerySet[Verdict]:
     return Verdict.objects.filter(grade__in=grades).order_by()
 
 
-def _one_by_one(
+def _corrected(
     verdicts: QuerySet[Verdict], corrections: QuerySet[Correction]
-) -> Iterator[tuple[Place, _Share]]:
+) -> Iterator[tuple[object, ...]]:
+    """A row for each verdict, as the person who corrected it would have it."""
     given = defaultdict(list)
     for correction in corrections:
         given[correction.answer_id].append(correction)
@@ -139,34 +121,22 @@ def _one_by_one(
         "grade__answer", _EPISODE, f"{_EPISODE}__task", "wording", "criterion_id", "points", "met"
     ):
         said = of_answer.get(answer, {}).get(wording)
-        if said.met if said else met:
-            yield (task, wording), _Share(key, points, 1, 1, a_hit=episode)
-        else:
-            yield (task, wording), _Share(key, points, 1, 0, a_miss=episode)
+        counts = (1, 1, episode, None) if (said.met if said else met) else (1, 0, None, episode)
+        yield task, wording, key, points, *counts
 
 
 def _with_unanswered(
-    run: Run,
-    measure: str,
-    results: Sequence[TaskResult],
-    own: dict[Place, _Share],
-    others: dict[Place, _Share],
-) -> dict[Place, _Share]:
+    run: Run, measure: str, results: Sequence[TaskResult], own: "DataFrame", others: "DataFrame"
+) -> "DataFrame":
     """A rollout with no answer misses whatever earns points, and gets no credit for no errors."""
-    of_task = {result.task_id: result for result in results}
-    unanswered = run.episodes.filter(UNANSWERED, **{measure: None}).order_by()
-    examples = dict(unanswered.values_list("task").annotate(Max("pk")))
-    shares = {}
-    for place, known in (others | own).items():
-        if (result := of_task.get(place[0])) is None:
-            continue
-        share = replace(known) if place in own else _Share(known.criterion_id, known.points)
-        if share.points > 0 and (place in own or result.unanswered == result.counted):
-            share.add(result.unanswered, 0, None, examples.get(place[0]))
-        if share.rollouts:
-            shares[place] = share
-    return shares
-
-
-def _examples(first: _Share, second: _Share) -> tuple[int | None, int | None]:
-    return (first.a_hit, second.a_miss) if first.met > second.met else (first.a_miss, second.a_hit)
+    rows = own.combine_first(others[["criterion_id", "points"]]).reset_index()
+    rows = rows[rows.task.isin([one.task_id for one in results])]
+    unanswered = rows.task.map({one.task_id: one.unanswered for one in results})
+    never_answered = rows.task.isin([r.task_id for r in results if r.unanswered == r.counted])
+    misses = unanswered.where((rows.points > 0) & (rows.rollouts.notna() | never_answered), 0)
+    examples = run.episodes.filter(UNANSWERED, **{measure: None}).order_by().values_list("task")
+    return rows.assign(
+        # NaN with no rollouts, and so never far from the other run's share.
+        met=rows.hits.fillna(0) / (rows.rollouts.fillna(0) + misses),
+        miss=rows.miss.fillna(rows.task.map(dict(examples.annotate(Max("pk"))))),
+    )

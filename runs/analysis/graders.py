@@ -32,7 +32,7 @@ class Grader:
 
 @dataclass
 class Basis:
-    """What one run's rewards on one task rest on."""
+    """The graders and the task versions behind one run's rewards on one task."""
 
     graders: set[Grader] = field(default_factory=set)
     version_ids: set[int] = field(default_factory=set)
@@ -45,7 +45,7 @@ def grade_behind(measure: str) -> F | Subquery:
 
 def bases(run: Run, measure: str) -> dict[int | str, Basis]:
     rewarded = run.episodes.exclude(**{measure: None}).order_by()
-    # No answer is worth 0 whoever says so, and no regrade could replace that claim.
+    # A claimed 0 for giving no answer is the same under any judge, so it names no grader.
     rewarded = rewarded.exclude(answer=None, grade=None, **{measure: 0})
     grade: tuple[str, str, F | Subquery, str]
     if measure == "paid_reward":
@@ -96,7 +96,7 @@ def _weights(version: Version) -> tuple[tuple[str, float], ...]:
 
 
 def _of_paid_grade(name: str) -> Subquery:
-    """The first grade that fits, since regrades come after it."""
+    """A field of the grade that was paid: the earliest with that judge and that reward."""
     fitting = Grade.objects.filter(
         answer=OuterRef("answer"), judge=OuterRef("paid_judge"), reward=OuterRef("paid_reward")
     )

@@ -25,7 +25,7 @@ class TaskResult:
     unmatched_id: str
     task_type: str
     episodes: int
-    # Those in the mean, and those of them that are 0 for want of an answer.
+    # The episodes in the mean, and how many of them count as 0 because they gave no answer.
     counted: int
     unanswered: int
     ungraded: int
@@ -65,7 +65,7 @@ class ToolUse:
 class Totals:
     episodes: int
     rewarded: int
-    # These count as 0.
+    # These gave no answer, and count as 0.
     unanswered: int
     # By the reasons in runs.analysis.counting.
     left_out: dict[str, int]

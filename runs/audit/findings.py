@@ -82,7 +82,7 @@ def audit(scope: Scope, fewest: int = FEWEST_EPISODES) -> Audit:
             list(filter(_is_often_corrected, records)), lambda record: record.overturned
         ),
         Kind.NEVER_MET: [record for record in never if not record.is_penalty],
-        # An error that every answer makes is more likely the criterion's than the agents'.
+        # Penalties first: one that every answer incurs is probably badly worded.
         Kind.ALWAYS_MET: _ranked(always, lambda record: record.is_penalty),
         Kind.ALIKE: _flat_tasks(scope, fewest),
         Kind.UNUSED_PENALTIES: [record for record in never if record.is_penalty],

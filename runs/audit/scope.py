@@ -20,11 +20,11 @@ class Scope:
         return episodes.filter(judge=self.judge) if self.judge else episodes
 
     def counted_episodes(self) -> QuerySet[Episode]:
-        """Those, and the ones that count as 0 for giving no answer."""
+        """The graded episodes, and those that count as 0 for giving no answer."""
         graded, unanswered = Q(grade__isnull=False), UNANSWERED
         if self.judge:
             graded &= Q(judge=self.judge)
-            # They have no judge of their own, so they go with their run.
+            # An unanswered episode has no judge, so it is taken in if this judge graded its run.
             unanswered &= Q(run__in=self.episodes().values("run"))
         return self._all().filter(graded | unanswered)
 

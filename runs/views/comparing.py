@@ -37,7 +37,7 @@ def compare(request: HttpRequest) -> HttpResponse:
             context["comparison"], context["tasks"] = comparison, largest_differences(comparison)
             reach = max(0.05, *map(abs, comparison.interval))
             context["axis"] = (-reach, reach)
-            context["page"] = page_of(comparison.flips, request, 25)
+            context["page"] = page_of(comparison.flipped_criteria, request, 25)
     return render(request, "runs/compare.html", context)
 
 

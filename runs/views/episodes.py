@@ -29,7 +29,7 @@ def transcript(episode: Episode, grade: Grade | None = None) -> dict[str, Any]:
 @requires(Area.RUNS)
 def episode_page(request: HttpRequest, uid: UUID) -> HttpResponse:
     episode = get_episode(uid)
-    # They are only carried along, but "next" would otherwise be the one to fail on a wrong one.
+    # This page only passes the list's filters on to "next", but a wrong one should fail here.
     carried = EpisodeFilter(request.GET, episode.run.episodes.all())
     check_query(request.GET, [*carried.filters, "q", "grade"])
     carried.check()

@@ -36,7 +36,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     check_query(request.GET, [*chosen.filters, "view", "page"])
     episodes, measure = chosen.chosen(), chosen.field
     results = summary.task_results(episodes, measure)
-    # They use no web tools, write no report, and are neither regraded nor audited.
+    # Gaia2 scenarios use no web tools, write no report, and are neither regraded nor audited.
     only_scenarios = {result.task_type for result in results} == {SCENARIO}
     context = {
         "run": run,

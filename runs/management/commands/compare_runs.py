@@ -10,7 +10,7 @@ from runs.analysis.comparison import Comparison, Regrade, Side, compare_runs, co
 from runs.analysis.counting import MEASURES
 from runs.naming import get_run
 
-_FLIPS_SHOWN = 10
+_CRITERIA_SHOWN = 10
 
 
 class Command(AdrCommand):
@@ -31,7 +31,7 @@ class Command(AdrCommand):
         if options["json"]:
             self.stdout.write(json.dumps(comparison_record(comparison), indent=2))
         else:
-            self.stdout.write("\n".join([*_summary(comparison), *_flips(comparison)]))
+            self.stdout.write("\n".join([*_summary(comparison), *_flipped_criteria(comparison)]))
 
 
 def _summary(comparison: Comparison) -> list[str]:
@@ -69,15 +69,15 @@ def _command_for(regrade: Regrade) -> str:
     return f"  adr regrade {shlex.join(words)}"
 
 
-def _flips(comparison: Comparison) -> list[str]:
-    flips = comparison.flips
+def _flipped_criteria(comparison: Comparison) -> list[str]:
+    flipped = comparison.flipped_criteria
     lines = [
-        f"  {flip.met_a:4.0%} -> {flip.met_b:4.0%}  {flip.points:+g}  "
-        f"{shorten(flip.task_id, 20)}: {shorten(flip.criterion, 70)}"
-        for flip in flips[:_FLIPS_SHOWN]
+        f"  {one.met_a:4.0%} -> {one.met_b:4.0%}  {one.points:+g}  "
+        f"{shorten(one.task_id, 20)}: {shorten(one.criterion, 70)}"
+        for one in flipped[:_CRITERIA_SHOWN]
     ]
-    count, rest = count_of(len(flips), "criterion", "criteria"), len(flips) - len(lines)
+    count, rest = count_of(len(flipped), "criterion", "criteria"), len(flipped) - len(lines)
     verdicts = "as paid" if comparison.measure == "paid_reward" else "with corrections"
     heading = f"{count} flipped (share met in A -> B, {verdicts}):"
     more = [f"  … and {rest:,} more, which --json lists."] if rest else []
-    return ["", heading, *lines, *more] if flips else []
+    return ["", heading, *lines, *more] if flipped else []
