@@ -8,7 +8,7 @@
 let library;
 const afterPaint = () => new Promise((done) => requestAnimationFrame(() => setTimeout(done)));
 const loadLibrary = () =>
-  (library ??= afterPaint().then(() => import("../vendor/chart.js/chart.umd.min.js")));
+  (library ??= afterPaint().then(() => import("../vendor/chartjs/chart.umd.min.js")));
 
 // A page that refreshes itself replaces its charts, and their tables should stay open.
 const openTables = new Set();
