@@ -56,7 +56,7 @@ class AdrCommand(BaseCommand):
             with on_command_line(not self.serves_others):
                 self.run(**options)
         except AppError as error:
-            _let_go(error)
+            _clear_tracebacks(error)
             raise CommandError(str(error)) from error
         except DatabaseError as error:
             raise CommandError(f"The database failed: {shorten(str(error), 300)}") from error
@@ -65,7 +65,7 @@ class AdrCommand(BaseCommand):
         raise NotImplementedError
 
 
-def _let_go(error: BaseException | None) -> None:
+def _clear_tracebacks(error: BaseException | None) -> None:
     """A traceback keeps half-read queries alive, which complain once the database is closed."""
     while error:
         traceback.clear_frames(error.__traceback__)

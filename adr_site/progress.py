@@ -1,4 +1,4 @@
-"""How long work says where it stands, whether a command or a page is watching."""
+"""Reporting the progress of long work, to a command or to a page."""
 
 from collections.abc import Callable, Iterable, Iterator
 from typing import TypeVar

@@ -203,10 +203,10 @@ CONTENT_SECURITY_POLICY = {
 
 REST_FRAMEWORK = {
     "DEFAULT_AUTHENTICATION_CLASSES": [
-        "adr_site.accounts.authentication.TokenAuthentication",
+        "adr_site.accounts.access.TokenAuthentication",
         "rest_framework.authentication.SessionAuthentication",
     ],
-    "DEFAULT_PERMISSION_CLASSES": ["adr_site.accounts.authentication.AreaPermission"],
+    "DEFAULT_PERMISSION_CLASSES": ["adr_site.accounts.access.AreaPermission"],
     "DEFAULT_PARSER_CLASSES": ["adr_site.api.base.StorableJSONParser"],
     "DEFAULT_RENDERER_CLASSES": ["rest_framework.renderers.JSONRenderer"],
     "DEFAULT_CONTENT_NEGOTIATION_CLASS": "adr_site.api.requests.StrictNegotiation",

@@ -19,7 +19,7 @@ from prometheus_client.registry import Collector
 from adr_site import __version__
 from adr_site.jobs.kinds import all_kinds
 from adr_site.jobs.models import Job, State
-from adr_site.jobs.presence import live_workers
+from adr_site.jobs.worker import live_workers
 from environments.models import Session
 from grading.models import Verdict
 from operations.database import database_bytes

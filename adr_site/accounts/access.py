@@ -1,16 +1,24 @@
-"""Role checks for pages. Signing in is already required of every page, by middleware."""
+"""Role checks for pages and REST routes. Middleware already makes every page require a sign-in."""
 
 from collections.abc import Callable
 from functools import wraps
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 from django.http import HttpRequest, HttpResponseBase
+from rest_framework.authentication import BaseAuthentication
+from rest_framework.exceptions import AuthenticationFailed
+from rest_framework.permissions import BasePermission
 from rest_framework.request import Request
 
-from adr_site.accounts.models import User
+from adr_site.accounts.models import Token, User
 from adr_site.accounts.roles import Area
+from adr_site.accounts.tokens import check_token, presented_token
+from adr_site.errors import NotSignedInError
 
 View = TypeVar("View", bound=Callable[..., HttpResponseBase])
+
+if TYPE_CHECKING:
+    from rest_framework.views import APIView
 
 
 def requires(area: Area) -> Callable[[View], View]:
@@ -27,3 +35,29 @@ def requires(area: Area) -> Callable[[View], View]:
 
 def user_of(request: HttpRequest | Request) -> User:
     return cast(User, request.user)
+
+
+class TokenAuthentication(BaseAuthentication):
+    def authenticate(self, request: Request) -> tuple[User, Token] | None:
+        secret = presented_token(request)
+        if not secret:
+            return None
+        try:
+            token = check_token(secret)
+        except NotSignedInError as error:
+            raise AuthenticationFailed(str(error)) from error
+        return token.user, token
+
+    def authenticate_header(self, request: Request) -> str:
+        return "Bearer"
+
+
+class AreaPermission(BasePermission):
+    """Admits the roles that may use the view's `area`. A view that names none is for admins."""
+
+    def has_permission(self, request: Request, view: "APIView") -> bool:
+        user: Any = request.user
+        if not isinstance(user, User):
+            return False
+        user.require(getattr(view, "area", Area.ADMIN))
+        return True

@@ -1,22 +1,33 @@
+"""Signing in by link, joining, passwords, and the People page."""
+
+from collections.abc import Callable
+from functools import wraps
+from typing import Any
+
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
 from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
 from django.db import transaction
+from django.db.models import F
 from django.http import HttpRequest, HttpResponse, QueryDict
 from django.shortcuts import redirect, render
 from django.views.decorators.cache import never_cache
 from django.views.decorators.http import require_GET
 
-from adr_site.accounts.access import user_of
-from adr_site.accounts.forms import JoinForm
-from adr_site.accounts.invitations import accept_invitation, get_invitation
-from adr_site.accounts.links import get_link, use_sign_in_link
+from adr_site.accounts import invitations, tokens, users
+from adr_site.accounts.access import requires, user_of
+from adr_site.accounts.forms import InvitationForm, JoinForm, RoleForm, TokenForm
+from adr_site.accounts.links import create_password_link, get_link, site_url_of, use_sign_in_link
 from adr_site.accounts.models import User
-from adr_site.errors import InputError
+from adr_site.accounts.roles import Area, Role
+from adr_site.errors import AppError, InputError
+from adr_site.web.forms import cleaned
 
 # Someone who came in by link may have forgotten the old password, so it is not asked for.
 _CAME_BY_LINK = "came_by_link"
+
+View = Callable[..., HttpResponse]
 
 
 @login_not_required
@@ -45,12 +56,12 @@ def password_by_link(request: HttpRequest, secret: str) -> HttpResponse:
 @login_not_required
 @never_cache
 def join(request: HttpRequest, secret: str) -> HttpResponse:
-    invitation = get_invitation(secret)
+    invitation = invitations.get_invitation(secret)
     form = JoinForm(_posted(request))
     if form.is_valid():
         try:
             name, password = form.cleaned_data["username"], form.cleaned_data["password1"]
-            return _let_in(request, accept_invitation(secret, name, password))
+            return _let_in(request, invitations.accept_invitation(secret, name, password))
         except InputError as error:
             form.add_error("username", str(error))
     return render(request, "accounts/join.html", {"form": form, "invitation": invitation})
@@ -77,3 +88,90 @@ def _posted(request: HttpRequest) -> QueryDict | None:
 def _let_in(request: HttpRequest, user: User) -> HttpResponse:
     login(request, user, backend="django.contrib.auth.backends.ModelBackend")
     return redirect("home")
+
+
+def _action(view: View) -> View:
+    """A form on the People page. Its reply shows a refusal, or a new secret, which is not kept."""
+
+    @wraps(view)
+    def acted(request: HttpRequest, **address: Any) -> HttpResponse:
+        if request.method != "POST":
+            return redirect("people")
+        try:
+            return view(request, **address)
+        except AppError as error:
+            return _people_page(request, status=error.status, error=str(error))
+
+    return never_cache(requires(Area.ADMIN)(acted))
+
+
+@requires(Area.ADMIN)
+def people_page(request: HttpRequest) -> HttpResponse:
+    return _people_page(request)
+
+
+@_action
+def invite(request: HttpRequest) -> HttpResponse:
+    given = cleaned(InvitationForm(request.POST, prefix="invite"))
+    _, link = invitations.invite(**given, by=user_of(request), base_url=site_url_of(request))
+    hint = f"It lets one person join with the {given['role']} role, within 7 days."
+    return _people_page(request, secret={"label": "Invitation link", "value": link, "hint": hint})
+
+
+@_action
+def withdraw(request: HttpRequest, invitation_id: int) -> HttpResponse:
+    invitations.withdraw_invitation(invitation_id)
+    return _done(request, "The invitation is withdrawn.")
+
+
+@_action
+def set_role(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = users.change_person(user_id, **cleaned(RoleForm(request.POST)))
+    return _done(request, f"{user} now has the {user.role} role.")
+
+
+@_action
+def set_active(request: HttpRequest, user_id: int, is_active: bool) -> HttpResponse:
+    user = users.change_person(user_id, is_active=is_active)
+    return _done(request, f"{user} is {'active again' if is_active else 'deactivated'}.")
+
+
+@_action
+def password_link(request: HttpRequest, user_id: int) -> HttpResponse:
+    user = users.get_person(user_id)
+    link = create_password_link(user, site_url_of(request), by=user_of(request))
+    hint = f"It lets {user} choose a new password, once, within 3 days."
+    return _people_page(request, secret={"label": "Password link", "value": link, "hint": hint})
+
+
+@_action
+def create_token(request: HttpRequest) -> HttpResponse:
+    given = cleaned(TokenForm(request.POST, prefix="token"))
+    token = users.issue_token(given["username"], given["role"])
+    user = users.get_user(given["username"])
+    hint = f"It acts as {user.username}, with the {user.role} role. Send it as X-API-Key."
+    return _people_page(request, secret={"label": "New token", "value": token, "hint": hint})
+
+
+@_action
+def revoke_token(request: HttpRequest, prefix: str) -> HttpResponse:
+    return _done(request, f"The token {tokens.revoke_token(prefix)} is revoked.")
+
+
+def _people_page(request: HttpRequest, status: int = 200, **more: Any) -> HttpResponse:
+    typed = request.POST if "error" in more and "token-role" in request.POST else None
+    context = {
+        "people": users.everyone(),
+        "roles": Role.values,
+        "invitations": invitations.open_invitations(),
+        "invitation_form": InvitationForm(prefix="invite"),
+        "tokens": users.all_tokens().order_by(F("revoked_at").desc(nulls_first=True), "pk"),
+        "token_form": TokenForm(typed, prefix="token"),
+    }
+    return render(request, "accounts/people.html", context | more, status=status)
+
+
+def _done(request: HttpRequest, message: str) -> HttpResponse:
+    messages.success(request, message)
+    still_admin = users.get_person(user_of(request).pk).can_use(Area.ADMIN)
+    return redirect("people" if still_admin else "home")

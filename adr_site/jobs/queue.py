@@ -1,11 +1,12 @@
-"""Starting, finding, cancelling and ending jobs."""
+"""Starting, finding, cancelling and ending jobs, and recovering those whose worker died."""
 
 import logging
+from datetime import timedelta
 from typing import Any
 from uuid import UUID
 
 from django.db import transaction
-from django.db.models import Q, QuerySet
+from django.db.models import F, Q, QuerySet
 from django.db.models.functions import Now
 from django.dispatch import Signal
 
@@ -13,13 +14,17 @@ from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.errors import NotFoundError
 from adr_site.jobs.kinds import JobKind, all_kinds, find_kind, kind_named
-from adr_site.jobs.models import Job, State
+from adr_site.jobs.models import UNFINISHED, Job, State
 from adr_site.text import storable, storable_json
 
 logger = logging.getLogger(__name__)
 
 # Sent with `job`, in the transaction that ends it.
 job_ended = Signal()
+
+SILENCE = timedelta(seconds=10)
+MOST_ATTEMPTS = 3
+WORKER_STOPPED = "Its worker stopped before the job was finished."
 
 
 def start_job(kind: JobKind, owner: User, parameters: dict[str, Any]) -> Job:
@@ -93,3 +98,33 @@ def end_job(job: Job, row: QuerySet[Job], state: State, error: str = "", **field
         except Exception:
             logger.exception("Could not clean up after %s", job)
     job_ended.send(Job, job=job)
+
+
+def recover_jobs() -> None:
+    silent = Job.objects.filter(state__in=UNFINISHED, heartbeat_at__lt=Now() - SILENCE)
+    can_send = True
+    for job in silent.order_by("created_at"):
+        # Of several web processes, one gets to deal with each silence.
+        row = silent.filter(pk=job.pk, state=job.state)
+        missed = F("missed_heartbeats") + 1 if job.state == State.RUNNING else 0
+        if not row.update(heartbeat_at=Now(), missed_heartbeats=missed):
+            continue
+        # One silence proves nothing: the machine may have slept, or the database been locked.
+        lost = held(job).filter(missed_heartbeats__gte=2)
+        if job.state == State.QUEUED or take_back(job, lost, WORKER_STOPPED):
+            can_send = can_send and send(job.pk)
+
+
+def take_back(job: Job, row: QuerySet[Job], cause: str, *, is_handover: bool = False) -> bool:
+    """Take a job that was interrupted, if `row` finds it. True if it now waits for a worker."""
+    kind = find_kind(job.kind)
+    if row.filter(cancel_requested=True).exists():
+        end_job(job, row, State.CANCELLED)
+    elif (
+        kind and kind.is_resumable and (is_handover or job.attempt - job.handovers < MOST_ATTEMPTS)
+    ):
+        handovers = F("handovers") + int(is_handover)
+        return bool(row.update(state=State.QUEUED, missed_heartbeats=0, handovers=handovers))
+    else:
+        end_job(job, row, State.FAILED, f"{cause} Start the job again.")
+    return False

@@ -16,8 +16,7 @@ from adr_site.db.outages import describe_outage
 from adr_site.errors import AppError
 from adr_site.jobs.kinds import Cancelled, kind_named
 from adr_site.jobs.models import Job, State
-from adr_site.jobs.queue import end_job, held
-from adr_site.jobs.recovery import take_back
+from adr_site.jobs.queue import end_job, held, take_back
 from adr_site.text import storable_json
 
 logger = logging.getLogger(__name__)
@@ -27,7 +26,7 @@ _OUTAGE_SECONDS = 300
 _UNEXPECTED = "Something went wrong in the worker. Its log has the cause."
 
 # The job that each thread of this process is running.
-in_hand: dict[int, Job] = {}
+running_jobs: dict[int, Job] = {}
 
 
 def run_job(job_id: str) -> None:
@@ -35,12 +34,12 @@ def run_job(job_id: str) -> None:
     job = Job.objects.select_related("owner").filter(pk=job_id, state=State.QUEUED).first()
     if job is None or not _claim(job):
         return
-    in_hand[threading.get_ident()] = job
+    running_jobs[threading.get_ident()] = job
     try:
         with _Heartbeat(job) as heartbeat:
             _record(job, _outcome(job, heartbeat))
     finally:
-        in_hand.pop(threading.get_ident(), None)
+        running_jobs.pop(threading.get_ident(), None)
 
 
 def _claim(job: Job) -> bool:
@@ -53,7 +52,7 @@ def _outcome(job: Job, heartbeat: "_Heartbeat") -> Callable[[], object]:
     """Run the job, and return what writes down how it went."""
 
     def ending(state: State, **fields: Any) -> Callable[[], None]:
-        return partial(end_job, job, held(job), state, **heartbeat.standing, **fields)
+        return partial(end_job, job, held(job), state, **heartbeat.counts, **fields)
 
     try:
         result = kind_named(job.kind).run(job, heartbeat.progress)
@@ -99,7 +98,7 @@ class _Heartbeat:
     """
 
     def __init__(self, job: Job) -> None:
-        self.standing: dict[str, Any] = {"done": 0, "total": None}
+        self.counts: dict[str, Any] = {"done": 0, "total": None}
         self._job = job
         self._must_stop = False
         self._ended = threading.Event()
@@ -114,7 +113,7 @@ class _Heartbeat:
         self._thread.join()
 
     def progress(self, done: int, total: int | None) -> None:
-        self.standing = {"done": done, "total": total}
+        self.counts = {"done": done, "total": total}
         if self._must_stop:
             raise Cancelled
 
@@ -124,7 +123,7 @@ class _Heartbeat:
             try:
                 # Read first: on SQLite the write waits for as long as the job's own transaction.
                 self._must_stop = not wanted.exists()
-                held(self._job).update(heartbeat_at=Now(), missed_heartbeats=0, **self.standing)
+                held(self._job).update(heartbeat_at=Now(), missed_heartbeats=0, **self.counts)
             except (DatabaseError, InterfaceError) as error:
                 logger.warning("Could not report on %s: %s", self._job, error)
                 connection.close()

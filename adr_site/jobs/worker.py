@@ -1,22 +1,63 @@
-"""The worker process."""
+"""The worker process, and the list of live workers that health checks and metrics read."""
 
 import logging
 import os
 import signal
+import socket
 import threading
 import time
+import uuid
+from datetime import timedelta
 
-from django.db import connection
+from django.db import DatabaseError, InterfaceError, connection
+from django.db.models import QuerySet
+from django.db.models.functions import Now
 
-from adr_site.jobs.presence import Presence
-from adr_site.jobs.queue import held, send
-from adr_site.jobs.recovery import WORKER_STOPPED, take_back
-from adr_site.jobs.running import in_hand, run_job
+from adr_site.jobs.models import Worker
+from adr_site.jobs.queue import WORKER_STOPPED, held, send, take_back
+from adr_site.jobs.running import run_job, running_jobs
 
 logger = logging.getLogger(__name__)
 
 _LOOK_SECONDS = 0.1
 _HANDOVER_SECONDS = 8
+
+_BEAT_SECONDS = 10
+_GONE_AFTER = timedelta(seconds=35)
+
+
+def live_workers() -> QuerySet[Worker]:
+    return Worker.objects.filter(seen_at__gte=Now() - _GONE_AFTER)
+
+
+class Presence:
+    """Keeps this process among the live workers."""
+
+    def __init__(self, concurrency: int) -> None:
+        self._id = uuid.uuid4()
+        self._facts = {"host": socket.gethostname(), "concurrency": concurrency}
+        self._ended = threading.Event()
+        self._thread = threading.Thread(target=self._keep_beating, daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def end(self) -> None:
+        self._ended.set()
+        self._thread.join()
+        Worker.objects.filter(pk=self._id).delete()
+
+    def _keep_beating(self) -> None:
+        while not self._ended.is_set():
+            try:
+                if not Worker.objects.filter(pk=self._id).update(seen_at=Now()):
+                    Worker.objects.exclude(pk__in=live_workers()).delete()
+                    Worker.objects.create(pk=self._id, **self._facts)
+            except (DatabaseError, InterfaceError) as error:
+                logger.warning("Could not say that this worker is there: %s", error)
+            finally:
+                connection.close()
+            self._ended.wait(_BEAT_SECONDS)
 
 
 def run_worker(concurrency: int, drain_seconds: int) -> None:
@@ -59,12 +100,12 @@ def run_worker(concurrency: int, drain_seconds: int) -> None:
 
 def _close_down(presence: Presence, drain_seconds: int) -> None:
     """Let the running jobs finish if they do so soon, and hand the others over."""
-    if in_hand:
+    if running_jobs:
         logger.warning("Stopping: running jobs have %s seconds to finish", drain_seconds)
     deadline = time.monotonic() + drain_seconds
-    while in_hand and time.monotonic() < deadline:
+    while running_jobs and time.monotonic() < deadline:
         time.sleep(_LOOK_SECONDS)
-    for job in list(in_hand.values()):
+    for job in list(running_jobs.values()):
         if take_back(job, held(job), WORKER_STOPPED, is_handover=True):
             send(job.pk)
     presence.end()

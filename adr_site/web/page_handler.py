@@ -1,19 +1,26 @@
-"""Django's ASGI handler, with a bound on bodies.
+"""Serving pages and static files.
 
-It copies a whole body to a temporary file before any view, or any check of a sign-in, has run.
+Django's handler copies a whole body to a temporary file before any view, or any check of a sign-in,
+has run. Ours puts a limit on that.
 """
 
 import io
-from typing import Any
+from typing import Any, cast
 
 from asgiref.sync import sync_to_async
+from django.apps import apps
 from django.conf import settings
 from django.core.handlers.asgi import ASGIHandler, ASGIRequest
 from django.http import HttpRequest, HttpResponseBase
+from servestatic import ServeStaticASGI
 
 from adr_site.db.outages import describe_outage
 from adr_site.errors import TooLargeError
+from adr_site.web.asgi_types import Application
 from adr_site.web.error_pages import bare_error_page
+
+_KEPT_SECONDS = 86_400
+_VENDORED_BY = ("django_htmx", "drf_spectacular_sidecar")
 
 
 class PageHandler(ASGIHandler):
@@ -59,3 +66,13 @@ def _limit(method: str, headers: dict[bytes, bytes]) -> int:
 def _check(size: int, limit: int) -> None:
     if size > limit:
         raise TooLargeError(f"The body is larger than the limit of {limit:,} bytes.")
+
+
+def with_static_files(application: Application) -> Application:
+    """Files are served from where they are installed, so no collectstatic is needed."""
+    # STATIC_URL changes with the files, so browsers may keep them and never meet a stale script.
+    files = ServeStaticASGI(application, max_age=_KEPT_SECONDS, allow_all_origins=False)
+    vendored = [f"{apps.get_app_config(name).path}/static" for name in _VENDORED_BY]
+    for folder in (*vendored, *settings.STATICFILES_DIRS):
+        files.add_files(str(folder), prefix=settings.STATIC_URL)
+    return cast(Application, files)

@@ -7,7 +7,7 @@ from pydantic import BaseModel
 from rest_framework.request import Request
 from rest_framework.response import Response
 
-from adr_site.accounts.authentication import TokenAuthentication
+from adr_site.accounts.access import TokenAuthentication
 from environments.callers import Caller, identify
 
 

@@ -17,7 +17,7 @@ from adr_site.db.migrating import prepare_database
 from adr_site.db.redaction_key import redaction_key
 from adr_site.errors import AppError
 from adr_site.jobs.models import Job, State, Worker
-from adr_site.jobs.presence import live_workers
+from adr_site.jobs.worker import live_workers
 from adr_site.text import count_of, shorten
 from environments.keys import unseal
 from environments.models import Session

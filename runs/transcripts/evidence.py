@@ -6,8 +6,7 @@ from dataclasses import dataclass
 from functools import lru_cache
 from urllib.parse import unquote
 
-from adr_site.links import find_urls
-from adr_site.text import shorten
+from adr_site.text import find_urls, shorten
 from grading.core.words import content_words, is_figure, sentences
 
 _SHARE_NEEDED = 0.6

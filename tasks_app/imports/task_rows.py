@@ -12,8 +12,7 @@ from adr_site.files.columns import Column, is_blank, listed, plain_name
 from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_moment, read_nested, read_text, shown
-from adr_site.links import find_urls
-from adr_site.text import count_of, digest
+from adr_site.text import count_of, digest, find_urls
 from tasks_app.content import (
     TASK_TYPES,
     Content,

@@ -6,7 +6,7 @@ from django.core.management import CommandError
 from rest_framework.test import APIClient
 
 from adr_site.accounts.models import Token, User
-from adr_site.accounts.people import change_person
+from adr_site.accounts.users import change_person
 from tests.support.accounts import account, can_sign_in
 from tests.support.tasks import command
 

@@ -6,12 +6,11 @@ import pytest
 from django.db import OperationalError, transaction
 
 from adr_site.errors import ForbiddenError, InputError
-from adr_site.jobs import recovery
+from adr_site.jobs import queue
 from adr_site.jobs.apps import JobsConfig
 from adr_site.jobs.kinds import Cancelled
 from adr_site.jobs.models import Job
-from adr_site.jobs.queue import cancel_job, start_job
-from adr_site.jobs.recovery import MOST_ATTEMPTS, recover_jobs
+from adr_site.jobs.queue import MOST_ATTEMPTS, cancel_job, recover_jobs, start_job
 from adr_site.jobs.running import run_job
 from tests.support import jobs
 from tests.support.accounts import account
@@ -49,7 +48,7 @@ def job_does(monkeypatch):
 @pytest.fixture
 def sent(monkeypatch):
     ids = []
-    monkeypatch.setattr(recovery, "send", lambda job_id: not ids.append(job_id))
+    monkeypatch.setattr(queue, "send", lambda job_id: not ids.append(job_id))
     return ids
 
 

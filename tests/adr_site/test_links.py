@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from adr_site.links import find_urls
+from adr_site.text import find_urls
 
 ADDRESSES = [
     "https://a.example/mill",

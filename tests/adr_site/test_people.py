@@ -10,7 +10,7 @@ from rest_framework.test import APIClient
 
 from adr_site.accounts.invitations import accept_invitation
 from adr_site.accounts.models import Invitation, Token, User
-from adr_site.accounts.people import change_person
+from adr_site.accounts.users import change_person
 from adr_site.errors import AppError
 from tests.support.accounts import account, can_sign_in
 

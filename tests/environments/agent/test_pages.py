@@ -7,7 +7,7 @@ from django.utils import timezone
 from playwright.sync_api import expect
 
 from adr_site.jobs.models import Job
-from adr_site.jobs.recovery import recover_jobs
+from adr_site.jobs.queue import recover_jobs
 from environments.agent.attempts import Rollout, take_lease
 from environments.agent.models import Control
 from environments.agent.plans import Plan

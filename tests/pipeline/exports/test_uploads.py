@@ -6,7 +6,7 @@ import pytest
 from django.utils import timezone
 
 from adr_site.jobs.models import Job
-from adr_site.jobs.recovery import recover_jobs
+from adr_site.jobs.queue import recover_jobs
 from pipeline.exports.models import Upload, uploads_folder
 from pipeline.exports.uploads import sweep_uploads
 from tasks_app.models import Task

@@ -1,8 +1,8 @@
 from argparse import ArgumentParser
 from typing import Any
 
-from adr_site.accounts.people import issue_token
 from adr_site.accounts.roles import Role
+from adr_site.accounts.users import issue_token
 from adr_site.commands import AdrCommand
 
 

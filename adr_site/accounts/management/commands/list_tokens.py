@@ -1,7 +1,7 @@
 from typing import Any
 
 from adr_site.accounts.models import Token
-from adr_site.accounts.people import all_tokens
+from adr_site.accounts.users import all_tokens
 from adr_site.commands import AdrCommand
 
 

@@ -10,8 +10,7 @@ from adr_site.commands import AdrCommand
 from adr_site.db.installation import is_installed, this_database
 from adr_site.errors import InputError, UnavailableError
 from adr_site.jobs.local_worker import exit_when_stdin_closes
-from adr_site.jobs.presence import live_workers
-from adr_site.jobs.worker import run_worker
+from adr_site.jobs.worker import live_workers, run_worker
 
 
 class Command(AdrCommand):
