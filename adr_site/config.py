@@ -155,6 +155,6 @@ def _is_address(value: str, schemes: tuple[str, ...]) -> bool:
 def contents_digest(folder: Path, version: str) -> str:
     """The same on every host, until a file in the folder or the version changes."""
     hashed = hashlib.sha256(version.encode())
-    for path in sorted(folder.rglob("*.*")):
+    for path in sorted(filter(Path.is_file, folder.rglob("*"))):
         hashed.update(path.read_bytes())
     return hashed.hexdigest()[:12]
