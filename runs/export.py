@@ -7,7 +7,7 @@ from typing import Any
 from django.db.models import Prefetch, QuerySet
 
 from adr_site.db.bulk import in_chunks
-from adr_site.files.writing import Record, check_extension, write_export, write_jsonl, write_parquet
+from adr_site.files.writing import FORMATS, Record, Shape, check_extension, write_export
 from adr_site.progress import Progress, no_progress, tracked
 from grading.corrections import notes, standing
 from grading.models import Answer, Correction, Grade, Verdict
@@ -22,10 +22,8 @@ def export_episodes(path: Path, run: Run | None = None, progress: Progress = no_
     extension = check_extension(path, (".jsonl", ".parquet"))
     episodes = run.episodes.all() if run else Episode.objects.listed()
     records = tracked(episode_records(episodes), progress, episodes.count())
-    if extension == ".jsonl":
-        return write_export(path, lambda file: write_jsonl(file, records))
-    rows = map(parquet_record, records)
-    return write_export(path, lambda file: write_parquet(file, rows, episode_schema()))
+    shape = Shape((), episode_schema, parquet_record)
+    return write_export(path, lambda file: FORMATS[extension](file, records, shape))
 
 
 def episode_records(episodes: QuerySet[Episode]) -> Iterator[Record]:

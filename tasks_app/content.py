@@ -3,7 +3,6 @@
 import json
 import math
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -28,6 +27,7 @@ USUAL_RUBRIC_SIZE = {"search": (5, 12), "research": (10, 20)}
 MAX_ID_LENGTH = 200
 # Far above any real weight, and far enough below the largest float that no sum overflows.
 MAX_POINTS = 1e9
+_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 # Each criterion costs a judge call for every answer. The largest published rubrics have
 # somewhat over 2,000.
@@ -64,6 +64,18 @@ class Criterion:
             check_id(self.id)
         object.__setattr__(self, "wording", self.wording.strip())
         object.__setattr__(self, "points", float(self.points))
+
+    @classmethod
+    def from_record(cls, record: Any) -> "Criterion":
+        """From a file, a request or the database. `rubric_to_records` is the way back."""
+        if not isinstance(record, dict):
+            raise InputError(f"it must have a criterion and points, not be {shown(record)}.")
+        return cls(
+            wording=read_text(record, "criterion", required=True),
+            points=read_number(record.get("points"), "points"),
+            id=read_id(record),
+            support=read_text(record, "support"),
+        )
 
 
 @dataclass(frozen=True)
@@ -112,7 +124,7 @@ def check_id(value: str) -> None:
     """Ids appear in addresses, where a browser would swallow a "." or ".." between slashes."""
     if not value.strip() or len(value) > MAX_ID_LENGTH:
         raise InputError(f"an id must have 1 to {MAX_ID_LENGTH} characters.")
-    if any(unicodedata.category(character) == "Cc" for character in value):
+    if _CONTROL.search(value):
         raise InputError(f"the id {value!r} holds a control character.")
     if {".", ".."} & set(value.split("/")):
         raise InputError(f"the id {value!r} cannot be part of an address.")
@@ -197,7 +209,7 @@ def rubric_from_records(records: Sequence[Any]) -> tuple[Criterion, ...]:
     rubric = []
     for number, record in enumerate(records, 1):
         try:
-            rubric.append(read_criterion(record))
+            rubric.append(Criterion.from_record(record))
         except InputError as error:
             raise InputError(f"criterion {number}: {error}") from error
     return tuple(rubric)
@@ -217,17 +229,6 @@ def read_id(record: Mapping[str, Any]) -> str:
     if type(value) is int or (type(value) is float and value.is_integer()):
         return str(int(value))
     return read_text(record, "id").strip()
-
-
-def read_criterion(record: Any) -> Criterion:
-    if not isinstance(record, Mapping):
-        raise InputError(f"it must have a criterion and points, not be {shown(record)}.")
-    return Criterion(
-        wording=read_text(record, "criterion", required=True),
-        points=read_number(record.get("points"), "points"),
-        id=read_id(record),
-        support=read_text(record, "support"),
-    )
 
 
 def _read_list(record: Mapping[str, Any], field: str) -> Sequence[Any]:

@@ -8,21 +8,18 @@ from pathlib import Path
 from typing import IO, Any
 
 from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
-from adr_site.files import writing
-from adr_site.files.writing import Record, check_extension
+from adr_site.files.writing import FORMATS, Record, Shape, check_extension, write_export
 from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
 from tasks_app.releases.plan import Entry, entries_of
-
-EXTENSIONS = (".parquet", ".jsonl", ".ndjson", ".json", ".csv", ".tsv")
 
 _COLUMNS = ("id", "task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
 
 
 def export_tasks(path: Path) -> int:
-    extension = check_extension(path, EXTENSIONS)
+    extension = check_extension(path, FORMATS)
     tasks = Task.objects.shared().order_by("pk")
-    return writing.write_export(path, lambda file: write_tasks(tasks, file, extension))
+    return write_export(path, lambda file: write_tasks(tasks, file, extension))
 
 
 def write_tasks(tasks: TaskQuerySet, file: IO[bytes], extension: str) -> int:
@@ -57,14 +54,7 @@ def _release_records(entries: Iterable[Entry], name: str) -> Iterator[Record]:
 
 def _write(file: IO[bytes], extension: str, records: Iterable[Record], extra: list[str]) -> int:
     columns = [*_COLUMNS, *extra]
-    match extension:
-        case ".parquet":
-            return writing.write_parquet(file, records, _schema(columns))
-        case ".csv" | ".tsv":
-            return writing.write_table(file, records, columns, "," if extension == ".csv" else "\t")
-        case ".json":
-            return writing.write_json(file, records)
-    return writing.write_jsonl(file, records)
+    return FORMATS[extension](file, records, Shape(columns, lambda: _schema(columns)))
 
 
 def _schema(columns: list[str]) -> Any:

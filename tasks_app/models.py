@@ -156,10 +156,7 @@ class Version(models.Model):
 
     @cached_property
     def rubric(self) -> tuple[Criterion, ...]:
-        return tuple(
-            Criterion(item["criterion"], item["points"], item["id"], item.get("support", ""))
-            for item in self.criteria
-        )
+        return tuple(map(Criterion.from_record, self.criteria))
 
     @property
     def is_scenario(self) -> bool:

@@ -1,11 +1,11 @@
 """Reading and writing very many rows."""
 
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
 from typing import TypeVar
 
 from django.db import connection
 from django.db.models import Model
+from more_itertools import chunked
 
 T = TypeVar("T")
 
@@ -13,9 +13,7 @@ ROWS_A_QUERY = 500
 
 
 def in_chunks(items: Iterable[T], size: int = ROWS_A_QUERY) -> Iterator[list[T]]:
-    remaining = iter(items)
-    while chunk := list(islice(remaining, size)):
-        yield chunk
+    return chunked(items, size)
 
 
 def insert_rows(

@@ -2,8 +2,8 @@
 
 import json
 import re
-from collections.abc import Iterator
-from itertools import chain
+from collections.abc import Callable, Iterator
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -16,25 +16,32 @@ _SPACE = re.compile(r"[\s\ufeff]*")
 
 
 def read_json(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
+    for line, text in json_texts(path, options, _with_latex):
+        values = list(_values(path, text, line or 1))
+        if line is None and len(values) == 1:
+            values = _unwrap(path, values[0], finder)
+        yield from _rows(path, values)
+
+
+def json_texts(
+    path: Path, options: ReadOptions, parse: Callable[[str], Any]
+) -> Iterator[tuple[int | None, str]]:
+    """Each line of JSON Lines with its number, or else the whole document with None."""
     with open_text(path, options) as file:
         lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-        first, second = next(lines, None), next(lines, None)
-        if first and second and _is_object(first[1]):
-            for number, line in chain([first, second], lines):
-                yield from _rows(path, list(_values(path, line, number)))
+        top = list(islice(lines, 2))
+        if len(top) == 2 and isinstance(parse(top[0][1]), dict):
+            yield from chain(top, lines)
             return
     with open_text(path, options) as file:
-        values = list(_values(path, file.read(), 1))
-    if len(values) == 1:
-        values = _unwrap(path, values[0], finder)
-    yield from _rows(path, values)
+        yield None, file.read()
 
 
-def _is_object(line: str) -> bool:
+def _with_latex(line: str) -> Any:
     try:
-        return isinstance(json.loads(with_backslashes_kept(line)), dict)
+        return json.loads(with_backslashes_kept(line))
     except (ValueError, RecursionError):
-        return False
+        return None
 
 
 def _values(path: Path, text: str, line: int) -> Iterator[tuple[str, Any]]:

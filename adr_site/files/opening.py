@@ -1,25 +1,21 @@
 """Opening a user's file: its options, its text, and errors that name the place."""
 
 import codecs
+import json
 import re
 from argparse import ArgumentParser
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import partial
+from itertools import filterfalse
 from pathlib import Path
 from typing import IO, Any
 
 from adr_site.errors import InputError, option
 
 _BLOCK = 1 << 20
-_MARKS = {
-    codecs.BOM_UTF32_LE: "utf-32",
-    codecs.BOM_UTF32_BE: "utf-32",
-    codecs.BOM_UTF16_LE: "utf-16",
-    codecs.BOM_UTF16_BE: "utf-16",
-    codecs.BOM_UTF8: "utf-8",
-}
+# Bytes outside ASCII, with enough around them to tell a word from noise.
+_ACCENTED = re.compile(rb".{0,15}[\x80-\xff]+.{0,15}", re.DOTALL)
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip. Save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
@@ -120,41 +116,43 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
             yield file
     except UnicodeError as error:
         raise InputError(
-            f"{path.name}, line {_first_bad_line(path, encoding) or 1}: this is not {encoding} "
-            f"text. Save the file as UTF-8, or name its encoding with {option('encoding')}."
+            f"{path.name}, line {_first_bad_line(path, encoding) or 1}: this is not "
+            f"{encoding.removesuffix('-sig')} text. "
+            f"Save the file as UTF-8, or name its encoding with {option('encoding')}."
         ) from error
+
+
+def encoding_of(sample: bytes) -> str:
+    """Of a file's start, or of its first stretch outside ASCII. What is unknown is UTF-8."""
+    encoding = json.detect_encoding(sample)
+    outside_ascii = len(sample) - len(sample.decode("ascii", "ignore"))
+    outside_utf8 = len(sample) - len(sample.decode("utf-8", "ignore").encode())
+    # charset_normalizer may take valid or slightly damaged UTF-8 for Windows-1252.
+    if encoding != "utf-8" or outside_utf8 <= 0.7 * outside_ascii:
+        return encoding
+    from charset_normalizer import from_bytes
+
+    words = b" ".join(_ACCENTED.findall(sample))
+    return "cp1252" if from_bytes(words, cp_isolation=["cp1252"]).best() else encoding
+
+
+def is_ascii_text(block: bytes) -> bool:
+    """Such a block says nothing of its file's encoding. UTF-16 has zero bytes from the start."""
+    return block.isascii() and b"\0" not in block[:2]
 
 
 def _detect(path: Path, options: ReadOptions) -> str:
     with path.open("rb") as file:
-        start = file.read(_BLOCK)
+        start = file.read(8)
     for signature, advice in _NOT_TEXT.items():
         if start.startswith(signature):
             raise InputError(f"{path.name} is {advice}.")
-    for mark, encoding in _MARKS.items():
-        if start.startswith(mark):
-            return encoding
-    if re.match(rb"(?:[^\0]\0){2}|(?:\0[^\0]){2}", start):
-        return "utf-16-le" if start[0] else "utf-16-be"
-    if _first_bad_line(path, "utf-8") is None or not _is_western(path):
-        return "utf-8"
-    options.note(
-        f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
-    )
-    return "cp1252"
-
-
-def _is_western(path: Path) -> bool:
-    """Any bytes can be read as Windows-1252, but real text in it has its accents far apart.
-
-    Other alphabets come in long runs, and damaged UTF-8 still has many valid pairs.
-    """
-    outside_ascii = in_runs = valid_utf8 = 0
-    for block in _blocks(path):
-        outside_ascii += len(re.findall(rb"[\x80-\xff]", block))
-        in_runs += sum(map(len, re.findall(rb"[\x80-\xff]{4,}", block)))
-        valid_utf8 += len(re.findall("[^\0-\x7f]", block.decode(errors="ignore")))
-    return in_runs < outside_ascii / 3 and valid_utf8 < outside_ascii / 10
+    encoding = encoding_of(next(filterfalse(is_ascii_text, _blocks(path)), b""))
+    if encoding == "cp1252":
+        options.note(
+            f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
+        )
+    return encoding
 
 
 def _first_bad_line(path: Path, encoding: str) -> int | None:
@@ -172,4 +170,6 @@ def _first_bad_line(path: Path, encoding: str) -> int | None:
 
 def _blocks(path: Path) -> Iterator[bytes]:
     with path.open("rb") as file:
-        yield from iter(partial(file.read, _BLOCK), b"")
+        # A block ends with a line, so that it splits no character.
+        while block := file.read(_BLOCK) + file.readline(_BLOCK):
+            yield block

@@ -27,7 +27,7 @@ def read_parquet(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iter
             rows = (values for batch in batches for values in batch.to_pylist())
             for number, values in enumerate(rows, 1):
                 yield Row(f"row {number}", values)
-        except (pyarrow.ArrowException, OSError, ValueError, OverflowError) as error:
+        except (pyarrow.ArrowException, OSError, ValueError, OverflowError, KeyError) as error:
             raise InputError(f"{path.name} is damaged, or is not a parquet file.") from error
 
 

@@ -14,6 +14,7 @@ from adr_site.files.opening import ReadOptions, Row, blamed_on, open_text
 _DELIMITERS = ",;\t|"
 # The header is looked for among this many lines.
 _TOP_LINES = 100
+_SNIFFED = 10_000
 _LARGEST_CELL = 2**31 - 1
 # What a spreadsheet would run as a formula, after any apostrophes that already keep it as text.
 _FORMULA = re.compile(r"'*(?:[\t\r\n]|\s*[=+\-@＝＋－＠])")
@@ -76,7 +77,10 @@ def read_table(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterat
 
 
 def _find_layout(top: list[str], finder: ColumnFinder, delimiters: str) -> _Layout | None:
-    """The header is the line that holds most of our columns, and failing that the first."""
+    """The header is the line that splits into most of our columns, which settles the separator.
+
+    If none does, it is the first line, and clevercsv finds the separator.
+    """
     layouts = [
         _Layout(delimiter, skip, next(csv.reader([line], delimiter=delimiter)), _line_end(line))
         for skip, line in enumerate(top)
@@ -86,8 +90,10 @@ def _find_layout(top: list[str], finder: ColumnFinder, delimiters: str) -> _Layo
     best = max(layouts, key=lambda layout: finder.known_among(layout.header), default=None)
     if best is None or finder.known_among(best.header):
         return best
-    first = [layout for layout in layouts if layout.skip == best.skip]
-    return max(first, key=lambda layout: len(layout.header))
+    from clevercsv import Sniffer
+
+    dialect = Sniffer().sniff(top[best.skip][:_SNIFFED].replace("\0", ""), list(delimiters))
+    return next((one for one in layouts if dialect and one.delimiter == dialect.delimiter), best)
 
 
 def _line_end(line: str) -> str:

@@ -7,11 +7,12 @@ import os
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from itertools import islice
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
 from django.conf import settings
+from more_itertools import chunked
 
 from adr_site.errors import ConflictError, InputError
 from adr_site.files.tables import as_text_cell
@@ -23,6 +24,27 @@ _DATABASE = "adr.sqlite3"
 _OUR_FILES = (_DATABASE, "secret_key", f"uploads{os.sep}", f"queue{os.sep}")
 
 _being_written: set[Path] = set()
+
+
+@dataclass(frozen=True)
+class Shape:
+    """What the formats that have columns must know of the records."""
+
+    columns: Sequence[str]
+    # A function, so that pyarrow is imported only for parquet.
+    parquet_schema: Callable[[], Any]
+    parquet_row: Callable[[Record], Record] = dict
+
+
+# By extension. Each writes the records and returns how many there were.
+FORMATS: dict[str, Callable[[IO[bytes], Iterable[Record], Shape], int]] = {
+    ".parquet": lambda file, records, shape: _write_parquet(file, records, shape),
+    ".jsonl": lambda file, records, _: _write_jsonl(file, records),
+    ".ndjson": lambda file, records, _: _write_jsonl(file, records),
+    ".json": lambda file, records, _: _write_json(file, records),
+    ".csv": lambda file, records, shape: write_table(file, records, shape.columns),
+    ".tsv": lambda file, records, shape: write_table(file, records, shape.columns, "\t"),
+}
 
 
 def check_extension(path: Path, extensions: Iterable[str]) -> str:
@@ -67,7 +89,7 @@ def write_export(path: Path, write: Callable[[IO[bytes]], int]) -> int:
         return count
 
 
-def write_jsonl(file: IO[bytes], records: Iterable[Record]) -> int:
+def _write_jsonl(file: IO[bytes], records: Iterable[Record]) -> int:
     count = 0
     for record in records:
         file.write(f"{_json_line(record)}\n".encode())
@@ -75,7 +97,7 @@ def write_jsonl(file: IO[bytes], records: Iterable[Record]) -> int:
     return count
 
 
-def write_json(file: IO[bytes], records: Iterable[Record]) -> int:
+def _write_json(file: IO[bytes], records: Iterable[Record]) -> int:
     count = 0
     file.write(b"[")
     for record in records:
@@ -101,14 +123,13 @@ def write_table(
     return count
 
 
-def write_parquet(file: IO[bytes], records: Iterable[Record], schema: Any) -> int:
+def _write_parquet(file: IO[bytes], records: Iterable[Record], shape: Shape) -> int:
     import pyarrow
     from pyarrow import parquet
 
-    count = 0
-    remaining = iter(records)
+    count, schema = 0, shape.parquet_schema()
     with parquet.ParquetWriter(file, schema) as writer:
-        while batch := list(islice(remaining, _ROWS_A_BATCH)):
+        for batch in chunked(map(shape.parquet_row, records), _ROWS_A_BATCH):
             writer.write_table(pyarrow.Table.from_pylist(batch, schema))
             count += len(batch)
     return count

@@ -4,10 +4,10 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import islice
 from pathlib import Path
 
 from django.conf import settings
+from more_itertools import chunked
 
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError, option
@@ -161,7 +161,7 @@ def inspected(files: Iterable[ScenarioFile]) -> Iterator[Scenario | InputError]:
     """
     distinct = _distinct(files)
     with ThreadPoolExecutor(settings.ADR_GAIA2_WORKERS) as threads:
-        while some := list(islice(distinct, 4 * settings.ADR_GAIA2_WORKERS)):
+        for some in chunked(distinct, 4 * settings.ADR_GAIA2_WORKERS):
             known = {file.digest: _known(file) for file in some}
             checks = {f.digest: threads.submit(_inspect, f) for f in some if not known[f.digest]}
             for file in some:

@@ -17,7 +17,7 @@ from tasks_app.changes import get_task
 from tasks_app.flags.flagging import dismiss_flag, get_flag, reopen_flag
 from tasks_app.redaction.places import Subject, with_its_task
 from tasks_app.redaction.proposal import propose
-from tasks_app.redaction.redacting import Outcome, redact
+from tasks_app.redaction.redacting import RedactionResult, redact
 
 _LARGEST_ID = 2**31 - 1
 
@@ -113,7 +113,7 @@ class RedactionView(APIView):
         choices = {name: data[name] for name in ("extra", "marked", "parts")}
         if data["preview"]:
             plan = propose(subject, user, **choices)
-            reply = asdict(Outcome.of(plan)) | {"marked": plan.marked}
+            reply = asdict(RedactionResult.of(plan)) | {"marked": plan.marked}
         else:
             reply = asdict(redact(subject, by=user, **choices))
         if subject.task:

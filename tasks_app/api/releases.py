@@ -12,9 +12,10 @@ from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
 from adr_site.errors import NotFoundError
+from adr_site.files.writing import FORMATS
 from tasks_app.api.downloads import A_FILE, download
 from tasks_app.api.serializers import DiffField
-from tasks_app.exporting import EXTENSIONS, write_release
+from tasks_app.exporting import write_release
 from tasks_app.models import Release
 from tasks_app.releases.changes import KINDS, changes_since, previous_release, with_details
 from tasks_app.releases.cutting import (
@@ -153,7 +154,7 @@ class ReleaseFileView(APIView):
         responses=A_FILE,
         summary="Download a release",
         description="`zip` is the parquet file with its data card, and `md` the card alone. "
-        f"The tasks alone come as {', '.join(EXTENSIONS)}.",
+        f"The tasks alone come as {', '.join(FORMATS)}.",
     )
     def get(self, request: Request, name: str, extension: str) -> HttpResponse:
         release = get_release(name)
@@ -162,6 +163,6 @@ class ReleaseFileView(APIView):
             return download(file_name, lambda file: write_bundle(release, file))
         if extension == "md":
             return download(file_name, lambda file: file.write(data_card(release).encode()))
-        if f".{extension}" in EXTENSIONS:
+        if f".{extension}" in FORMATS:
             return download(file_name, lambda file: write_release(release, file, f".{extension}"))
-        raise NotFoundError(f"A release comes as .zip, .md, {', '.join(EXTENSIONS)}.")
+        raise NotFoundError(f"A release comes as .zip, .md, {', '.join(FORMATS)}.")

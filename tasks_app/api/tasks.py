@@ -14,7 +14,7 @@ from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Pagination, Serializer, validated
 from adr_site.errors import InputError
-from adr_site.files.writing import check_extension
+from adr_site.files.writing import FORMATS, check_extension
 from tasks_app.api.downloads import A_FILE, download
 from tasks_app.api.serializers import (
     EventSerializer,
@@ -23,7 +23,7 @@ from tasks_app.api.serializers import (
     VersionSerializer,
 )
 from tasks_app.changes import get_task
-from tasks_app.exporting import EXTENSIONS, write_entries, write_tasks
+from tasks_app.exporting import write_entries, write_tasks
 from tasks_app.history import get_version, history_of, restore_version
 from tasks_app.listing import bulk_actions
 from tasks_app.listing.filters import TaskFilter, for_display, task_filter
@@ -109,7 +109,7 @@ class TaskListView(_FilteredView):
 class TaskFileView(_FilteredView):
     @extend_schema(responses=A_FILE, filters=True, summary="Download tasks, with their status")
     def get(self, request: Request, extension: str) -> HttpResponse:
-        extension = check_extension(Path(f"tasks.{extension}"), EXTENSIONS)
+        extension = check_extension(Path(f"tasks.{extension}"), FORMATS)
         found = task_filter(request.query_params, _NOT_FILTERS)
         if not (release := found.chosen_release):
             return download(f"tasks{extension}", lambda to: write_tasks(found.qs, to, extension))

@@ -10,7 +10,7 @@ from adr_site.errors import InputError, option
 from adr_site.files.columns import Column, ColumnFinder, is_blank, plain_name
 from adr_site.files.reading import Row
 from adr_site.files.values import as_text, is_missing, read_nested, read_number, shown
-from tasks_app.content import Criterion, check_rubric_size, read_criterion, read_id
+from tasks_app.content import Criterion, check_rubric_size, read_id
 from tasks_app.words import plain
 
 _WORDINGS = ("requirement", "criterion_description", "description", "text", "criteria", "point")
@@ -55,7 +55,7 @@ def read_leaf(record: Mapping[str, Any]) -> Leaf:
     points = record.get("points")
     if isinstance(points, str):
         points = _POINTS_OF_LEVEL.get(points.strip().lower(), points)
-    criterion = read_criterion({**record, "points": points})
+    criterion = Criterion.from_record({**record, "points": points})
     explanation = as_text(record.get("explanation"), "explanation").strip()
     if explanation not in criterion.wording:
         joint = " " if criterion.wording[-1] in ".:?!" else ": "

@@ -27,7 +27,7 @@ _TIMES = Select(lambda task: Redaction.objects.filter(task=task).values_list("cr
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RedactionResult:
     """What a redaction did, or would do, as far as the person who asked may know."""
 
     removed: list[Sighting]
@@ -37,14 +37,14 @@ class Outcome:
     other_tasks: list[str]
 
     @classmethod
-    def of(cls, plan: Proposal) -> "Outcome":
+    def of(cls, plan: Proposal) -> "RedactionResult":
         removed, remaining = plan.view.sightings(plan.traces), plan.remaining()
         return cls(removed, remaining, plan.may_remain_in(), plan.not_seen, plan.other_tasks())
 
 
 def redact_task(
     task: Task, *, by: User | None, extra: Iterable[str] = (), marked: bool = True
-) -> Outcome:
+) -> RedactionResult:
     return redact(
         Subject(Task.objects.get(pk=task.pk)), by=by, extra=extra, marked=marked, parts=False
     )
@@ -52,7 +52,7 @@ def redact_task(
 
 def redact(
     subject: Subject, *, by: User | None, extra: Iterable[str], marked: bool, parts: bool
-) -> Outcome:
+) -> RedactionResult:
     """Remove the `extra` passages, and what `propose` adds to them, from every place.
 
     Versions keep their numbers, releases their names and episodes their rewards.
@@ -60,7 +60,7 @@ def redact(
     # This reads every episode, so it is done before other writers are made to wait.
     plan = propose(subject, by, extra, marked=marked, parts=parts)
     plan.check()
-    outcome = Outcome.of(plan)
+    outcome = RedactionResult.of(plan)
     with one_at_a_time(RELEASE_LOCK):
         if subject.task:
             subject = Subject(Task.objects.select_for_update().get(pk=subject.task.pk))

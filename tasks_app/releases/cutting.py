@@ -9,11 +9,11 @@ from adr_site.db.access import one_at_a_time
 from adr_site.db.bulk import ROWS_A_QUERY, insert_rows
 from adr_site.db.prepared import Select
 from adr_site.errors import ConflictError, InputError, NotFoundError, remedy
-from adr_site.files.writing import check_extension, replacing
+from adr_site.files.writing import FORMATS, check_extension, replacing
 from adr_site.text import count_of, storable
-from tasks_app.exporting import EXTENSIONS, write_entries
+from tasks_app.exporting import write_entries
 from tasks_app.models import HeldBack, Redaction, Release, ReleaseItem, ServedRelease
-from tasks_app.releases.plan import Plan, plan_release
+from tasks_app.releases.plan import ReleasePlan, plan_release
 from tasks_app.signals import cutoffs_pinned
 
 RELEASE_LOCK = "releases"
@@ -38,7 +38,7 @@ def serve_release(release: Release) -> None:
     ServedRelease.objects.update_or_create(pk=1, defaults={"release": release})
 
 
-def preview_release() -> Plan:
+def preview_release() -> ReleasePlan:
     """The next release, with its cutoffs pinned if the served one's are."""
     served = served_release()
     return plan_release(pin_cutoffs=bool(served and served.is_pinned))
@@ -59,7 +59,7 @@ def cut_release(
 
 def build_dataset(path: Path, *, pin_cutoffs: bool = False) -> Release:
     """Cut a release and write its file. If the file cannot be written, nothing is released."""
-    extension = check_extension(path, EXTENSIONS)
+    extension = check_extension(path, FORMATS)
     with replacing(path) as file:
         served, plan = served_release(), _checked_plan(pin_cutoffs)
         write_entries(plan.entries, plan.name, file, extension)
@@ -67,7 +67,7 @@ def build_dataset(path: Path, *, pin_cutoffs: bool = False) -> Release:
         return _publish(plan, served, None)
 
 
-def _checked_plan(pin_cutoffs: bool) -> Plan:
+def _checked_plan(pin_cutoffs: bool) -> ReleasePlan:
     plan = plan_release(pin_cutoffs=pin_cutoffs)
     if plan.entries:
         if pin_cutoffs:
@@ -88,7 +88,7 @@ def _checked_plan(pin_cutoffs: bool) -> Plan:
     )
 
 
-def _publish(plan: Plan, served_before: Release | None, by: User | None) -> Release:
+def _publish(plan: ReleasePlan, served_before: Release | None, by: User | None) -> Release:
     """The only part that holds a lock."""
     with one_at_a_time(RELEASE_LOCK):
         if Redaction.objects.count() != plan.redactions:
@@ -109,7 +109,7 @@ def _publish(plan: Plan, served_before: Release | None, by: User | None) -> Rele
     return release
 
 
-def _create(plan: Plan, by: User | None) -> Release:
+def _create(plan: ReleasePlan, by: User | None) -> Release:
     last = Release.objects.aggregate(last=Max("number"))["last"] or 0
     release = Release.objects.create(
         number=last + 1,

@@ -40,7 +40,7 @@ class Entry:
 
 
 @dataclass
-class Plan:
+class ReleasePlan:
     # How many redactions there had been when the reading began.
     redactions: int
     entries: list[Entry] = field(default_factory=list)
@@ -65,9 +65,9 @@ def entries_of(release: Release) -> list[Entry]:
     return [Entry(*row) for row in rows]
 
 
-def plan_release(*, pin_cutoffs: bool = False) -> Plan:
+def plan_release(*, pin_cutoffs: bool = False) -> ReleasePlan:
     """With `pin_cutoffs`, a task that has a date shows agents the web as of that day."""
-    plan, hashed = Plan(Redaction.objects.count()), hashlib.sha256()
+    plan, hashed = ReleasePlan(Redaction.objects.count()), hashlib.sha256()
     for task, reason in included_with_reasons(Task.objects.all()):
         version = task.settled
         if reason:

@@ -11,9 +11,10 @@ from django.db import transaction
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
+from adr_site.files.writing import FORMATS
 from tasks_app import changes
 from tasks_app.content import TASK_TYPES, Content, Criterion, content_from_record
-from tasks_app.exporting import EXTENSIONS, export_tasks, task_record
+from tasks_app.exporting import export_tasks, task_record
 from tasks_app.imports.importing import Outcome, import_tasks
 from tasks_app.models import Import, Status, Task
 from tests.support import tasks as samples
@@ -200,7 +201,7 @@ IDS = st.text("'=-0a/é", min_size=1, max_size=4)
 DECIDED = st.tuples(CONTENTS, st.sampled_from(Status), TEXTS)
 
 
-@pytest.mark.parametrize("extension", EXTENSIONS)
+@pytest.mark.parametrize("extension", FORMATS)
 @settings(max_examples=25)
 @given(tasks=st.dictionaries(IDS, DECIDED, min_size=1, max_size=3))
 @example(tasks={"NaN": (Content("search", "N/A", (), "null"), Status.EXCLUDED, "-")})

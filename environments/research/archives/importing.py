@@ -3,8 +3,10 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
+
+from more_itertools import chunked
 
 from adr_site.db.access import one_at_a_time
 from adr_site.errors import InputError
@@ -43,7 +45,7 @@ def import_pages(
     quiet = replace(options, note=lambda message: None)
     pages = chain.from_iterable(_pages(file, quiet) for file in files)
     counts: Counter[str] = Counter()
-    while batch := list(islice(pages, _PAGES_A_BATCH)):
+    for batch in chunked(pages, _PAGES_A_BATCH):
         counts += _store(batch)
         progress(counts.total(), total)
     return counts

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from pathlib import Path
-from typing import IO
+from typing import IO, Any
 
 from adr_site.files import writing
 from runs.audit.models import LabelSet
@@ -21,20 +21,14 @@ def export_labels(label_set: LabelSet, path: Path) -> int:
 
 
 def write_labels(label_set: LabelSet, file: IO[bytes], extension: str) -> int:
-    records = _records(label_set)
-    match extension:
-        case ".parquet":
-            import pyarrow as pa
+    return writing.FORMATS[extension](file, _records(label_set), writing.Shape(_COLUMNS, _schema))
 
-            types = {"item_number": pa.int64(), "is_penalty": pa.bool_()}
-            schema = pa.schema({name: types.get(name, pa.string()) for name in _COLUMNS})
-            return writing.write_parquet(file, records, schema)
-        case ".csv" | ".tsv":
-            delimiter = "," if extension == ".csv" else "\t"
-            return writing.write_table(file, records, _COLUMNS, delimiter)
-        case ".json":
-            return writing.write_json(file, records)
-    return writing.write_jsonl(file, records)
+
+def _schema() -> Any:
+    import pyarrow as pa
+
+    types = {"item_number": pa.int64(), "is_penalty": pa.bool_()}
+    return pa.schema({name: types.get(name, pa.string()) for name in _COLUMNS})
 
 
 def _records(label_set: LabelSet) -> Iterator[writing.Record]:

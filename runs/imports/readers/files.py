@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from adr_site.errors import InputError, option, remedy
 from adr_site.files.columns import ColumnFinder, is_blank, listed
-from adr_site.files.json_files import read_json
-from adr_site.files.opening import ReadOptions, Row, open_text, reading_from
+from adr_site.files.json_files import json_texts, read_json
+from adr_site.files.opening import ReadOptions, Row, reading_from
 from adr_site.files.reading import read_rows
 from adr_site.files.tables import read_table
 from adr_site.text import storable_json
@@ -66,15 +65,10 @@ class _Reader:
         self._report_on_columns()
 
     def _json(self) -> Iterator[Entry]:
-        with open_text(self._path, self._options) as file:
-            lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
-            first, second = next(lines, None), next(lines, None)
-            if first and second and isinstance(_parsed(first[1]), dict):
-                for number, line in chain([first, second], lines):
-                    yield from self._line(f"line {number}", line)
-                return
-        with open_text(self._path, self._options) as file:
-            document = _parsed(file.read())
+        for line, text in json_texts(self._path, self._options, _parsed):
+            yield from self._line(f"line {line}", text) if line else self._document(_parsed(text))
+
+    def _document(self, document: Any) -> Iterator[Entry]:
         if inspect_logs.is_inspect_log(document):
             note = self._options.note
             yield from self._log(inspect_logs.read_json_log(document, self._score, note))

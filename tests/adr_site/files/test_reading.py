@@ -115,3 +115,34 @@ def test_options_settle_what_the_file_leaves_open(read):
 def test_a_wrong_option_is_refused(read, options, message):
     with pytest.raises(InputError, match=message):
         read("f.csv", CSV, **options)
+
+
+@pytest.mark.parametrize("text", ["a≥b≤c≠d", "Tax of €57,000-63,000 on €181,000", "Cuál año"])
+def test_valid_utf8_is_never_taken_for_another_encoding(read, text):
+    assert read("f.csv", f'url,text\na,"{text}"\n') == [{"url": "a", "text": text}]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
+def test_the_first_accent_may_come_megabytes_into_a_file(read, encoding):
+    text = f"url,text\na,{'x' * 3_000_000}\nb,Où est Zürich\n"
+    assert read("f.csv", text.encode(encoding))[1]["text"] == "Où est Zürich"
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"), [("Какая столица", "cp1251"), ("中国的首都是哪里", "gbk")]
+)
+def test_a_few_words_in_an_unknown_encoding_are_refused_and_not_garbled(read, words, encoding):
+    english = "a,Which city is the capital of France?\n" * 500
+    with pytest.raises(InputError, match=r"line 502: .*--encoding"):
+        read("f.csv", f"url,text\n{english}b,{words}\n{english}".encode(encoding))
+
+
+@pytest.mark.parametrize("separator", ",;\t|")
+def test_the_separator_is_found_without_a_column_of_ours(tmp_path, separator):
+    (tmp_path / "f.csv").write_text("first~second~third\n1~2~3\n".replace("~", separator))
+    assert read_headers(tmp_path / "f.csv", COLUMNS, ReadOptions()) == ["first", "second", "third"]
+
+
+def test_commas_in_a_header_do_not_outvote_its_semicolons(read):
+    text = "url;text;Points (1, 2, 3, 4)\na;b, c;1\n"
+    assert read("f.csv", text) == [{"url": "a", "text": "b, c"}]

@@ -1,3 +1,4 @@
+import io
 import json
 import os
 import zipfile
@@ -8,6 +9,7 @@ from adr_site.errors import InputError, TooLargeError
 from pipeline.exports.chatgpt import archive
 from pipeline.exports.chatgpt.export import Tally, read_export
 from pipeline.exports.chatgpt.results import Skip
+from pipeline.exports.chatgpt.stream import read_entries
 from tests.support.chatgpt import only, plain_chat, read, search_chat, write, zipped
 
 ONE, TWO = search_chat(1, "Où est le café?"), search_chat(2)
@@ -162,3 +164,10 @@ def test_zips_nest_three_deep_and_no_deeper(tmp_path):
         read(write(tmp_path / "four.zip", zipped({"c.zip": three})))
     with pytest.raises(TooLargeError, match="limit is 200"):
         read(write(tmp_path / "wide.zip", zipped({f"{n}.zip": zipped({}) for n in range(201)})))
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_the_first_accent_may_come_megabytes_into_an_export(encoding):
+    entries = ["x" * 3_000_000, "Où est né l’été ?"]
+    file = io.BytesIO(json.dumps(entries, ensure_ascii=False).encode(encoding))
+    assert list(read_entries(file.read, "conversations.json")) == entries
