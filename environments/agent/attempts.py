@@ -1,16 +1,15 @@
 """The tries at a run's rollouts, and the lease that lets one process at a time make them."""
 
-import time
 import uuid
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 
 from django.db import transaction
 from django.db.models import Q, QuerySet
-from django.db.models.functions import Now
 from django.utils import timezone
 
+from adr_site.db.leases import Lease
 from adr_site.errors import ConflictError
 from environments.agent.models import Attempt, Control
 from environments.agent.plans import Plan
@@ -29,8 +28,6 @@ from tasks_app.models import ReleaseItem
 FINISHED = Q(is_forfeited=True) | Q(episode__answer__isnull=False)
 CANCELLED = "The run was cancelled."
 DIED = "The process that was playing the run stopped."
-_LIFETIME = timedelta(seconds=15)
-_LOOK_SECONDS = 0.2
 
 
 @dataclass(frozen=True)
@@ -134,14 +131,22 @@ def end_attempts(run: Run, reason: str) -> None:
     unfinished.filter(is_cancelled=False).update(is_cancelled=True)
 
 
-@dataclass(frozen=True)
-class Lease:
-    run: Run
-    holder: uuid.UUID
+class RunLease:
+    """The right to play a run, whether a command or a worker holds it."""
+
+    def __init__(self, run: Run) -> None:
+        self.run = run
+        self._lease = _lease(run)
 
     @property
     def row(self) -> QuerySet[Control]:
-        return Control.objects.filter(run=self.run, holder=self.holder)
+        return self._lease.mine
+
+    @transaction.atomic
+    def take(self) -> bool:
+        if taken := self._lease.take(cancel_requested=False, stop_reason=""):
+            end_attempts(self.run, DIED)
+        return taken
 
     @transaction.atomic
     def renew(self) -> bool:
@@ -158,29 +163,24 @@ class Lease:
 
     @transaction.atomic
     def give_back(self, stop_reason: str) -> None:
-        if self.row.update(holder=None, held_until=None, stop_reason=stop_reason):
+        if self._lease.release(stop_reason=stop_reason):
             end_attempts(self.run, stop_reason)
 
     def _extend(self) -> None:
-        if not self.row.update(held_until=Now() + _LIFETIME):
+        if not self._lease.renew():
             raise ConflictError("This process fell silent, and the run was taken from it.")
 
 
-def take_lease(run: Run) -> Lease:
-    """A holder that has just been killed is waited out. One that renews is alive."""
-    lease = Lease(run, uuid.uuid4())
-    first_seen = held_until(run)
-    while not _take(lease):
-        if held_until(run) not in (first_seen, None):
-            raise already_playing(run)
-        time.sleep(_LOOK_SECONDS)
+def take_lease(run: Run) -> RunLease:
+    lease = RunLease(run)
+    if not _lease(run).wait_to(lease.take):
+        raise already_playing(run)
     return lease
 
 
 def held_until(run: Run) -> datetime | None:
     """None if nobody is playing the run."""
-    live = Control.objects.filter(run=run, held_until__gte=Now())
-    return live.values_list("held_until", flat=True).first()
+    return _lease(run).held_until()
 
 
 def already_playing(run: Run) -> ConflictError:
@@ -190,19 +190,10 @@ def already_playing(run: Run) -> ConflictError:
 @transaction.atomic
 def clear_up(run: Run, stop_reason: str) -> None:
     """End what a dead holder left open. A run that someone is playing is left alone."""
-    if _free(run).update(holder=None, held_until=None, stop_reason=stop_reason):
+    lease = _lease(run)
+    if lease.take() and lease.release(stop_reason=stop_reason):
         end_attempts(run, stop_reason)
 
 
-@transaction.atomic
-def _take(lease: Lease) -> bool:
-    taken = _free(lease.run).update(
-        holder=lease.holder, held_until=Now() + _LIFETIME, cancel_requested=False, stop_reason=""
-    )
-    if taken:
-        end_attempts(lease.run, DIED)
-    return bool(taken)
-
-
-def _free(run: Run) -> QuerySet[Control]:
-    return Control.objects.filter(run=run).exclude(held_until__gte=Now())
+def _lease(run: Run) -> Lease:
+    return Lease(Control.objects.filter(run=run), "holder", "held_until")

@@ -1,8 +1,5 @@
 """Playing what a run is missing, many episodes at once."""
 
-import asyncio
-from collections import deque
-from collections.abc import Awaitable, Callable
 from functools import partial
 
 from django.utils import timezone
@@ -13,14 +10,15 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from environments.agent import attempts
-from environments.agent.attempts import CANCELLED, DIED, Lease, Rollout, end_attempt, take_lease
+from environments.agent.attempts import CANCELLED, DIED, Rollout, RunLease, end_attempt, take_lease
 from environments.agent.endpoint import agent_client, keep_to_one_endpoint, require_keys
 from environments.agent.episodes import OutageError, ResearchEpisode, ScenarioEpisode
 from environments.agent.loop import DEPARTURES, Conversation, Model, play
 from environments.agent.plans import Plan
 from environments.gaia2.playing import NotPlayableError
 from environments.sessions import close_session
-from grading.core.model_client import AccountError, ModelError
+from grading.batch import Batch
+from grading.core.model_client import AccountError, ModelError, Usage
 from grading.costs import Bill, Line
 from grading.grades import judge_the_rest
 from grading.judges import server_judge
@@ -29,7 +27,6 @@ from runs.regrade.lease import grading_alone
 from runs.regrade.running import LateGrade, store_late_grade
 
 OUTAGES_IN_A_ROW = 5
-_BEAT_SECONDS = 0.5
 
 
 class Watcher:
@@ -62,7 +59,7 @@ def play_run(
     require_keys(plan)
     lease, stop_reason = take_lease(run), DIED
     try:
-        _Runner(lease, plan, watcher or Watcher()).run(progress, concurrency or plan.concurrency)
+        _Runner(lease, plan, watcher or Watcher(), progress, concurrency or plan.concurrency).run()
         stop_reason = ""
     except (Cancelled, KeyboardInterrupt):
         stop_reason = CANCELLED
@@ -75,7 +72,9 @@ def play_run(
 
 
 class _Runner:
-    def __init__(self, lease: Lease, plan: Plan, watcher: Watcher) -> None:
+    def __init__(
+        self, lease: RunLease, plan: Plan, watcher: Watcher, progress: Progress, concurrency: int
+    ) -> None:
         self._lease, self._plan, self._watcher = lease, plan, watcher
         self._caller = attempts.caller_of(lease.run)
         self._model = Model(
@@ -85,66 +84,55 @@ class _Runner:
             effort=plan.effort,
             on_departure=self._departed,
         )
-        # Each piece of work gives its episode's id.
-        self._waiting: deque[Callable[[], Awaitable[int]]] = deque()
-        self._done = self._outages = 0
-        self._stop_reason = ""
+        self._batch = Batch(
+            total=plan.episodes,
+            at_once=concurrency,
+            progress=progress,
+            heartbeat=self._beat,
+            cancels_at_once=True,
+        )
 
-    def run(self, progress: Progress, concurrency: int) -> None:
+    def run(self) -> None:
         run = self._lease.run
         ungraded = attempts.ungraded_episodes(run)
         missing = attempts.missing_rollouts(run, self._plan)
-        self._done = self._plan.episodes - len(ungraded) - len(missing)
+        self._batch.done = self._plan.episodes - len(ungraded) - len(missing)
         if missing:
             keep_to_one_endpoint(run)
         if ungraded:
-            self._waiting += (partial(self._grade, pk) for pk in ungraded)
             # A regrade beside it would pay for the same verdicts.
             with grading_alone(run):
-                run_async(self._work_through(progress, concurrency))
-        self._waiting += (partial(self._play, one) for one in missing)
-        run_async(self._work_through(progress, concurrency))
+                run_async(self._batch.run(ungraded, self._grade))
+        run_async(self._batch.run(missing, self._play))
 
-    async def _work_through(self, progress: Progress, concurrency: int) -> None:
-        workers = {asyncio.create_task(self._work()) for _ in range(concurrency)}
-        try:
-            while workers:
-                progress(self._done, self._plan.episodes)
-                if await in_db(self._lease.renew):
-                    raise Cancelled
-                ended, _ = await asyncio.wait(workers, timeout=_BEAT_SECONDS)
-                for worker in ended:
-                    worker.result()
-                workers -= ended
-        finally:
-            for worker in workers:
-                worker.cancel()
-            await asyncio.gather(*workers, return_exceptions=True)
-        progress(self._done, self._plan.episodes)
-        if self._stop_reason:
-            raise UnavailableError(self._stop_reason)
+    async def _beat(self) -> None:
+        if await in_db(self._lease.renew):
+            raise Cancelled
 
-    async def _work(self) -> None:
-        # After a stop, episodes under way go on if they can: their turns so far are paid for.
-        while self._waiting and not self._stop_reason:
-            episode = await in_db(_episode, await self._waiting.popleft()())
-            self._done += 1
-            self._watcher.ended(episode, self._done, self._plan.episodes)
-            is_outage = episode.status in (EpisodeStatus.FAILED, EpisodeStatus.UNGRADED)
-            self._outages = self._outages + 1 if is_outage else 0
-            if self._outages >= OUTAGES_IN_A_ROW and self._waiting:
-                self._stop(f"{OUTAGES_IN_A_ROW} episodes in a row met an outage.")
+    async def _ended(self, episode_id: int) -> None:
+        episode, batch = await in_db(_episode, episode_id), self._batch
+        self._watcher.ended(episode, batch.done + 1, batch.total)
+        if episode.status not in (EpisodeStatus.FAILED, EpisodeStatus.UNGRADED):
+            batch.clear_outages()
+        elif batch.waiting:
+            reason = f"{OUTAGES_IN_A_ROW} episodes in a row met an outage."
+            batch.count_outage(OUTAGES_IN_A_ROW, reason)
 
-    async def _play(self, rollout: Rollout) -> int:
+    async def _play(self, rollout: Rollout) -> None:
         session = await in_db(self._lease.begin, self._plan, rollout)
         self._watcher.began(session.episode)
         name, sid = self._plan.model, session.sid
         bill = Bill({}, {name: Line()})
         kind = ScenarioEpisode if self._plan.plays_scenarios else ResearchEpisode
         episode = kind(self._caller, session, bill.lines[name], self._watcher.step)
+
+        def on_usage(usage: Usage) -> None:
+            bill.add(name, usage)
+            self._batch.bill.add(name, usage)
+
         try:
             await episode.begin()
-            talk = Conversation(self._model, episode.prompt, episode.tools, partial(bill.add, name))
+            talk = Conversation(self._model, episode.prompt, episode.tools, on_usage)
             await play(talk, episode, self._plan.max_turns)
         except ModelError as error:
             reason = f"The agent's model failed. {error}"
@@ -160,29 +148,29 @@ class _Runner:
             # Unusable replies are paid for too.
             await in_db(attempts.store_usage, session.episode, bill.lines[name])
         await in_db(close_session, self._caller, sid)
-        return session.episode.pk
+        await self._ended(session.episode.pk)
 
-    async def _grade(self, episode_id: int) -> int:
+    async def _grade(self, episode_id: int) -> None:
         read_at = timezone.now()
         episode = await in_db(_episode, episode_id)
-        if episode.grade_id:  # A regrade got there first.
-            return episode_id
-        assert episode.answer is not None
-        assert episode.version is not None
-        judge = server_judge(self._plan.judge)
-        judgement = await judge_the_rest(episode.answer, episode.version, judge)
-        late = LateGrade(episode_id, episode.answer, episode.version, judgement, read_at)
-        await in_db(store_late_grade, late)
-        if isinstance(judgement.error, AccountError):
-            self._stop(f"The judge failed. {judgement.error}")
-        return episode_id
+        if not episode.grade_id:  # Or a regrade got there first.
+            assert episode.answer is not None
+            assert episode.version is not None
+            name = self._plan.judge
+            judge = server_judge(name, on_usage=partial(self._batch.bill.add, name))
+            judgement = await judge_the_rest(episode.answer, episode.version, judge)
+            late = LateGrade(episode_id, episode.answer, episode.version, judgement, read_at)
+            await in_db(store_late_grade, late)
+            if isinstance(judgement.error, AccountError):
+                self._stop(f"The judge failed. {judgement.error}")
+        await self._ended(episode_id)
 
     async def _departed(self, how: str) -> None:
         self._watcher.note(DEPARTURES[how])
         await in_db(self._lease.row.update, **{how: True})
 
     def _stop(self, reason: str) -> None:
-        self._stop_reason = self._stop_reason or reason
+        self._batch.stop(UnavailableError(reason))
 
 
 def _episode(episode_id: int) -> Episode:

@@ -8,7 +8,7 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
 from adr_site.text import count_of
 from pipeline.rubrics.results import failures_of
-from pipeline.rubrics.running import run_step
+from pipeline.rubrics.running import StepRun
 from pipeline.rubrics.steps import RUBRIC_TYPES, Options, Plan, Report, Step
 
 _FAILURES_SHOWN = 20
@@ -38,7 +38,7 @@ class StepCommand(AdrCommand):
         report = Report.following(plan)
         try:
             with progress_bar("Tasks") as progress:
-                run_step(step, plan, report, by=None, progress=progress)
+                StepRun(step, plan, report, by=None, progress=progress).run()
         finally:
             self._sum_up(report, plan)
         if report.failed_ids:

@@ -15,7 +15,7 @@ from adr_site.text import count_of
 from pipeline.rubrics.checking import Checking
 from pipeline.rubrics.generating import Generation
 from pipeline.rubrics.results import failures_of
-from pipeline.rubrics.running import run_step
+from pipeline.rubrics.running import StepRun
 from pipeline.rubrics.steps import Options, Report, Step
 
 _FAILURES_SHOWN = 50
@@ -34,7 +34,8 @@ def _run(step_class: type[Step], job: Job, progress: Progress) -> dict[str, Any]
     step = step_class(Options(**job.parameters["options"]))
     plan = step.plan(job.parameters["among"])
     report = Report.following(plan, job.result)
-    run_step(step, plan, report, by=job.owner, progress=progress, save=partial(save_result, job))
+    save = partial(save_result, job)
+    StepRun(step, plan, report, by=job.owner, progress=progress, save=save).run()
     if report.failed_ids and not report.done:
         raise UnavailableError("Every task that was tried failed.")
     return report.as_record()

@@ -1,178 +1,134 @@
 """Taking a step through its tasks, several at a time. Each is stored as soon as it is done."""
 
 import asyncio
-import uuid
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from datetime import timedelta
 from functools import partial
 from typing import Any
-from uuid import UUID
 
 from django.conf import settings
 from django.db import transaction
-from django.db.models import Q
-from django.db.models.functions import Now
 
 from adr_site.accounts.models import User
 from adr_site.db.access import in_db
-from adr_site.errors import AppError, UnavailableError
-from adr_site.jobs.kinds import Cancelled
+from adr_site.db.leases import Lease
+from adr_site.errors import AppError
 from adr_site.loops import run_async
 from adr_site.progress import Progress
-from adr_site.text import count_of
+from grading.batch import Batch
 from grading.core.model_client import AccountError, ModelError
 from pipeline.models import RubricWork
 from pipeline.rubrics.steps import Caller, Plan, Report, SkippedError, Step
 from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for
 
-# A run that follows a killed one waits this long, at most, for the tasks that it held.
-_LIFETIME = timedelta(seconds=5)
-
-
-@transaction.atomic
-def take_claim(task_id: int, run: UUID) -> bool:
-    if not Task.objects.filter(pk=task_id).exists():
-        return True  # There is nothing to wait for, and the run will find nothing to do.
-    RubricWork.objects.get_or_create(task_id=task_id)
-    free = RubricWork.objects.filter(Q(claim=None) | Q(claim_expires_at__lt=Now()), task=task_id)
-    return bool(free.update(claim=run, claim_expires_at=Now() + _LIFETIME))
-
-
-def renew_claims(run: UUID) -> None:
-    RubricWork.objects.filter(claim=run).update(claim_expires_at=Now() + _LIFETIME)
-
-
-def release_claim(task_id: int, run: UUID, error: str) -> None:
-    # The task may have been redacted while the call that failed was on its way.
-    error = error and scrubber_for(Task(pk=task_id))(error)
-    RubricWork.objects.filter(task=task_id, claim=run).update(claim=None, error=error)
-
-
-def release_claims(run: UUID) -> None:
-    RubricWork.objects.filter(claim=run).update(claim=None)
-
-
 Save = Callable[[dict[str, Any]], None]
 
 FAILURES_IN_A_ROW = 10
-_TICK_SECONDS = 0.5
+_KEEPS_FAILING = f"Stopped, because the model failed on {FAILURES_IN_A_ROW} tasks in a row."
 # After a stop, replies that are on their way get this long to arrive, as they are paid for.
 _GRACE_SECONDS = 10
+# A run that follows a killed one waits this long, at most, for the tasks that it held.
+_CLAIM_LIFETIME = timedelta(seconds=5)
+_LOOK_SECONDS = 0.5
 
 
 class _StoppedError(ModelError):
     """Refuses a call because the run is ending."""
 
 
-def run_step(
-    step: Step,
-    plan: Plan,
-    report: Report,
-    *,
-    by: User | None,
-    progress: Progress,
-    save: Save = lambda record: None,
-) -> None:
-    """Fill in `report`, which stays true even if this raises. `save` often gets its record."""
-    step.require_key()
-    batch = _Batch(step, report, by)
-    run_async(batch.run(plan.task_ids, progress, save))
-    if batch.stop:
-        raise batch.stop
+class StepRun:
+    """Fills in `report`, which stays true even if the run fails. `save` often gets its record."""
 
-
-class _Batch:
-    def __init__(self, step: Step, report: Report, by: User | None) -> None:
-        self.stop: BaseException | None = None
-        self._step, self._report, self._by = step, report, by
-        self._id = uuid.uuid4()
+    def __init__(
+        self,
+        step: Step,
+        plan: Plan,
+        report: Report,
+        *,
+        by: User | None,
+        progress: Progress,
+        save: Save = lambda record: None,
+    ) -> None:
+        self._step, self._report, self._by, self._save = step, report, by, save
+        self._ids = plan.task_ids
+        self._batch = Batch(
+            total=report.done + len(plan.task_ids),
+            done=report.done,
+            at_once=settings.ADR_RUBRIC_CONCURRENCY,
+            progress=progress,
+            bill=report.bill,
+            heartbeat=self._beat,
+            grace_seconds=_GRACE_SECONDS,
+        )
         self._calls = asyncio.Semaphore(settings.ADR_RUBRIC_CONCURRENCY)
-        self._handled = report.done
-        self._failures_in_a_row = 0
+        # One run at a time works on a task, so that runs side by side never pay for it twice.
+        self._claims = Lease(RubricWork.objects.all(), "claim", "claim_expires_at", _CLAIM_LIFETIME)
 
-    async def run(self, ids: list[int], progress: Progress, save: Save) -> None:
-        total, queue = self._handled + len(ids), iter(ids)
-        count = settings.ADR_RUBRIC_CONCURRENCY
-        lanes = {asyncio.create_task(self._lane(queue)) for _ in range(count)}
-        grace: float = _GRACE_SECONDS
+    def run(self) -> None:
+        self._step.require_key()
+        run_async(self._run())
+
+    async def _run(self) -> None:
         try:
-            while lanes and grace > 0:
-                ended, lanes = await asyncio.wait(lanes, timeout=_TICK_SECONDS)
-                for lane in ended:
-                    lane.result()
-                await in_db(renew_claims, self._id)
-                await in_db(save, self._report.as_record())
-                self._tell(progress, total)
-                grace -= _TICK_SECONDS if self.stop else 0
+            await self._batch.run(self._ids, self._do)
         finally:
-            for lane in lanes:
-                lane.cancel()
-            await asyncio.gather(*lanes, return_exceptions=True)
-            await in_db(release_claims, self._id)
-            await in_db(save, self._report.as_record())
+            await in_db(self._claims.release)
+            await in_db(self._save, self._report.as_record())
 
-    def _tell(self, progress: Progress, total: int) -> None:
-        try:
-            progress(self._handled, total)
-        except Cancelled as cancelled:
-            self.stop = self.stop or cancelled
+    async def _beat(self) -> None:
+        await in_db(self._claims.renew)
+        await in_db(self._save, self._report.as_record())
 
-    async def _lane(self, queue: Iterator[int]) -> None:
-        for task_id in queue:
-            if not await self._claim(task_id):
-                return
-            error = await self._work_on(task_id)
-            await in_db(release_claim, task_id, self._id, error)
-
-    async def _claim(self, task_id: int) -> bool:
-        """Wait for any other run to finish with the task. False if this one stops first."""
-        while not self.stop:
-            if await in_db(take_claim, task_id, self._id):
-                return True
-            await asyncio.sleep(_TICK_SECONDS)
-        return False
-
-    async def _work_on(self, task_id: int) -> str:
-        """Returns why the task failed, or ""."""
+    async def _do(self, task_id: int) -> None:
+        while not await in_db(self._claim, task_id):
+            await asyncio.sleep(_LOOK_SECONDS)
+            if self._batch.stopped_by:
+                raise _StoppedError
         failure = ""
         try:
             version = await in_db(self._step.due_version, task_id)
-            caller = Caller(self._by, self._report.bill, partial(self._gate, version))
+            caller = Caller(self._by, self._batch.bill, partial(self._gate, version))
             counts = await self._step.work(version, caller)
         except (AccountError, _StoppedError):
-            return ""
+            await in_db(self._release, task_id, "")
+            raise
         except SkippedError as reason:
             self._report.skipped[str(reason)] += 1
         except AppError as error:
             failure = str(error)
-            self._fail(task_id, error)
+            self._report.failed_ids.append(task_id)
+            if isinstance(error, ModelError):
+                self._batch.count_outage(FAILURES_IN_A_ROW, _KEEPS_FAILING)
         else:
             self._report.counts.update(counts)
             self._report.done += 1
-            self._failures_in_a_row = 0
-        self._handled += 1
-        return failure
+            self._batch.clear_outages()
+        await in_db(self._release, task_id, failure)
 
-    def _fail(self, task_id: int, error: AppError) -> None:
-        self._report.failed_ids.append(task_id)
-        self._failures_in_a_row += isinstance(error, ModelError)
-        if self._failures_in_a_row >= FAILURES_IN_A_ROW and not self.stop:
-            tasks = count_of(FAILURES_IN_A_ROW, "task")
-            self.stop = UnavailableError(f"Stopped, because the model failed on {tasks} in a row.")
+    @transaction.atomic
+    def _claim(self, task_id: int) -> bool:
+        if not Task.objects.filter(pk=task_id).exists():
+            return True  # There is nothing to wait for, and the run will find nothing to do.
+        RubricWork.objects.get_or_create(task_id=task_id)
+        return self._claims.on(task=task_id).take()
+
+    def _release(self, task_id: int, error: str) -> None:
+        # The task may have been redacted while the call that failed was on its way.
+        error = error and scrubber_for(Task(pk=task_id))(error)
+        self._claims.on(task=task_id).release(error=error)
 
     @asynccontextmanager
     async def _gate(self, version: Version) -> AsyncIterator[None]:
         async with self._calls:
-            if not self.stop:
+            if not self._batch.stopped_by:
                 await in_db(self._step.allow, version)
-            if self.stop:
+            if self._batch.stopped_by:
                 raise _StoppedError
             try:
                 yield
             except AccountError as error:
-                self.stop = self.stop or AccountError(
-                    f"{error} What was finished is kept, so mend that and run this again."
-                )
+                advice = "What was finished is kept, so mend that and run this again."
+                self._batch.stop(AccountError(f"{error} {advice}"))
                 raise

@@ -1,7 +1,6 @@
 """Which rubric each episode should be graded on today, and so what a regrade has to do."""
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -20,7 +19,7 @@ from runs.naming import clean_name
 from tasks_app.content import SCENARIO
 from tasks_app.models import Version
 
-_EPISODES_AT_ONCE = 200
+EPISODES_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
@@ -94,18 +93,14 @@ def _planned(run: Run, judge: str, *, keep_other_judges: bool) -> Plan:
     if not keep_other_judges:
         due |= ~Q(grade__judge=judge, grade__prompt_version=prompt_version_of(judge))
     ids = list(gradable_episodes(run).filter(due).order_by("pk").values_list("pk", flat=True))
-    for batch in batches(ids):
-        for work in work_for(batch, plan):
+    for some in in_chunks(ids, EPISODES_AT_ONCE):
+        for work in work_for(some, plan):
             plan.episode_ids.append(work.episode_id)
             plan.calls += work.calls
             plan.rescored += not work.calls
             plan.changing_judge += work.changes_judge
     plan.skipped = len(ids) - len(plan.episode_ids)
     return plan
-
-
-def batches(ids: list[int]) -> Iterator[list[int]]:
-    return in_chunks(ids, _EPISODES_AT_ONCE)
 
 
 def work_for(ids: list[int], plan: Plan) -> list[Work]:

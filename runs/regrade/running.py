@@ -1,30 +1,34 @@
 """Grading a run's answers again, on the server's key. Earlier grades and paid rewards stay."""
 
-import asyncio
 from dataclasses import dataclass
 from datetime import datetime
 from enum import Enum, auto
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
 from django.utils import timezone
 
 from adr_site.db.access import in_db
-from adr_site.errors import InputError, option
+from adr_site.db.bulk import in_chunks
+from adr_site.db.leases import Lease
+from adr_site.errors import ConflictError, InputError, option
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.retries import Patience
 from adr_site.text import count_of
+from grading.batch import Batch
 from grading.core.judges import OFFLINE, Judge, judge_answer, judge_class
 from grading.core.model_client import AccountError
 from grading.core.verdicts import Judgement
+from grading.costs import Bill, Line
 from grading.grades import store_grade
 from grading.judges import server_judge
 from grading.models import Answer
 from runs.episodes import lock_episode, set_grade
 from runs.models import Episode
-from runs.regrade.lease import Lease, grading_alone
-from runs.regrade.plan import Plan, Work, batches, work_for
+from runs.regrade.lease import grading_alone
+from runs.regrade.plan import EPISODES_AT_ONCE, Plan, Work, work_for
 from tasks_app.models import Version
 from tasks_app.redaction import redact_again
 
@@ -90,42 +94,46 @@ def regrade(plan: Plan, progress: Progress = no_progress) -> Regraded:
 
 async def _regrade(plan: Plan, payer: _Payer | None, progress: Progress) -> Regraded:
     result = Regraded(plan.judge)
-    account_errors: list[AccountError] = []
+    # Few answers at a time, so that a stop wastes few calls.
+    at_once = max(1, settings.ADR_JUDGE_CONCURRENCY // 4)
+    batch = Batch(total=len(plan.episode_ids), at_once=at_once, progress=progress)
 
-    async def take_turns(queue: list[Work], read_at: datetime) -> None:
-        while queue and not account_errors:
-            work = queue.pop()
-            if (judgement := await _judgement(work, payer)) is None:
-                result.overtaken += 1
-                continue
-            late = LateGrade(work.episode_id, work.answer, work.version, judgement, read_at)
-            _count(result, judgement, await in_db(store_late_grade, late))
-            if isinstance(judgement.error, AccountError):
-                account_errors.append(judgement.error)
-            progress(result.graded + result.failed + result.overtaken, len(plan.episode_ids))
+    async def grade(read_at: datetime, work: Work) -> None:
+        if (judgement := await _judgement(work, payer, batch.bill)) is None:
+            result.overtaken += 1
+            return
+        late = LateGrade(work.episode_id, work.answer, work.version, judgement, read_at)
+        _count(result, judgement, await in_db(store_late_grade, late))
+        if isinstance(judgement.error, AccountError):
+            batch.stop(judgement.error)
 
-    for batch in batches(plan.episode_ids):
-        read_at = timezone.now()
-        queue = await in_db(work_for, batch, plan)
-        # Few answers at a time, so that a stop wastes few calls.
-        at_once = max(1, settings.ADR_JUDGE_CONCURRENCY // 4)
-        await asyncio.gather(*(take_turns(queue, read_at) for _ in range(at_once)))
-        if account_errors:
-            done = count_of(result.graded, "episode")
-            raise AccountError(f"{account_errors[0]} Stopped after {done}, which are kept.")
+    try:
+        for ids in in_chunks(plan.episode_ids, EPISODES_AT_ONCE):
+            read_at = timezone.now()
+            await batch.run(await in_db(work_for, ids, plan), partial(grade, read_at))
+    except AccountError as error:
+        done = count_of(result.graded, "episode")
+        raise AccountError(f"{error} Stopped after {done}, which are kept.") from error
+    used = batch.bill.lines.get(plan.judge, Line())
+    result.input_tokens, result.output_tokens = used.input_tokens, used.output_tokens
     return result
 
 
-async def _judgement(work: Work, payer: _Payer | None) -> Judgement | None:
+async def _judgement(work: Work, payer: _Payer | None, bill: Bill) -> Judgement | None:
     """None if it has come to need a judge since a plan that needed none was made."""
     rubric = work.version.rubric
     if not work.calls:
         return Judgement(work.judge, work.prompt_version, rubric, work.known)
     if payer is None:
         return None
-    await in_db(payer.lease.check)
+    if not await in_db(payer.lease.mine.exists):
+        raise ConflictError("This process fell silent, and another is regrading the run.")
     question, answer = work.version.question, work.answer.text
-    return await judge_answer(payer.judge, question, answer, rubric, work.known)
+    judgement = await judge_answer(payer.judge, question, answer, rubric, work.known)
+    if payer.judge.needs_key:
+        for wording in judgement.findings.keys() - work.known.keys():
+            bill.add(work.judge, judgement.findings[wording].usage)
+    return judgement
 
 
 def _count(result: Regraded, judgement: Judgement, effect: Effect) -> None:
@@ -137,8 +145,6 @@ def _count(result: Regraded, judgement: Judgement, effect: Effect) -> None:
         result.graded += 1
     result.changed += effect == Effect.CHANGED
     result.last_error = str(judgement.error or result.last_error)
-    result.input_tokens += judgement.usage.input_tokens
-    result.output_tokens += judgement.usage.output_tokens
 
 
 @transaction.atomic

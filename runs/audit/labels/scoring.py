@@ -1,8 +1,7 @@
 """Putting a set's labelled items to a judge. No grade is made, so no reward moves."""
 
-import asyncio
-from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from django.conf import settings
 from django.db import transaction
@@ -10,10 +9,10 @@ from django.db.models import Exists, OuterRef, Q
 
 from adr_site.db.access import in_db
 from adr_site.errors import InputError, NotFoundError
-from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of
+from grading.batch import Batch
 from grading.core.judges import Judge
 from grading.core.model_client import AccountError, ModelError
 from grading.core.prices import list_price
@@ -78,49 +77,27 @@ def plan_scoring(label_set: LabelSet, judge: Judge) -> tuple[list[int], Scoring]
 def score_judge(label_set: LabelSet, judge: Judge, progress: Progress = no_progress) -> Scoring:
     """Each verdict is stored as it arrives, so running this again asks only for the rest."""
     item_ids, scoring = plan_scoring(label_set, judge)
-    progress(0, len(item_ids))
-    work = _Work(judge, scoring, iter(item_ids), len(item_ids), progress)
-    run_async(work.run())
-    if work.stop:
-        raise work.stop
+    at_once = settings.ADR_JUDGE_CONCURRENCY
+    batch = Batch(total=len(item_ids), at_once=at_once, progress=progress, bill=scoring.bill)
+    run_async(batch.run(item_ids, partial(_ask, judge, scoring)))
     return scoring
 
 
-@dataclass
-class _Work:
-    judge: Judge
-    scoring: Scoring
-    waiting: Iterator[int]
-    total: int
-    progress: Progress
-    stop: BaseException | None = None
-
-    async def run(self) -> None:
-        await asyncio.gather(*(self._take_turns() for _ in range(settings.ADR_JUDGE_CONCURRENCY)))
-
-    async def _take_turns(self) -> None:
-        while not self.stop and (item_id := next(self.waiting, None)):
-            try:
-                await self._ask(await in_db(_load, item_id))
-                self.progress(self.scoring.judged + self.scoring.failed, self.total)
-            except (Exception, Cancelled) as error:
-                # Calls that are under way are paid for, so they finish and are stored.
-                self.stop = self.stop or error
-
-    async def _ask(self, item: Item) -> None:
-        answer = split_reasoning(item.answer.text).answer
-        try:
-            finding = await self.judge.judge(item.question, answer, item.wording)
-        except AccountError:
-            raise
-        except ModelError as error:
-            await in_db(_store, item, self.judge, None, str(error))
-            self.scoring.failed += 1
-        else:
-            await in_db(_store, item, self.judge, finding.met, finding.reasoning)
-            self.scoring.judged += 1
-            if self.judge.needs_key:
-                self.scoring.bill.add(self.judge.name, finding.usage)
+async def _ask(judge: Judge, scoring: Scoring, item_id: int) -> None:
+    item = await in_db(_load, item_id)
+    answer = split_reasoning(item.answer.text).answer
+    try:
+        finding = await judge.judge(item.question, answer, item.wording)
+    except AccountError:
+        raise
+    except ModelError as error:
+        await in_db(_store, item, judge, None, str(error))
+        scoring.failed += 1
+    else:
+        await in_db(_store, item, judge, finding.met, finding.reasoning)
+        scoring.judged += 1
+        if judge.needs_key:
+            scoring.bill.add(judge.name, finding.usage)
 
 
 def _flagged(label_set: LabelSet) -> set[int]:
