@@ -1,5 +1,10 @@
 """CPU and throughput for whole episodes, against the same environment on the stock server.
 
+An episode is a prompt, 3 searches, 3 fetches of 20 kB and an answer judged on 6 to 12 criteria.
+The judge and the archive are loopback stand-ins that reply at once, and no page is asked for twice,
+so no cache helps. Each server is one process, and plays 640 episodes in short turns with the
+others. Times are medians of the turns, and ratios are medians of each turn's own ratio.
+
 With DATABASE_URL set, it also measures the team set-up, in a new database on that server, with a
 Redis and a Celery worker of its own. Every reward is checked.
 """

@@ -1,4 +1,8 @@
-"""How soon a server is back after `kill -9` in mid-grading, with stock clients waiting on it."""
+"""How soon a server is back after `kill -9` in mid-grading, with stock clients waiting on it.
+
+It is killed 5 times, while 32 clients wait on the judge. They then wait up to 6 seconds for the
+dead process's claims to run out. Every reward is checked, and each answer must have one grade.
+"""
 
 import asyncio
 import os

@@ -1,6 +1,7 @@
 """The review screen's speed and weight in Chromium, and how both scale from 410 tasks to 41,000.
 
 The two installations take turns, so that a busy machine slows both alike. Figures are medians.
+Each is half decided, and one task in nine has 77 criteria and a report of 25 kB.
 With DATABASE_URL set, they use new databases on that PostgreSQL server.
 """
 

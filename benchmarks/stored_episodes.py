@@ -1,5 +1,6 @@
 """The disk that an episode takes, and its time with 100,000 stored against none.
 
+Two installations take 15 turns of 32 episodes, and disk is measured on whole episodes.
 The stored episodes are copies of played ones, with every row and index entry. Their pages are cut
 short unless --whole-pages is given, which needs 10 GB. With DATABASE_URL set, the databases are new
 ones on that PostgreSQL server, whose user must be a superuser.

@@ -8,10 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pyarrow.parquet as pq
 import pytest
 from django.core.management import get_commands, load_command_class
 
 from adr_site.command_list import COMMANDS_BY_JOB
+from docs import generate
 from tests.support.fake_agent import FakeAgent
 from tests.support.servers import ADR, environment_with
 from tests.support.tasks import read_jsonl, write_jsonl
@@ -72,22 +74,39 @@ def test_commands_and_their_flags_exist(page):
         assert set(re.findall(r"--[\w-]+", rest)) <= parser._option_string_actions.keys(), rest
 
 
+def test_the_generated_pages_are_current():
+    for path, text in generate.pages().items():
+        assert path.read_text() == text, f"{path.name} is stale: run `make docs`"
+
+
 def test_the_reference_has_every_command_and_setting():
     sources = [path for path in ROOT.glob("[a-z]*/**/*.py") if ROOT / "tests" not in path.parents]
     reading = re.compile(r'config\.\w+\(\s*"([A-Z]\w+)"')
     settings = {name for path in sources for name in reading.findall(path.read_text())}
     commands = {name for job in COMMANDS_BY_JOB.values() for name in job}
     listed = set(re.findall(r"`(\w+)`", (ROOT / "docs/reference.md").read_text()))
+    listed |= anchors(ROOT / "docs/commands.md")
     assert "ADR_JUDGE_MODEL" in settings
     assert (settings | commands) - listed == {"TASK_TYPE"}  # A flag of run_agent, in effect.
 
 
 @pytest.mark.slow
-def test_the_examples_for_agents_and_reviewers_run_on_the_demo(installation):
+def test_the_first_hour_runs_on_the_demo(installation):
     server = installation.serve("--demo")
-    page = "docs/connecting-an-agent.md"
-    [set_up, with_curl], [with_client] = examples(page, "sh"), examples(page, "python")
-    set_up = set_up.replace("http://127.0.0.1:8080", server.url)
+    page = "docs/first-hour.md"
+    address, reviewer, researcher, token, with_curl = examples(page, "sh")
+    [with_client] = examples(page, "python")
+    set_up = address.replace("http://127.0.0.1:8080", server.url) + token
+
+    in_shell(installation, reviewer)
+    assert (
+        "toll"
+        in pq.read_table(installation.folder / "anotherdeepresearch.parquet")["id"].to_pylist()
+    )
+
+    in_shell(installation, researcher)
+    [episode] = read_jsonl(installation.folder / "graded.jsonl")
+    assert episode["reward"] == pytest.approx(5 / 12)
 
     printed = in_shell(installation, f"{set_up}{sys.executable} -c {shlex.quote(with_client)}")
     assert "Halvern Steelworks" in printed
@@ -98,8 +117,8 @@ def test_the_examples_for_agents_and_reviewers_run_on_the_demo(installation):
     assert paid["reward"] == episode["reward"] == pytest.approx(5 / 12)
 
     [review] = examples("docs/reviewing.md", "sh")
-    reviewer = set_up.replace("trainer --role agent", "script --role reviewer")
-    printed = in_shell(installation, reviewer + review.replace("task-17", "mount-ketter"))
+    script = set_up.replace("trainer --role agent", "script --role reviewer")
+    printed = in_shell(installation, script + review.replace("task-17", "mount-ketter"))
     assert '"outcome":"settled"' in printed
 
 

@@ -2,7 +2,7 @@
 
 It is built from the SDK's own parts, as the original is. It checks no token and stores nothing.
 Where there was a choice, it takes the cheaper way: sessions share one OpenAI client for each key,
-and it logs no requests.
+no call is redirected, and it logs no requests.
 """
 
 import asyncio
