@@ -1,15 +1,27 @@
-"""Storing judgements, and reusing what earlier ones found."""
+"""Storing grades, and reusing the verdicts of earlier ones."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
 
 from django.db import transaction
 
 from adr_site.db.access import in_db
-from adr_site.db.prepared import insert, insert_many
+from adr_site.db.bulk import insert_rows
+from adr_site.db.prepared import insert, insert_values
 from grading.core.judges import Judge, judge_answer
+from grading.core.model_client.usage import NO_USAGE
 from grading.core.verdicts import Finding, Judgement
 from grading.models import Answer, Grade, Verdict
+from tasks_app.content import Criterion
 from tasks_app.models import Version
+
+# A grade that is not stored yet, its rubric, and the verdicts by wording. Some may be missing.
+NewGrade = tuple[Grade, Sequence[Criterion], Mapping[str, Finding]]
+
+_VERDICT_FIELDS = (
+    *("grade_id", "criterion_id", "wording", "points", "met", "reasoning", "quote"),
+    *("input_tokens", "cached_tokens", "output_tokens"),
+)
 
 
 async def grade_answer(answer: Answer, version: Version, judge: Judge) -> tuple[Grade, Judgement]:
@@ -45,7 +57,6 @@ def findings_by_answer(
     return findings
 
 
-@transaction.atomic(savepoint=False)
 def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade:
     grade = Grade(
         answer=answer,
@@ -55,22 +66,32 @@ def store_grade(answer: Answer, version: Version, judgement: Judgement) -> Grade
         reward=judgement.reward,
         error=str(judgement.error or ""),
     )
-    insert(grade)
-    verdicts = []
-    # Criteria that share a wording share a call, whose tokens are counted once.
-    unspent = {wording: vars(finding.usage) for wording, finding in judgement.findings.items()}
-    for criterion in judgement.rubric:
-        if finding := judgement.findings.get(criterion.wording):
-            verdict = Verdict(
-                grade_id=grade.pk,
-                criterion_id=criterion.id,
-                wording=criterion.wording,
-                points=criterion.points,
-                met=finding.met,
-                reasoning=finding.reasoning,
-                quote=finding.quote,
-                **unspent.pop(criterion.wording, {}),
-            )
-            verdicts.append(verdict)
-    insert_many(verdicts)
+    write_grades([(grade, judgement.rubric, judgement.findings)])
     return grade
+
+
+@transaction.atomic(savepoint=False)
+def write_grades(new: Sequence[NewGrade]) -> None:
+    """The one writer of grades and verdicts, whether a judge, ARE or a file gave them."""
+    grades = [grade for grade, _, _ in new]
+    # Lazy, as a row needs its grade's id.
+    rows = (row for one in new for row in _verdict_rows(*one))
+    if len(grades) == 1:  # As on the agents' path, where prepared statements are quickest.
+        insert(grades[0])
+        insert_values(Verdict, _VERDICT_FIELDS, list(rows))
+    else:
+        Grade.objects.bulk_create(grades)
+        insert_rows(Verdict, _VERDICT_FIELDS, rows)
+
+
+def _verdict_rows(
+    grade: Grade, rubric: Sequence[Criterion], findings: Mapping[str, Finding]
+) -> Iterator[tuple[Any, ...]]:
+    counted = set()
+    for item in rubric:
+        if found := findings.get(item.wording):
+            # Criteria that share a wording share a call, whose tokens are counted once.
+            used = NO_USAGE if item.wording in counted else found.usage
+            counted.add(item.wording)
+            said = grade.pk, item.id, item.wording, item.points, found.met, found.reasoning
+            yield *said, found.quote, used.input_tokens, used.cached_tokens, used.output_tokens

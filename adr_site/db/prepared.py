@@ -156,6 +156,15 @@ def insert_many(instances: Sequence[Model], *, unless_taken: bool = False) -> No
         statement.run(database, [value for one in some for value in fields.of_new(one, database)])
 
 
+def insert_values(model: type[Model], names: tuple[str, ...], rows: Sequence[Row]) -> None:
+    """Rows of texts, numbers and booleans, for which no instances need be made."""
+    database = connections[DEFAULT_DB_ALIAS]
+    for start in range(0, len(rows), _ROWS_A_STATEMENT):
+        some = rows[start : start + _ROWS_A_STATEMENT]
+        statement, _ = _insertion(model, len(some), False, names)
+        statement.run(database, [value for row in some for value in row])
+
+
 def save(instance: Model, *names: str) -> None:
     """Store these fields of a row that exists, or all of them."""
     update, every_name = _saving(type(instance))
@@ -185,9 +194,14 @@ class _Fields:
 
 
 @cache
-def _insertion(model: type[Model], count: int, unless_taken: bool) -> tuple[_Statement, _Fields]:
+def _insertion(
+    model: type[Model], count: int, unless_taken: bool, names: tuple[str, ...] = ()
+) -> tuple[_Statement, _Fields]:
     meta, quote = model._meta, connections[DEFAULT_DB_ALIAS].ops.quote_name
-    fields = [field for field in meta.concrete_fields if field is not meta.auto_field]
+    stored = {
+        field.attname: field for field in meta.concrete_fields if field is not meta.auto_field
+    }
+    fields = [stored[name] for name in names or stored]
     columns = ", ".join(quote(str(field.column)) for field in fields)
     rows = ", ".join([f"({', '.join(['%s'] * len(fields))})"] * count)
     sql = (

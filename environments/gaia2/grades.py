@@ -6,7 +6,9 @@ from are_gaia2.install import ARE_VERSION
 from are_gaia2.records import Result
 from environments.gaia2.actions import REPORT_USAGE
 from environments.models import Session
-from grading.models import Answer, Grade, Verdict
+from grading.core.verdicts import Finding
+from grading.grades import write_grades
+from grading.models import Answer, Grade
 from runs.episodes import set_answer, set_paid_grade
 from runs.models import Episode, EpisodeStatus, Step, StepState
 from tasks_app.content import Criterion
@@ -24,28 +26,24 @@ def set_result(session: Session, result: Result) -> None:
         return
     assert episode.version is not None
     set_answer(episode, answer := Answer.objects.create(text=result.answer))
-    grade = Grade.objects.create(
+    grade = Grade(
         answer=answer,
         version=episode.version,
         judge=session.judge,
         prompt_version=_RULES,
         reward=result.reward,
     )
-    Verdict.objects.bulk_create(_verdict(grade, item, result) for item in episode.version.rubric)
+    rubric = episode.version.rubric
+    write_grades([(grade, rubric, {item.wording: _finding(item, result) for item in rubric})])
     set_paid_grade(episode, grade)
 
 
-def _verdict(grade: Grade, criterion: Criterion, result: Result) -> Verdict:
+def _finding(criterion: Criterion, result: Result) -> Finding:
     found = next((one for one in result.verdicts if one.wording.strip() == criterion.wording), None)
-    return Verdict(
-        grade=grade,
-        criterion_id=criterion.id,
-        wording=criterion.wording,
-        points=criterion.points,
+    if found is None:
         # A scenario with no oracle event has one criterion, which is to pass.
-        met=found.outcome == "matched" if found else bool(result.success),
-        reasoning=f"{found.outcome}: {found.reason}" if found else result.rationale,
-    )
+        return Finding(bool(result.success), result.rationale)
+    return Finding(found.outcome == "matched", f"{found.outcome}: {found.reason}")
 
 
 def _count_tokens(episode: Episode, result: Result) -> None:

@@ -1,9 +1,10 @@
 """A judge's verdict on one criterion, and its verdicts on a whole rubric."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from grading.core.model_client import ModelError, Usage
+from grading.core.model_client.usage import NO_USAGE
 from grading.core.reward import Tally, tally
 from tasks_app.content import Criterion
 
@@ -13,9 +14,9 @@ class Finding:
     """A verdict as the judge gave it. It is about a wording, and knows nothing of points."""
 
     met: bool
-    reasoning: str
-    quote: str
-    usage: Usage = field(default_factory=Usage)
+    reasoning: str = ""
+    quote: str = ""
+    usage: Usage = NO_USAGE
 
 
 @dataclass(frozen=True)

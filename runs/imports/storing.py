@@ -9,17 +9,16 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from adr_site.db.bulk import insert_rows
-from grading.models import Answer, Correction, Grade, Verdict
+from grading.core.model_client import Usage
+from grading.core.verdicts import Finding
+from grading.grades import NewGrade, write_grades
+from grading.models import Answer, Correction, Grade
 from runs.imports.drafts import Draft
 from runs.imports.models import Receipt
 from runs.imports.staging import touch
 from runs.models import Details, Episode, Run, Step
 from runs.transcripts.bodies import set_texts
 
-_VERDICT_COLUMNS = (
-    *("grade_id", "criterion_id", "wording", "points", "met", "reasoning", "quote"),
-    *("input_tokens", "cached_tokens", "output_tokens"),
-)
 _STEP_COLUMNS = (
     *("episode_id", "position", "kind", "call_id", "name", "input", "state", "error_code"),
     *("excerpt", "body_id", "length", "metadata", "started_at", "seconds"),
@@ -42,12 +41,11 @@ def store_drafts(staged: Run, drafts: Sequence[Draft]) -> None:
         if draft.grade and draft.episode.answer:
             draft.grade.answer = draft.episode.answer
             draft.episode.grade = None if draft.grade.reward is None else draft.grade
-    Grade.objects.bulk_create(draft.grade for draft in drafts if draft.grade)
+    write_grades([_new_grade(draft.grade, draft) for draft in drafts if draft.grade])
     Episode.objects.bulk_create(episodes)
     Details.objects.bulk_create(draft.details for draft in drafts if draft.details)
     Correction.objects.bulk_create(item for draft in drafts for item in _corrections(draft))
     set_texts(pair for draft in drafts for pair in draft.steps)
-    insert_rows(Verdict, _VERDICT_COLUMNS, (row for draft in drafts for row in _verdicts(draft)))
     insert_rows(Step, _STEP_COLUMNS, (row for draft in drafts for row in _steps(draft)))
     receipts = ((draft.episode.pk, draft.fingerprint) for draft in drafts)
     insert_rows(Receipt, ("episode_id", "fingerprint"), receipts)
@@ -72,13 +70,12 @@ def _corrections(draft: Draft) -> Iterator[Correction]:
             )
 
 
-def _verdicts(draft: Draft) -> Iterator[tuple[Any, ...]]:
-    grade_id = draft.grade.pk if draft.grade else None
-    # Criteria that share a wording share a call, whose tokens are counted once.
-    unspent = {item.wording: given.tokens for item, given in draft.verdicts}
-    for item, given in draft.verdicts:
-        said = (given.met, given.reasoning, given.quote, *unspent.pop(item.wording, (0, 0, 0)))
-        yield (grade_id, item.id, item.wording, item.points, *said)
+def _new_grade(grade: Grade, draft: Draft) -> NewGrade:
+    findings = {
+        item.wording: Finding(given.met, given.reasoning, given.quote, Usage(*given.tokens))
+        for item, given in draft.verdicts
+    }
+    return grade, [item for item, _ in draft.verdicts], findings
 
 
 def _steps(draft: Draft) -> Iterator[tuple[Any, ...]]:
