@@ -3,22 +3,17 @@ from typing import Any
 from django import forms
 from django.http import QueryDict
 
-from adr_site.db.policy import MOST_REVIEWS
-from review.queue import ANY_FLAG, RUBRIC_CHOICES
-from tasks_app.content import ALL_TYPES
-from tasks_app.models import FlagKind, Import
+from adr_site.web.forms import form_field
+from review.api.inputs import FiltersSerializer, PolicySerializer
+from tasks_app.models import Import
 
 _PICK = "pick:"
 
 
 class FiltersForm(forms.Form):
-    type = forms.ChoiceField(
-        choices=[("", "All types"), *((name, name) for name in ALL_TYPES)], required=False
-    )
-    flag = forms.ChoiceField(
-        choices=[("", "Flagged or not"), (ANY_FLAG, "any flag"), *FlagKind.choices], required=False
-    )
-    rubric = forms.ChoiceField(choices=[("", "Rubric or not"), *RUBRIC_CHOICES], required=False)
+    type = form_field(FiltersSerializer, "type", blank="All types")
+    flag = form_field(FiltersSerializer, "flag", blank="Flagged or not")
+    rubric = form_field(FiltersSerializer, "rubric", blank="Rubric or not")
     batch = forms.ModelChoiceField(
         Import.objects.filter(is_private=False).order_by("-pk"),
         label="Import",
@@ -31,7 +26,7 @@ class FiltersForm(forms.Form):
 
 
 class PolicyForm(forms.Form):
-    reviews_per_task = forms.IntegerField(min_value=1, max_value=MOST_REVIEWS)
+    reviews_per_task = form_field(PolicySerializer, "reviews_per_task")
 
 
 def picks_in(form: QueryDict) -> dict[str, int]:

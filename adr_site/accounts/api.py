@@ -36,8 +36,8 @@ class TokenScheme(OpenApiAuthenticationExtension):  # type: ignore[no-untyped-ca
 
 
 class AccountSerializer(Serializer):
-    username = serializers.CharField()
-    role = serializers.ChoiceField(Role.choices)
+    username = serializers.CharField(max_length=150)
+    role = serializers.ChoiceField(Role.values)
 
 
 class MeView(APIView):

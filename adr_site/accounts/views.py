@@ -4,10 +4,16 @@ from collections.abc import Callable
 from functools import wraps
 from typing import Any
 
+from django import forms
 from django.contrib import messages
 from django.contrib.auth import login, update_session_auth_hash
 from django.contrib.auth.decorators import login_not_required
-from django.contrib.auth.forms import PasswordChangeForm, SetPasswordForm
+from django.contrib.auth.forms import (
+    BaseUserCreationForm,
+    PasswordChangeForm,
+    SetPasswordForm,
+    UsernameField,
+)
 from django.db import transaction
 from django.db.models import F
 from django.http import HttpRequest, HttpResponse, QueryDict
@@ -17,17 +23,40 @@ from django.views.decorators.http import require_GET
 
 from adr_site.accounts import invitations, tokens, users
 from adr_site.accounts.access import requires, user_of
-from adr_site.accounts.forms import InvitationForm, JoinForm, RoleForm, TokenForm
+from adr_site.accounts.api import AccountSerializer, InvitationSerializer
 from adr_site.accounts.links import create_password_link, get_link, site_url_of, use_sign_in_link
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area, Role
 from adr_site.errors import AppError, InputError
-from adr_site.web.forms import cleaned
+from adr_site.web.forms import cleaned, form_field
 
 # Someone who came in by link may have forgotten the old password, so it is not asked for.
 _CAME_BY_LINK = "came_by_link"
 
 View = Callable[..., HttpResponse]
+_NAME_INPUT = forms.TextInput({"autocapitalize": "none", "autocomplete": "username"})
+
+
+class JoinForm(BaseUserCreationForm[User]):
+    class Meta:
+        model = User
+        fields = ["username"]
+        field_classes = {"username": UsernameField}
+        help_texts = {"username": "Colleagues see it on your work. Letters, digits and @.+-_ only."}
+
+
+class InvitationForm(forms.Form):
+    note = form_field(InvitationSerializer, "note", label="Who is it for?")
+    role = form_field(InvitationSerializer, "role")
+
+
+class TokenForm(forms.Form):
+    username = form_field(AccountSerializer, "username", label="Account", widget=_NAME_INPUT)
+    role = form_field(AccountSerializer, "role", initial=Role.AGENT.value)
+
+
+class RoleForm(forms.Form):
+    role = form_field(AccountSerializer, "role")
 
 
 @login_not_required

@@ -1,5 +1,3 @@
-from typing import Any
-
 from django.urls import reverse
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
@@ -10,7 +8,6 @@ from rest_framework.views import APIView
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
-from adr_site.text import shorten
 from environments.agent.jobs import cancel_run, planned_run, resume_run, start_run
 from environments.agent.plans import Options
 from environments.agent.status import State, status_of
@@ -40,12 +37,6 @@ class AgentOptionsSerializer(Serializer):
     api = _text("`responses` or `chat`. By default the first, unless the endpoint lacks it.")
     effort = _text("The model's reasoning effort.")
     price = _text("The model's dollars for a million tokens, as `IN/OUT` or `IN/CACHED/OUT`.")
-
-    def validate(self, attrs: Any) -> Any:
-        # A misspelt option would spend money on a run that nobody asked for.
-        if unknown := sorted(self.initial_data.keys() - self.fields.keys()):
-            raise serializers.ValidationError(f"There is no option {shorten(unknown[0], 40)!r}.")
-        return attrs
 
 
 class AgentCountsSerializer(Serializer):

@@ -1,24 +1,31 @@
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.conf import settings
 
-from adr_site.errors import InputError
+from adr_site.web.forms import cleaned, form_field
+from environments.agent.api import AgentOptionsSerializer
 from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options, Plan
 from environments.gaia2.splits import all_splits
 from environments.research.archives import ARCHIVES
 from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release
 
+_field = partial(form_field, AgentOptionsSerializer)
+_APIS = {"": "Responses, else Chat", "responses": "Responses", "chat": "Chat Completions"}
 
-def _text(label: str, placeholder: str, help_text: str = "") -> forms.CharField:
+
+def _text(name: str, label: str, placeholder: str, help_text: str = "") -> forms.Field:
     widget = forms.TextInput({"placeholder": placeholder, "dir": "auto", "spellcheck": "false"})
-    return forms.CharField(label=label, required=False, widget=widget, help_text=help_text)
+    return _field(name, label=label, widget=widget, help_text=help_text)
 
 
-def _number(label: str, default: object, help_text: str = "", least: int = 1) -> forms.IntegerField:
+def _number(
+    name: str, label: str, default: object, help_text: str = "", least: int = 1
+) -> forms.Field:
     widget = forms.NumberInput({"placeholder": default, "min": least})
-    return forms.IntegerField(label=label, required=False, widget=widget, help_text=help_text)
+    return _field(name, label=label, widget=widget, help_text=help_text)
 
 
 def initial_for(plan: Plan) -> dict[str, Any]:
@@ -31,62 +38,59 @@ def initial_for(plan: Plan) -> dict[str, Any]:
 
 
 class StartForm(forms.Form):
-    """It has no field for an endpoint or a key, which only the server's environment may set."""
+    """`make_plan` checks the values. Only the server's environment may set an endpoint or a key."""
 
-    model = forms.CharField(
-        widget=forms.TextInput({"list": "known-models", "autofocus": True, "spellcheck": "false"})
+    model = _field(
+        "model",
+        widget=forms.TextInput({"list": "known-models", "autofocus": True, "spellcheck": "false"}),
     )
-    name = _text("Run name", "the model and the time")
+    name = _text("name", "Run name", "the model and the time")
 
-    release = forms.ChoiceField(required=False)
-    task_type = forms.ChoiceField(
-        choices=[("", "search or research"), *((name, name) for name in ALL_TYPES)], required=False
+    release = _field("release", widget=forms.Select)
+    task_type = _field(
+        "task_type",
+        widget=forms.Select(
+            choices=[("", "search or research"), *((name, name) for name in ALL_TYPES)]
+        ),
     )
-    split = forms.ChoiceField(required=False, help_text="It sets the clock, judge and turn limit.")
-    limit = _number("Tasks", 1)
-    all_tasks = forms.BooleanField(label="Play every task", required=False)
-    seed = _number("Sample seed", "none", "With a seed, a random sample.", least=0)
-    rollouts = _number("Rollouts", 1, "Episodes for each task.")
+    split = _field(
+        "split", widget=forms.Select, help_text="It sets the clock, judge and turn limit."
+    )
+    limit = _number("limit", "Tasks", 1)
+    all_tasks = _field("all_tasks", label="Play every task")
+    seed = _number("seed", "Sample seed", "none", "With a seed, a random sample.", least=0)
+    rollouts = _number("rollouts", "Rollouts", 1, "Episodes for each task.")
 
-    archive = forms.ChoiceField(required=False)
-    cutoff = forms.DateField(
-        required=False,
+    archive = _field("archive", widget=forms.Select)
+    cutoff = _field(
+        "cutoff",
         widget=forms.DateInput({"type": "date"}),
         help_text="Else the release’s, or today.",
     )
-    judge = _text("Judge", "")
-    max_turns = _number("Turn limit", MAX_TURNS)
-    concurrency = _number("Episodes at once", CONCURRENCY)
-    api = forms.ChoiceField(
-        label="API",
-        choices=[
-            ("", "Responses, else Chat"),
-            ("responses", "Responses"),
-            ("chat", "Chat Completions"),
-        ],
-        required=False,
+    judge = _text("judge", "Judge", "")
+    max_turns = _number("max_turns", "Turn limit", MAX_TURNS)
+    concurrency = _number("concurrency", "Episodes at once", CONCURRENCY)
+    api = _field("api", label="API", widget=forms.Select(choices=[*_APIS.items()]))
+    effort = _text("effort", "Reasoning effort", "default")
+    price = _text(
+        "price", "Price", "list price, or e.g. 1/5", "Dollars for a million tokens, in/out."
     )
-    effort = _text("Reasoning effort", "default")
-    price = _text("Price", "list price, or e.g. 1/5", "Dollars for a million tokens, in/out.")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         fields: dict[str, Any] = self.fields
         fields["judge"].widget.attrs["placeholder"] = settings.ADR_JUDGE_MODEL
         archives = sorted(ARCHIVES, key=lambda name: name != settings.ADR_WEB_ARCHIVE)
-        fields["archive"].choices = [(name, name) for name in archives]
-        fields["split"].choices = [(split.name, split.name) for split in all_splits()]
+        fields["archive"].widget.choices = [(name, name) for name in archives]
+        fields["split"].widget.choices = [(split.name, split.name) for split in all_splits()]
         releases = Release.objects.order_by("-number").values_list("name", "number", "serving")
-        fields["release"].choices = [
+        fields["release"].widget.choices = [
             (name, f"{number} · {name}{' · served' if serving else ''}")
             for name, number, serving in sorted(releases, key=lambda row: not row[2])
         ]
 
     def options(self) -> Options:
-        if not self.is_valid():
-            faults = (f"{self[name].label}: {errors[0]}" for name, errors in self.errors.items())
-            raise InputError(" ".join(faults))
-        given = {name: value for name, value in self.cleaned_data.items() if value is not None}
+        given = {name: value for name, value in cleaned(self).items() if value is not None}
         if given["all_tasks"]:
             given.pop("limit", None)
         # The page hides the other environment's fields, which still hold their values.

@@ -1,5 +1,3 @@
-from typing import Any
-
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.request import Request
@@ -9,7 +7,6 @@ from rest_framework.views import APIView
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
-from adr_site.text import shorten
 from environments.gaia2 import splits
 from environments.gaia2.models import SplitType
 
@@ -17,16 +14,8 @@ _ARGUMENTS = f"Any of: {', '.join(splits.ARGUMENTS)}. The rest take their defaul
 
 
 class SplitInputSerializer(Serializer):
-    type = serializers.ChoiceField(SplitType.values, default=SplitType.TRAIN)
+    type = serializers.ChoiceField(SplitType.choices, default=SplitType.TRAIN)
     settings = serializers.DictField(default=dict, help_text=_ARGUMENTS)
-
-    def validate(self, attrs: Any) -> Any:
-        # An argument beside `settings` would be dropped, and the split would pay other rewards.
-        if unknown := sorted(self.initial_data.keys() - self.fields.keys()):
-            raise serializers.ValidationError(
-                f"There is no field {shorten(unknown[0], 40)!r}. Arguments go in settings."
-            )
-        return attrs
 
 
 class SplitSerializer(Serializer):

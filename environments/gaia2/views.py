@@ -11,12 +11,13 @@ from django.shortcuts import redirect, render
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import ConflictError, InputError
-from adr_site.web.forms import cleaned
+from adr_site.web.forms import cleaned, form_field
 from are_gaia2.install import is_installed
 from are_gaia2.settings import OWN_SPLITS, Settings
 from environments.base import TRAIN, Json
 from environments.gaia2 import splits
-from environments.gaia2.models import Split, SplitType
+from environments.gaia2.api import SplitInputSerializer
+from environments.gaia2.models import Split
 from environments.gaia2.splits import ARGUMENTS, changed_arguments, shown
 from tasks_app.content import SCENARIO
 from tasks_app.models import Task
@@ -34,7 +35,9 @@ class SplitForm(forms.Form):
     """It only carries the values. `splits.save_split` checks them, as it does for the API."""
 
     name = forms.CharField(help_text="Agents ask for it by this name.")
-    type = forms.ChoiceField(choices=SplitType.choices, help_text="What agents are told it is for.")
+    type = form_field(
+        SplitInputSerializer, "type", required=True, help_text="What agents are told it is for."
+    )
     own_splits = OWN_SPLITS
 
     def __init__(self, data: Any, split: Split) -> None:

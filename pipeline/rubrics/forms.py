@@ -1,30 +1,29 @@
+from functools import partial
 from typing import Any
 
 from django import forms
 from django.conf import settings
 
-from pipeline.rubrics.steps import MOST_TASKS, RUBRIC_TYPES
+from adr_site.web.forms import form_field
+from pipeline.rubrics.api import CheckRubricsSerializer, GenerateRubricsSerializer
+from pipeline.rubrics.steps import MOST_TASKS
 
 _PRICE_HELP = "Dollars for a million tokens in/out, as 1/5."
+_field = partial(form_field, CheckRubricsSerializer)
 
 
-def _price_field(label: str) -> forms.CharField:
+def _price_field(name: str, label: str) -> forms.Field:
     widget = forms.TextInput({"placeholder": "list price"})
-    return forms.CharField(label=label, required=False, widget=widget, help_text=_PRICE_HELP)
+    return _field(name, label=label, widget=widget, help_text=_PRICE_HELP)
 
 
 class StepForm(forms.Form):
-    task_type = forms.ChoiceField(
-        choices=[("", "all"), *((name, name) for name in RUBRIC_TYPES)], required=False
+    task_type = _field("task_type", blank="all")
+    limit = _field(
+        "limit", widget=forms.NumberInput({"placeholder": "none", "min": 1, "max": MOST_TASKS})
     )
-    limit = forms.IntegerField(
-        min_value=1,
-        max_value=MOST_TASKS,
-        required=False,
-        widget=forms.NumberInput({"placeholder": "none"}),
-    )
-    model = forms.CharField(required=False)
-    price = _price_field("Its price")
+    model = _field("model")
+    price = _price_field("price", "Its price")
 
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
@@ -34,13 +33,14 @@ class StepForm(forms.Form):
 
 
 class GenerationForm(StepForm):
-    replace = forms.BooleanField(
+    replace = form_field(
+        GenerateRubricsSerializer,
+        "replace",
         label="Also redo emptied rubrics, and another model’s untouched ones",
-        required=False,
     )
 
 
 class CheckingForm(StepForm):
-    model = forms.CharField(label="Closed-book model", required=False)
-    judge = forms.CharField(required=False)
-    judge_price = _price_field("The judge’s price")
+    model = _field("model", label="Closed-book model")
+    judge = _field("judge")
+    judge_price = _price_field("judge_price", "The judge’s price")

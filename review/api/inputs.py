@@ -56,7 +56,9 @@ class EditsSerializer(Serializer):
 @extend_schema_serializer(component_name="QueueFilters")
 class FiltersSerializer(Serializer):
     type = serializers.ChoiceField(ALL_TYPES, default="", allow_blank=True)
-    flag = serializers.ChoiceField([ANY_FLAG, *FlagKind.values], default="", allow_blank=True)
+    flag = serializers.ChoiceField(
+        [(ANY_FLAG, "any flag"), *FlagKind.choices], default="", allow_blank=True
+    )
     rubric = serializers.ChoiceField(RUBRIC_CHOICES, default="", allow_blank=True)
     batch = serializers.IntegerField(
         default=None, allow_null=True, min_value=1, max_value=_LARGEST_ID, help_text="An import."

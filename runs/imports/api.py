@@ -12,6 +12,7 @@ from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.imports.jobs import start_import
 from runs.imports.merging import Mode
+from runs.models import MAX_NAME_LENGTH
 
 
 @extend_schema_field(OpenApiTypes.BINARY)
@@ -21,7 +22,9 @@ class BinaryFileField(serializers.FileField):
 
 class RunImportSerializer(Serializer):
     file = BinaryFileField(help_text="Episode records, an Inspect log or verifiers output.")
-    name = serializers.CharField(required=False, help_text="The run's. The file's by default.")
+    name = serializers.CharField(
+        required=False, max_length=MAX_NAME_LENGTH, help_text="The run's. The file's by default."
+    )
     add = serializers.BooleanField(
         default=False, help_text="Add the file's new episodes to the existing run of that name."
     )

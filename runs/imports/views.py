@@ -1,3 +1,5 @@
+from functools import partial
+
 from django import forms
 from django.http import HttpRequest, HttpResponse
 from django.shortcuts import redirect, render
@@ -7,24 +9,26 @@ from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
 from adr_site.jobs.queue import jobs_for
+from adr_site.web.forms import form_field
+from runs.imports.api import RunImportSerializer
 from runs.imports.jobs import IMPORT_RUN, start_import
 from runs.imports.merging import Mode
 from runs.imports.readers.files import EXTENSIONS
-from runs.models import MAX_NAME_LENGTH
 
 _JOBS_SHOWN = 10
+_field = partial(form_field, RunImportSerializer)
 
 
 class ImportForm(forms.Form):
-    file = forms.FileField(
+    file = _field(
+        "file",
         label="File of transcripts",
         widget=forms.FileInput({"accept": ",".join(EXTENSIONS)}),
         help_text="The server deletes it as soon as it has read it.",
     )
-    name = forms.CharField(
+    name = _field(
+        "name",
         label="Run name",
-        required=False,
-        max_length=MAX_NAME_LENGTH,
         widget=forms.TextInput({"dir": "auto"}),
         help_text="The file’s name by default. A file of several models makes a run for each.",
     )
@@ -39,20 +43,17 @@ class ImportForm(forms.Form):
             (Mode.REPLACE.value, "Replace its episodes. Corrections, notes and labels are kept"),
         ],
     )
-    verdicts = forms.FileField(
+    verdicts = _field(
+        "verdicts",
         label="File of verdicts",
-        required=False,
         help_text="For DRACO’s reports, whose verdicts were published apart.",
     )
-    score = forms.CharField(
-        label="Score",
-        required=False,
+    score = _field(
+        "score",
         help_text="The Inspect scorer whose value is the reward. The log’s headline by default.",
     )
-    only_run = forms.CharField(
-        label="Only run", required=False, help_text="For an export that holds several runs."
-    )
-    skip_bad_rows = forms.BooleanField(required=False)
+    only_run = _field("only_run", help_text="For an export that holds several runs.")
+    skip_bad_rows = _field("skip_bad_rows")
 
     def clean_mode(self) -> str:
         return str(self.cleaned_data["mode"] or Mode.NEW)

@@ -1,3 +1,4 @@
+from functools import partial
 from uuid import UUID
 
 from django import forms
@@ -9,26 +10,32 @@ from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError, ConflictError
 from adr_site.text import storable
+from adr_site.web.forms import form_field
+from runs.api.episodes import ProposalSerializer
 from runs.episodes import get_episode
 from runs.models import Episode
 from runs.transcripts.fixes import Fix, criterion_now, preview_fix, propose_fix, task_of
 
+_field = partial(form_field, ProposalSerializer)
+
 
 class FixForm(forms.Form):
-    wording = forms.CharField(
+    wording = _field(
+        "wording",
+        required=True,
         widget=forms.Textarea({"rows": 4, "dir": "auto", "autofocus": True}),
         help_text="A new wording makes this criterion's verdicts stale, and no others.",
     )
-    points = forms.FloatField(
-        help_text="Negative for an error. New points rescore episodes with no judge call."
+    points = _field(
+        "points",
+        required=True,
+        help_text="Negative for an error. New points rescore episodes with no judge call.",
     )
-    remove = forms.BooleanField(required=False, label="Remove the criterion")
-    reason = forms.CharField(
-        required=False,
-        label="Why, for the reviewer",
-        widget=forms.Textarea({"rows": 2, "dir": "auto"}),
+    remove = _field("remove", label="Remove the criterion")
+    reason = _field(
+        "reason", label="Why, for the reviewer", widget=forms.Textarea({"rows": 2, "dir": "auto"})
     )
-    based_on = forms.IntegerField(widget=forms.HiddenInput)
+    based_on = _field("based_on", widget=forms.HiddenInput)
 
     def fix(self, criterion_id: str) -> Fix:
         given = self.cleaned_data

@@ -7,8 +7,10 @@ from django.shortcuts import redirect, render
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.errors import AppError
+from adr_site.web.forms import form_field
 from runs.analysis.filters import check_query
-from runs.models import MAX_NAME_LENGTH, Run
+from runs.api.runs import RegradeSerializer
+from runs.models import Run
 from runs.naming import run_numbered
 from runs.regrade.gradings import choose_grading, gradings_of
 from runs.regrade.job import start_regrade
@@ -17,7 +19,7 @@ from runs.regrade.running import judge_for
 
 
 class RegradeForm(forms.Form):
-    judge = forms.CharField(required=False, max_length=MAX_NAME_LENGTH)
+    judge = form_field(RegradeSerializer, "judge")
     others = forms.ChoiceField(
         required=False,
         label="Other judges' verdicts",

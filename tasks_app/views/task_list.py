@@ -7,8 +7,9 @@ from django.views.decorators.http import require_http_methods
 from adr_site.accounts.access import requires, user_of
 from adr_site.accounts.roles import Area
 from adr_site.text import count_of
-from adr_site.web.forms import cleaned, errors_as_messages
+from adr_site.web.forms import cleaned, errors_as_messages, form_field
 from adr_site.web.paging import page_of
+from tasks_app.api.tasks import BulkActionSerializer
 from tasks_app.listing import bulk_actions
 from tasks_app.listing.filters import for_display, task_filter
 from tasks_app.listing.selections import selection_of
@@ -19,8 +20,8 @@ _DONE = {"include": "Included", "exclude": "Excluded", "reopen": "Reopened"}
 
 
 class BulkForm(forms.Form):
-    action = forms.ChoiceField(choices=_DONE)
-    reason = forms.CharField(required=False)
+    action = form_field(BulkActionSerializer, "action")
+    reason = form_field(BulkActionSerializer, "reason")
     # The selection that the filters made, if all of it is meant.
     everything = forms.CharField(required=False)
 

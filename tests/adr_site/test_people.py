@@ -216,3 +216,18 @@ def test_an_unknown_role_or_account_is_refused(admin):
         "admin",
         "reviewer",
     ]
+
+
+def test_a_form_takes_its_rules_from_the_route_s_serializer(pages_as, api_as):
+    pages, api = pages_as("admin"), api_as("admin")
+    for role, note, is_valid in (
+        ("reviewer", "x" * 200, True),
+        ("reviewer", "x" * 201, False),
+        ("agent", "", False),
+        ("", "", False),
+    ):
+        by_page = pages.post("/people/invite/", {"invite-role": role, "invite-note": note})
+        by_rest = api.post("/api/v1/invitations", {"role": role, "note": note}, format="json")
+        assert (by_page.status_code, by_rest.status_code) == (
+            (200, 201) if is_valid else (400, 400)
+        )
