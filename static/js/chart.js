@@ -66,7 +66,7 @@ class DataChart extends HTMLElement {
         onHover: (event, marks) => (this.canvas.style.cursor = linkOf(marks) ? "pointer" : ""),
         scales: { [along]: this.rowAxis(isNumeric), [across]: this.valueAxis() },
         plugins: {
-          legend: { display: datasets.length > 1, position: "bottom", onClick: null, labels: { usePointStyle: true } },
+          legend: { display: datasets.length > 1, position: "bottom", onClick: null, labels: { usePointStyle: true, boxHeight: 8 } },
           tooltip: { displayColors: false, filter: (mark, place) => place === 0, callbacks: this.tooltip() },
         },
       },
@@ -115,7 +115,7 @@ class DataChart extends HTMLElement {
   tooltip() {
     const said = (cell, column) => `${textOf(this.headings[column])}: ${textOf(cell)}`;
     return {
-      title: ([{ dataIndex }]) => lines(textOf(this.rows[dataIndex][0]), this.clientWidth / 9),
+      title: ([{ dataIndex }]) => lines(said(this.rows[dataIndex][0], 0), this.clientWidth / 9),
       label: ({ dataIndex }) => this.rows[dataIndex].map(said).slice(1),
     };
   }

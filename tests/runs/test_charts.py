@@ -68,8 +68,11 @@ def test_a_downloaded_table_holds_no_formula(server, page_as):
 def test_a_server_that_only_serves_agents_never_imports_pandas(start_server):
     make_task("bridge", included=True)
     cut_release()
-    server = start_server(PYTHONPROFILEIMPORTTIME="1", ADR_JUDGE_MODEL="offline")
-    with httpx.Client(base_url=server.url, headers={"X-API-Key": token_for("researcher")}) as api:
+    server = start_server(
+        PYTHONPROFILEIMPORTTIME="1", ADR_JUDGE_MODEL="offline", ADR_WEB_ARCHIVE="local"
+    )
+    headers = {"X-API-Key": token_for("researcher")}
+    with httpx.Client(base_url=server.url, headers=headers, timeout=60) as api:
         session = api.post("/api/v1/sessions", json={"task_id": "bridge"}).json()["id"]
         api.post(f"/api/v1/sessions/{session}/answer", json={"answer": "1931"}).raise_for_status()
         api.get("/metrics").raise_for_status()
