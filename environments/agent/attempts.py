@@ -31,7 +31,9 @@ DIED = "The process that was playing the run stopped."
 
 
 @dataclass(frozen=True)
-class Rollout:
+class PlannedRollout:
+    """The task's place in the release, and which of its rollouts this is, from 1."""
+
     position: int
     number: int
 
@@ -46,11 +48,11 @@ def has_played(run: Run) -> bool:
     return attempts_of(run).filter(episode__steps__kind__in=kinds).exists()
 
 
-def missing_rollouts(run: Run, plan: Plan) -> list[Rollout]:
+def missing_rollouts(run: Run, plan: Plan) -> list[PlannedRollout]:
     """Every task comes once before any comes twice, so a run that stops early is still even."""
     finished = set(attempts_of(run).filter(FINISHED).values_list("position", "rollout"))
     return [
-        Rollout(position, number)
+        PlannedRollout(position, number)
         for number in range(1, plan.rollouts + 1)
         for position in plan.positions
         if (position, number) not in finished
@@ -67,7 +69,7 @@ def caller_of(run: Run) -> Caller:
 
 
 @transaction.atomic
-def begin_attempt(run: Run, plan: Plan, rollout: Rollout) -> Session:
+def begin_attempt(run: Run, plan: Plan, rollout: PlannedRollout) -> Session:
     items = ReleaseItem.objects.select_related("release", "version__task")
     item = items.get(release__name=plan.release, position=rollout.position)
     caller, sid = caller_of(run), str(uuid.uuid4())
@@ -156,7 +158,7 @@ class RunLease:
         return self.row.filter(cancel_requested=True).exists()
 
     @transaction.atomic
-    def begin(self, plan: Plan, rollout: Rollout) -> Session:
+    def begin(self, plan: Plan, rollout: PlannedRollout) -> Session:
         """The row stays locked meanwhile, so no episode opens after the lease is given back."""
         self._extend()
         return begin_attempt(self.run, plan, rollout)

@@ -1,4 +1,4 @@
-"""Where the agent's model is, and the keys that a run needs. Only the environment says."""
+"""Where the agent's model is, and the keys that a run needs. Only variables set them."""
 
 from dataclasses import replace
 from urllib.parse import urlsplit
@@ -36,7 +36,7 @@ def agent_host() -> str:
 
 
 def keep_to_one_endpoint(run: Run) -> None:
-    """Servers of one's own often give every checkpoint the same name, so the name is not enough."""
+    """Refuse to resume at another host, which may serve another model under the same name."""
     here = urlsplit(agent_client().endpoint.url).netloc.rpartition("@")[2]
     control = Control.objects.filter(run=run)
     if (before := control.get().endpoint) not in ("", here) and has_played(run):

@@ -97,7 +97,7 @@ def unless_outage(outcome: Outcome) -> Outcome:
 
 
 def require_taken(answer: Outcome) -> None:
-    """An answer that is over a limit was the model's chance, and is not played again."""
+    """An answer that is over a limit counts as none, and the rollout is not played again."""
     if answer.error_code == BAD_INPUT:
         raise ForfeitError(answer.text)
 

@@ -65,7 +65,7 @@ class Model:
         self._on_departure = on_departure
 
     async def settle_on(self, dialect: Dialect, effort: str) -> None:
-        """The first terms to get a reply are the ones that the run keeps to."""
+        """The whole run keeps to the API and the effort that first got a reply."""
         if self.may_fall_back:
             self.may_fall_back, self.dialect = False, dialect
             if isinstance(dialect, Chat):
@@ -161,7 +161,7 @@ class _Length:
 
     def require_read(self, reply: Json) -> None:
         usage, read = usage_of(reply), tokens_read(reply)
-        # Some servers leave the tools out of their count, so it takes a second sign.
+        # Some servers do not count the tools, so expect those only if the count also looks cut.
         tools = self._tools if is_half_a_window(read) and not self._last_count else 0
         require_tokens_read(self._model, read, self._fewest + tools)
         # The server's own count is a far closer bound than ours, once it is seen to grow.
@@ -173,7 +173,7 @@ class _Length:
 
 
 class ForfeitError(Exception):
-    """The model has had its chance, and gave no answer."""
+    """The model gave no answer through its own fault, so the rollout is not played again."""
 
 
 class Playable(Protocol):

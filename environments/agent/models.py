@@ -5,20 +5,20 @@ from runs.models import Episode, Run
 
 
 class Control(models.Model):
-    """Who is playing a planned run, and how the last to do so left it."""
+    """The state of one run of the built-in agent: which process plays it, and why it stopped."""
 
     run = models.OneToOneField(Run, models.CASCADE, primary_key=True, related_name="control")
     # The latest job, if the run was started or resumed from a page or the API.
     job = models.ForeignKey(Job, models.SET_NULL, null=True, related_name="+")
-    # See environments.agent.attempts.
+    # The lease of the process that is playing the run. See attempts.RunLease.
     holder = models.UUIDField(null=True)
     held_until = models.DateTimeField(null=True)
     cancel_requested = models.BooleanField(default=False)
-    # Why it stopped early. Never a task's words, since redaction does not reach here.
+    # Why it stopped early. It must never quote a task, since this field is not redacted.
     stop_reason = models.TextField(blank=True)
     # The host and port at which its model has played. See environments.agent.endpoint.
     endpoint = models.TextField(blank=True)
-    # How the endpoint made it depart from its plan. See environments.agent.loop.
+    # What the run gave up because the endpoint refused it. See loop.DEPARTURES.
     fell_back_to_chat = models.BooleanField(default=False)
     reasoning_turned_off = models.BooleanField(default=False)
 
@@ -27,7 +27,7 @@ class Control(models.Model):
 
 
 class Attempt(models.Model):
-    """An episode as a try at one rollout. Only an interrupted try is followed by another."""
+    """Links an episode to the rollout that it played. Only an interrupted one is played again."""
 
     episode = models.OneToOneField(
         Episode, models.CASCADE, primary_key=True, related_name="attempt"
@@ -35,7 +35,7 @@ class Attempt(models.Model):
     # The task's place in the release, and which of its rollouts this is, from 1.
     position = models.PositiveIntegerField()
     rollout = models.PositiveIntegerField()
-    # The model had its chance and gave no answer. A second chance would flatter it.
+    # The model gave no answer. It is not played again, since a second try would raise its score.
     is_forfeited = models.BooleanField(default=False)
 
     # With the episode's tokens, these make the bill.

@@ -10,7 +10,14 @@ from adr_site.jobs.kinds import Cancelled
 from adr_site.loops import run_async
 from adr_site.progress import Progress, no_progress
 from environments.agent import attempts
-from environments.agent.attempts import CANCELLED, DIED, Rollout, RunLease, end_attempt, take_lease
+from environments.agent.attempts import (
+    CANCELLED,
+    DIED,
+    PlannedRollout,
+    RunLease,
+    end_attempt,
+    take_lease,
+)
 from environments.agent.endpoint import agent_client, keep_to_one_endpoint, require_keys
 from environments.agent.episodes import OutageError, ResearchEpisode, ScenarioEpisode
 from environments.agent.loop import DEPARTURES, Conversation, Model, play
@@ -118,7 +125,7 @@ class _Runner:
             reason = f"{OUTAGES_IN_A_ROW} episodes in a row met an outage."
             batch.count_outage(OUTAGES_IN_A_ROW, reason)
 
-    async def _play(self, rollout: Rollout) -> None:
+    async def _play(self, rollout: PlannedRollout) -> None:
         session = await in_db(self._lease.begin, self._plan, rollout)
         self._watcher.began(session.episode)
         name, sid = self._plan.model, session.sid

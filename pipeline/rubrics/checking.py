@@ -19,7 +19,7 @@ from grading.models import Answer
 from pipeline.rubrics import problems
 from pipeline.rubrics.answers import find_answer, judged_wordings, keep_answer, reusable_answers
 from pipeline.rubrics.prompts import CLOSED_BOOK_INSTRUCTIONS, closed_book_request
-from pipeline.rubrics.steps import CHANGED, Caller, Options, Rule, SkippedError, Step
+from pipeline.rubrics.steps import CHANGED, ModelAccess, Options, Rule, SkippedError, Step
 from tasks_app.models import RubricCheck, TaskQuerySet, Version
 
 # The least that a sound rubric gives the reference, and the most that it gives a closed book.
@@ -97,34 +97,34 @@ class Checking(Step):
                     prompt = _JUDGE_INSTRUCTION_CHARACTERS + question + size + len(wording)
                     bill.expect(self._judge, prompt, _VERDICT_TOKENS)
 
-    async def work(self, version: Version, caller: Caller) -> Counter[str]:
+    async def work(self, version: Version, access: ModelAccess) -> Counter[str]:
         found = list(problems.wording_problems(version.content))
         check = RubricCheck(version=version, judge=self._judge)
         if self._judge:
-            # These stand even if the judge fails, which leaves the task to be checked again.
+            # Keep the wording's problems even if the judge fails. The task is then checked again.
             await in_db(self._store, RubricCheck(version=version), found, replacing=False)
         if self._judge and version.reference_answer.strip():
-            judgement = await self._try(version, caller, model="")
+            judgement = await self._try(version, access, model="")
             check.reference_reward = judgement.reward
             found += problems.reference_problems(version.rubric, judgement.findings)
         if self.uses_model:
-            judgement = await self._try(version, caller, self.options.model)
+            judgement = await self._try(version, access, self.options.model)
             check.closed_book_reward = judgement.reward
             found += problems.closed_book_problems(version.rubric, judgement.findings)
         await in_db(self._store, check, found, replacing=True)
         return _counts(check, found)
 
-    async def _try(self, version: Version, caller: Caller, model: str) -> Judgement:
+    async def _try(self, version: Version, access: ModelAccess, model: str) -> Judgement:
         """Judge the reference, or with `model`, what that model answers from memory."""
         answer = await in_db(find_answer, version, model)
         if answer is None:
             text = version.reference_answer
             if model:
                 request = closed_book_request(model, version.question)
-                text, _ = await caller.client(model).chat(request, str.strip, Tuning.BRIEF)
+                text, _ = await access.client(model).chat(request, str.strip, Tuning.BRIEF)
             answer = await in_db(self._keep_answer, version, model, text)
         try:
-            _, judgement = await grade_answer(answer, version, caller.judge(self._judge))
+            _, judgement = await grade_answer(answer, version, access.judge(self._judge))
         except IntegrityError:
             raise SkippedError(CHANGED) from None  # A redaction has deleted the answer.
         if judgement.error:

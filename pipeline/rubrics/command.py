@@ -9,7 +9,7 @@ from adr_site.errors import UnavailableError
 from adr_site.text import count_of
 from pipeline.rubrics.results import failures_of
 from pipeline.rubrics.running import StepRun
-from pipeline.rubrics.steps import RUBRIC_TYPES, Options, Plan, Report, Step
+from pipeline.rubrics.steps import RUBRIC_TYPES, Options, Step, StepPlan, StepResult
 
 _FAILURES_SHOWN = 20
 
@@ -35,18 +35,18 @@ class StepCommand(AdrCommand):
         self._describe(plan, step.options)
         if options["dry_run"] or not plan.task_ids:
             return
-        report = Report.following(plan)
+        result = StepResult.starting(plan)
         try:
             with progress_bar("Tasks") as progress:
-                StepRun(step, plan, report, by=None, progress=progress).run()
+                StepRun(step, plan, result, by=None, progress=progress).run()
         finally:
-            self._sum_up(report, plan)
-        if report.failed_ids:
-            failed = count_of(len(report.failed_ids), "task")
+            self._sum_up(result, plan)
+        if result.failed_ids:
+            failed = count_of(len(result.failed_ids), "task")
             raise UnavailableError(f"{failed} failed. Run this again to retry what is missing.")
         self.stdout.write(self.next_step)
 
-    def _describe(self, plan: Plan, options: Options) -> None:
+    def _describe(self, plan: StepPlan, options: Options) -> None:
         lines = [f"{count_of(len(plan.task_ids), 'task')} to do."]
         lines += [f"  Skipping {count:,} {reason}" for reason, count in (+plan.skipped).items()]
         if plan.task_ids:
@@ -62,12 +62,12 @@ class StepCommand(AdrCommand):
         self.stdout.write("\n".join(lines))
         self.stdout.flush()
 
-    def _sum_up(self, report: Report, plan: Plan) -> None:
-        lines = [f"{self.step_class.past_tense} {count_of(report.done, 'rubric')}."]
-        lines += [f"  {label}: {count:,}" for label, count in (+report.counts).items()]
-        lines += [f"  Skipped {n:,} {why}" for why, n in (report.skipped - plan.skipped).items()]
-        self.stdout.write("\n".join([*lines, _cost("Real cost", report.bill.as_record())]))
-        for failure in failures_of(report.failed_ids[:_FAILURES_SHOWN]):
+    def _sum_up(self, result: StepResult, plan: StepPlan) -> None:
+        lines = [f"{self.step_class.past_tense} {count_of(result.done, 'rubric')}."]
+        lines += [f"  {label}: {count:,}" for label, count in (+result.counts).items()]
+        lines += [f"  Skipped {n:,} {why}" for why, n in (result.skipped - plan.skipped).items()]
+        self.stdout.write("\n".join([*lines, _cost("Real cost", result.bill.as_record())]))
+        for failure in failures_of(result.failed_ids[:_FAILURES_SHOWN]):
             self.stderr.write(f"{failure.task}: {failure.error}")
 
 

@@ -14,8 +14,8 @@ from adr_site.db.access import in_db
 from adr_site.errors import InputError
 from grading.core.model_client import Tuning
 from grading.costs import Bill
-from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, Draft, read_rubric, rubric_request
-from pipeline.rubrics.steps import Caller, Rule, Step
+from pipeline.rubrics.prompts import RUBRIC_INSTRUCTIONS, WrittenRubric, read_rubric, rubric_request
+from pipeline.rubrics.steps import ModelAccess, Rule, Step
 from tasks_app.changes import add_version
 from tasks_app.content import USUAL_RUBRIC_SIZE
 from tasks_app.models import Origin, Status, TaskQuerySet, Version
@@ -59,28 +59,28 @@ class Generation(Step):
             output = _REASONING_TOKENS + criteria * _TOKENS_A_CRITERION
             bill.expect(self.options.model, len(RUBRIC_INSTRUCTIONS) + characters, output)
 
-    async def work(self, version: Version, caller: Caller) -> Counter[str]:
+    async def work(self, version: Version, access: ModelAccess) -> Counter[str]:
         model = self.options.model
         read = partial(read_rubric, reference=version.reference_answer)
         request = rubric_request(model, version.content)
-        draft, _ = await caller.client(model).ask_for_object(request, read, Tuning.BRIEF)
-        if not draft.rubric:
+        written, _ = await access.client(model).ask_for_object(request, read, Tuning.BRIEF)
+        if not written.rubric:
             raise InputError(f"{model} found nothing in the reference answer to grade by.")
-        await in_db(self._store, version, draft, caller.by)
+        await in_db(self._store, version, written, access.by)
         fewest, most = USUAL_RUBRIC_SIZE[version.task_type]
         counts = {
-            "Criteria written": len(draft.rubric),
-            "Criteria dropped as unsupported or repeated": draft.dropped,
-            "Rubrics shorter than usual": int(len(draft.rubric) < fewest),
-            "Rubrics longer than usual": int(len(draft.rubric) > most),
+            "Criteria written": len(written.rubric),
+            "Criteria dropped as unsupported or repeated": written.dropped,
+            "Rubrics shorter than usual": int(len(written.rubric) < fewest),
+            "Rubrics longer than usual": int(len(written.rubric) > most),
         }
         return Counter(counts)
 
     @transaction.atomic
-    def _store(self, version: Version, draft: Draft, by: User | None) -> None:
+    def _store(self, version: Version, written: WrittenRubric, by: User | None) -> None:
         self.hold(version)
         self.due_version(version.task_id)  # It may have been included as it was.
-        content = replace(version.content, rubric=draft.rubric)
+        content = replace(version.content, rubric=written.rubric)
         origin, number = Origin.GENERATED, version.number
         add_version(version.task, content, origin=origin, by=by, based_on=number, note=self._note)
 

@@ -16,7 +16,7 @@ from pipeline.rubrics.checking import Checking
 from pipeline.rubrics.generating import Generation
 from pipeline.rubrics.results import failures_of
 from pipeline.rubrics.running import StepRun
-from pipeline.rubrics.steps import Options, Report, Step
+from pipeline.rubrics.steps import Options, Step, StepResult
 
 _FAILURES_SHOWN = 50
 
@@ -33,12 +33,12 @@ def start_step(step: Step, owner: User) -> Job:
 def _run(step_class: type[Step], job: Job, progress: Progress) -> dict[str, Any]:
     step = step_class(Options(**job.parameters["options"]))
     plan = step.plan(job.parameters["among"])
-    report = Report.following(plan, job.result)
+    result = StepResult.starting(plan, job.result)
     save = partial(save_result, job)
-    StepRun(step, plan, report, by=job.owner, progress=progress, save=save).run()
-    if report.failed_ids and not report.done:
+    StepRun(step, plan, result, by=job.owner, progress=progress, save=save).run()
+    if result.failed_ids and not result.done:
         raise UnavailableError("Every task that was tried failed.")
-    return report.as_record()
+    return result.as_record()
 
 
 def _result_context(step_class: type[Step], job: Job) -> dict[str, Any]:

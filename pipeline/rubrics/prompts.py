@@ -51,7 +51,7 @@ _REPLY_FORMAT = json_reply_format("rubric", {"criteria": {"type": "array", "item
 
 
 @dataclass(frozen=True)
-class Draft:
+class WrittenRubric:
     rubric: tuple[Criterion, ...]
     # Criteria that were unsupported, repeated or worth nothing.
     dropped: int
@@ -73,8 +73,8 @@ def closed_book_request(model: str, question: str) -> dict[str, Any]:
     return _request(model, CLOSED_BOOK_INSTRUCTIONS, question)
 
 
-def read_rubric(reply: dict[str, Any], reference: str) -> Draft:
-    """An empty rubric is the model's word that the reference has nothing to grade by."""
+def read_rubric(reply: dict[str, Any], reference: str) -> WrittenRubric:
+    """An empty rubric means that the model thinks the reference has nothing to grade by."""
     items = reply.get("criteria")
     if not isinstance(items, list):
         raise BadReplyError('"criteria" is not a list.')
@@ -88,7 +88,7 @@ def read_rubric(reply: dict[str, Any], reference: str) -> Draft:
         raise BadReplyError("most of its criteria have no support in the reference, or repeat.")
     if rubric and not positive_points(rubric):
         raise BadReplyError("it has only penalties.")
-    return Draft(rubric, len(items) - len(rubric))
+    return WrittenRubric(rubric, len(items) - len(rubric))
 
 
 def _criterion(item: Any, passages: Passages) -> Criterion | None:

@@ -19,7 +19,7 @@ from adr_site.progress import Progress
 from grading.batch import Batch
 from grading.core.model_client import AccountError, ModelError
 from pipeline.models import RubricWork
-from pipeline.rubrics.steps import Caller, Plan, Report, SkippedError, Step
+from pipeline.rubrics.steps import ModelAccess, SkippedError, Step, StepPlan, StepResult
 from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for
 
@@ -39,26 +39,26 @@ class _StoppedError(ModelError):
 
 
 class StepRun:
-    """Fills in `report`, which stays true even if the run fails. `save` often gets its record."""
+    """Fills in `result`, which stays true even if the run fails. `save` often gets its record."""
 
     def __init__(
         self,
         step: Step,
-        plan: Plan,
-        report: Report,
+        plan: StepPlan,
+        result: StepResult,
         *,
         by: User | None,
         progress: Progress,
         save: Save = lambda record: None,
     ) -> None:
-        self._step, self._report, self._by, self._save = step, report, by, save
+        self._step, self._result, self._by, self._save = step, result, by, save
         self._ids = plan.task_ids
         self._batch = Batch(
-            total=report.done + len(plan.task_ids),
-            done=report.done,
+            total=result.done + len(plan.task_ids),
+            done=result.done,
             at_once=settings.ADR_RUBRIC_CONCURRENCY,
             progress=progress,
-            bill=report.bill,
+            bill=result.bill,
             heartbeat=self._beat,
             grace_seconds=_GRACE_SECONDS,
         )
@@ -75,11 +75,11 @@ class StepRun:
             await self._batch.run(self._ids, self._do)
         finally:
             await in_db(self._claims.release)
-            await in_db(self._save, self._report.as_record())
+            await in_db(self._save, self._result.as_record())
 
     async def _beat(self) -> None:
         await in_db(self._claims.renew)
-        await in_db(self._save, self._report.as_record())
+        await in_db(self._save, self._result.as_record())
 
     async def _do(self, task_id: int) -> None:
         while not await in_db(self._claim, task_id):
@@ -89,21 +89,21 @@ class StepRun:
         failure = ""
         try:
             version = await in_db(self._step.due_version, task_id)
-            caller = Caller(self._by, self._batch.bill, partial(self._gate, version))
-            counts = await self._step.work(version, caller)
+            access = ModelAccess(self._by, self._batch.bill, partial(self._gate, version))
+            counts = await self._step.work(version, access)
         except (AccountError, _StoppedError):
             await in_db(self._release, task_id, "")
             raise
         except SkippedError as reason:
-            self._report.skipped[str(reason)] += 1
+            self._result.skipped[str(reason)] += 1
         except AppError as error:
             failure = str(error)
-            self._report.failed_ids.append(task_id)
+            self._result.failed_ids.append(task_id)
             if isinstance(error, ModelError):
                 self._batch.count_outage(FAILURES_IN_A_ROW, _KEEPS_FAILING)
         else:
-            self._report.counts.update(counts)
-            self._report.done += 1
+            self._result.counts.update(counts)
+            self._result.done += 1
             self._batch.clear_outages()
         await in_db(self._release, task_id, failure)
 

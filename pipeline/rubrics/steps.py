@@ -46,6 +46,8 @@ class SkippedError(ModelError):
 
 @dataclass
 class Options:
+    """What a person chooses for a run, whether by flags, a form or JSON."""
+
     task_type: str = ""
     limit: int | None = None
     model: str = ""
@@ -75,7 +77,9 @@ class Options:
 
 
 @dataclass(frozen=True)
-class Caller:
+class ModelAccess:
+    """Every model call about a task goes through this, to be allowed first and billed after."""
+
     by: User | None
     bill: Bill
     # Entered before every attempt, including the one after a long wait. It raises to refuse.
@@ -94,7 +98,9 @@ class Caller:
 
 
 @dataclass
-class Plan:
+class StepPlan:
+    """What a run will do. Like its result, it never quotes a task: jobs are not redacted."""
+
     task_ids: list[int]
     # How many tasks are left out, by reason.
     skipped: Counter[str]
@@ -112,7 +118,7 @@ class Plan:
 
 
 @dataclass
-class Report:
+class StepResult:
     plan: dict[str, Any]
     bill: Bill
     done: int = 0
@@ -122,8 +128,8 @@ class Report:
     counts: Counter[str] = field(default_factory=Counter)
 
     @classmethod
-    def following(cls, plan: Plan, earlier: dict[str, Any] | None = None) -> "Report":
-        """A new report, or one that carries on from the record of a worker that died."""
+    def starting(cls, plan: StepPlan, earlier: dict[str, Any] | None = None) -> "StepResult":
+        """A new result, or one that carries on from the record of a worker that died."""
         if earlier is None:
             return cls(plan.as_record(), Bill(plan.bill.prices), skipped=+plan.skipped)
         lines = {model: Line(**line) for model, line in earlier["cost"]["models"].items()}
@@ -154,7 +160,7 @@ class Step(ABC):
     def __init__(self, options: Options) -> None:
         self.options = options
 
-    def plan(self, among: Sequence[int] | None = None) -> Plan:
+    def plan(self, among: Sequence[int] | None = None) -> StepPlan:
         """`among` keeps a resumed run to the tasks that it was started on."""
         tasks, skipped = self._in_scope(), Counter[str]()
         for reason, condition in self._all_rules():
@@ -167,7 +173,7 @@ class Step(ABC):
             ids = sorted(set(ids) & set(among))
         chosen = ids[: self.options.limit]
         skipped["beyond the limit"] = len(ids) - len(chosen)
-        plan = Plan(chosen, skipped, Bill(self.options.prices), self.notes())
+        plan = StepPlan(chosen, skipped, Bill(self.options.prices), self.notes())
         for chunk in in_chunks(chosen):
             self.estimate(Task.objects.filter(pk__in=chunk), plan.bill)
         return plan
@@ -235,8 +241,8 @@ class Step(ABC):
         """Add the calls that these tasks are expected to need."""
 
     @abstractmethod
-    async def work(self, version: Version, caller: Caller) -> Counter[str]:
-        """Do one task and store the outcome. Returns counts for the report."""
+    async def work(self, version: Version, access: ModelAccess) -> Counter[str]:
+        """Do one task and store the outcome. Returns counts for the result."""
 
 
 def _apart_from(tasks: TaskQuerySet, rules: Iterable[Rule]) -> TaskQuerySet:

@@ -35,7 +35,7 @@ class _Choice(NamedTuple):
 
 @dataclass
 class Grading:
-    # One of the two words above, or the id of the grade that a regrade began with.
+    # CLAIMED, FIRST, or the id of the grade that a regrade began with.
     id: str
     began_at: datetime | None = None
     judges: set[str] = field(default_factory=set)
@@ -65,15 +65,15 @@ class Grading:
 
 
 @dataclass
-class _Judge:
+class _JudgeHistory:
     """One judge's latest grades of a run, and its latest regrade."""
 
     choices: dict[int, _Choice] = field(default_factory=dict)
     began_at: datetime | None = None
     regraded: set[int] = field(default_factory=set)
 
-    def begins_again(self, episode: int, rubric_made_at: datetime) -> bool:
-        """One regrade meets each answer once, and only rubrics that are older than itself."""
+    def is_new_regrade(self, episode: int, rubric_made_at: datetime) -> bool:
+        """An answer that comes again, or a rubric newer than the regrade, begins another."""
         return self.began_at is None or episode in self.regraded or rubric_made_at > self.began_at
 
 
@@ -137,7 +137,7 @@ def _claimed(run: Run) -> Grading:
 def _graded(run: Run) -> list[Grading]:
     """Each answer's first grade, then each regrade with all that its judge had graded so far."""
     gradings = [first := Grading(FIRST)]
-    of_judge: dict[tuple[str, str], _Judge] = defaultdict(_Judge)
+    of_judge: dict[tuple[str, str], _JudgeHistory] = defaultdict(_JudgeHistory)
     grades = Grade.objects.filter(answer__episode__run=run, reward__isnull=False).order_by("pk")
     # A corrected file may since have given the answer to another task, or called it an outage.
     grades = grades.filter(version__task=F("answer__episode__task"))
@@ -152,8 +152,8 @@ def _graded(run: Run) -> list[Grading]:
             first.choices[episode] = choice
             first.judges.add(name)
         else:
-            if judge.begins_again(episode, rubric_made_at):
-                judge = of_judge[name, prompt] = _Judge(dict(judge.choices), made_at)
+            if judge.is_new_regrade(episode, rubric_made_at):
+                judge = of_judge[name, prompt] = _JudgeHistory(dict(judge.choices), made_at)
                 gradings.append(Grading(str(pk), made_at, {name}, judge.choices))
             judge.regraded.add(episode)
         judge.choices[episode] = choice

@@ -13,7 +13,7 @@ from adr_site.progress import Progress
 from runs.models import Run
 from runs.naming import lock_run, run_numbered
 from runs.regrade.lease import being_regraded, held_until
-from runs.regrade.plan import Plan, plan_regrade
+from runs.regrade.plan import RegradePlan, plan_regrade
 from runs.regrade.running import judge_for, regrade
 
 
@@ -22,7 +22,7 @@ def unfinished_jobs(run: Run) -> QuerySet[Job]:
 
 
 @transaction.atomic
-def start_regrade(plan: Plan, by: User) -> Job:
+def start_regrade(plan: RegradePlan, by: User) -> Job:
     judge_for(plan)  # Without its key, the job could only fail.
     run = lock_run(plan.run)
     # A job that is still queued holds no lease yet.

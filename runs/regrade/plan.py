@@ -23,7 +23,7 @@ EPISODES_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
-class Work:
+class EpisodeToGrade:
     episode_id: int
     answer: Answer
     version: Version
@@ -38,17 +38,17 @@ class Work:
 
 
 @dataclass
-class Plan:
+class RegradePlan:
     run: Run
     judge: str
-    # Whether another judge's verdicts stand for as long as they cover the rubric.
+    # Whether another judge's verdicts are kept where they still cover the rubric.
     keep_other_judges: bool = False
     episode_ids: list[int] = field(default_factory=list)
     rescored: int = 0
     calls: int = 0
-    # Their task has no rubric, or an open personal-data flag.
+    # Episodes whose task has no rubric, or an open personal-data flag.
     skipped: int = 0
-    # Their reward is now another judge's or a claim, and would become this one's.
+    # Episodes whose reward is now another judge's or a claim, and would become this judge's.
     changing_judge: int = 0
 
     @property
@@ -72,7 +72,7 @@ def own_judge(run: Run) -> str:
     )
 
 
-def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) -> Plan:
+def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) -> RegradePlan:
     """With no judge named, the verdicts stand and the run's own judge gives the missing ones."""
     if judge.strip():
         return _planned(run, clean_name(judge, "a judge"), keep_other_judges=keep_other_judges)
@@ -87,8 +87,8 @@ def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) 
     return plan
 
 
-def _planned(run: Run, judge: str, *, keep_other_judges: bool) -> Plan:
-    plan = Plan(run, judge, keep_other_judges)
+def _planned(run: Run, judge: str, *, keep_other_judges: bool) -> RegradePlan:
+    plan = RegradePlan(run, judge, keep_other_judges)
     due = Q(grade=None) | Q(pk__in=stale_episodes(run).values("pk"))
     if not keep_other_judges:
         due |= ~Q(grade__judge=judge, grade__prompt_version=prompt_version_of(judge))
@@ -103,7 +103,7 @@ def _planned(run: Run, judge: str, *, keep_other_judges: bool) -> Plan:
     return plan
 
 
-def work_for(ids: list[int], plan: Plan) -> list[Work]:
+def work_for(ids: list[int], plan: RegradePlan) -> list[EpisodeToGrade]:
     """Leaves out an episode whose task has no rubric, or must not be shown to a model."""
     episodes = Episode.objects.filter(pk__in=ids).select_related("answer", "grade")
     episodes = episodes.prefetch_related("version", "grade__version", "task__accepted")
@@ -117,13 +117,15 @@ def work_for(ids: list[int], plan: Plan) -> list[Work]:
     return [item for item in due if not (item.calls and item.version in withheld)]
 
 
-def _is_done(work: Work, grade: Grade | None) -> bool:
+def _is_done(work: EpisodeToGrade, grade: Grade | None) -> bool:
     """Another regrade may have ended since the plan was made."""
     wanted = (work.judge, work.prompt_version, work.version.pk)
     return grade is not None and (grade.judge, grade.prompt_version, grade.version_id) == wanted
 
 
-def _rescorable_by_their_own_judges(targets: dict[Episode, Version]) -> dict[Episode, Work]:
+def _rescorable_by_their_own_judges(
+    targets: dict[Episode, Version],
+) -> dict[Episode, EpisodeToGrade]:
     by_judge: dict[tuple[str, str], dict[Episode, Version]] = defaultdict(dict)
     for episode, version in targets.items():
         if episode.grade:
@@ -136,11 +138,13 @@ def _rescorable_by_their_own_judges(targets: dict[Episode, Version]) -> dict[Epi
     }
 
 
-def _under(judge: tuple[str, str], targets: dict[Episode, Version]) -> dict[Episode, Work]:
+def _under(
+    judge: tuple[str, str], targets: dict[Episode, Version]
+) -> dict[Episode, EpisodeToGrade]:
     answers = {episode: episode.answer for episode in targets if episode.answer}
     known = findings_by_answer({answers[item].pk: targets[item] for item in answers}, *judge)
     return {
-        episode: Work(
+        episode: EpisodeToGrade(
             episode.pk,
             answer,
             targets[episode],

@@ -28,7 +28,7 @@ from grading.models import Answer
 from runs.episodes import lock_episode, set_grade
 from runs.models import Episode
 from runs.regrade.lease import grading_alone
-from runs.regrade.plan import EPISODES_AT_ONCE, Plan, Work, work_for
+from runs.regrade.plan import EPISODES_AT_ONCE, EpisodeToGrade, RegradePlan, work_for
 from tasks_app.models import Version
 from tasks_app.redaction import redact_again
 
@@ -46,6 +46,8 @@ class Effect(Enum):
 
 @dataclass(frozen=True)
 class LateGrade:
+    """A grade for an episode that has ended, and may have changed while its judge worked."""
+
     episode_id: int
     answer: Answer
     version: Version
@@ -74,7 +76,7 @@ class _Payer:
     lease: Lease
 
 
-def judge_for(plan: Plan) -> Judge | None:
+def judge_for(plan: RegradePlan) -> Judge | None:
     """Rescoring calls no judge, so it needs no key."""
     if plan.calls and judge_class(plan.judge).needs_key and not settings.OPENAI_API_KEY:
         raise InputError(
@@ -84,7 +86,7 @@ def judge_for(plan: Plan) -> Judge | None:
     return server_judge(plan.judge, _PATIENCE) if plan.calls else None
 
 
-def regrade(plan: Plan, progress: Progress = no_progress) -> Regraded:
+def regrade(plan: RegradePlan, progress: Progress = no_progress) -> Regraded:
     """Each grade is stored as it is made, so running it again pays only for the rest."""
     if (judge := judge_for(plan)) is None:
         return run_async(_regrade(plan, None, progress))
@@ -92,13 +94,13 @@ def regrade(plan: Plan, progress: Progress = no_progress) -> Regraded:
         return run_async(_regrade(plan, _Payer(judge, lease), progress))
 
 
-async def _regrade(plan: Plan, payer: _Payer | None, progress: Progress) -> Regraded:
+async def _regrade(plan: RegradePlan, payer: _Payer | None, progress: Progress) -> Regraded:
     result = Regraded(plan.judge)
     # Few answers at a time, so that a stop wastes few calls.
     at_once = max(1, settings.ADR_JUDGE_CONCURRENCY // 4)
     batch = Batch(total=len(plan.episode_ids), at_once=at_once, progress=progress)
 
-    async def grade(read_at: datetime, work: Work) -> None:
+    async def grade(read_at: datetime, work: EpisodeToGrade) -> None:
         if (judgement := await _judgement(work, payer, batch.bill)) is None:
             result.overtaken += 1
             return
@@ -119,7 +121,7 @@ async def _regrade(plan: Plan, payer: _Payer | None, progress: Progress) -> Regr
     return result
 
 
-async def _judgement(work: Work, payer: _Payer | None, bill: Bill) -> Judgement | None:
+async def _judgement(work: EpisodeToGrade, payer: _Payer | None, bill: Bill) -> Judgement | None:
     """None if it has come to need a judge since a plan that needed none was made."""
     rubric = work.version.rubric
     if not work.calls:

@@ -14,7 +14,13 @@ from runs.models import Run
 from runs.naming import run_numbered
 from runs.regrade.gradings import choose_grading, gradings_of
 from runs.regrade.job import start_regrade
-from runs.regrade.plan import Plan, gradable_episodes, own_judge, plan_regrade, stale_episodes
+from runs.regrade.plan import (
+    RegradePlan,
+    gradable_episodes,
+    own_judge,
+    plan_regrade,
+    stale_episodes,
+)
 from runs.regrade.running import judge_for
 
 
@@ -30,7 +36,7 @@ class RegradeForm(forms.Form):
         ],
     )
 
-    def plan(self, run: Run, own: str) -> Plan:
+    def plan(self, run: Run, own: str) -> RegradePlan:
         judge, others = self.cleaned_data["judge"], self.cleaned_data["others"]
         if others == "replace" and (judge or own):
             return plan_regrade(run, judge or own)

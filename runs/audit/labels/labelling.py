@@ -27,8 +27,8 @@ LARGEST_SEED = 2**31 - 1
 
 
 @dataclass(frozen=True)
-class Standing:
-    """Where one person is with one set."""
+class LabellerProgress:
+    """How far one person has got with labelling one set."""
 
     labelled: int
     # Once this is false, they may see each item's verdicts and labels.
@@ -47,15 +47,15 @@ class BlindItem:
     label: str | None
 
 
-def standing_of(label_set: LabelSet, user: User) -> Standing:
+def progress_of(label_set: LabelSet, user: User) -> LabellerProgress:
     labeller = label_set.labellers.filter(user=user).first()
     if labeller is None:
-        return Standing(0, label_set.is_sample)
-    return Standing(labeller.labels.count(), labeller.finished_at is None)
+        return LabellerProgress(0, label_set.is_sample)
+    return LabellerProgress(labeller.labels.count(), labeller.finished_at is None)
 
 
 def require_finished(label_set: LabelSet, user: User) -> None:
-    if standing_of(label_set, user).may_label:
+    if progress_of(label_set, user).may_label:
         raise ConflictError(
             "This would show you what you are meant to label blind. "
             "Finish your labelling of the sample first, even if you have labelled nothing."

@@ -55,7 +55,7 @@ class PairScore:
 
 
 @dataclass(frozen=True)
-class Report:
+class AgreementReport:
     name: str
     credit: str
     items: int
@@ -69,7 +69,7 @@ class Report:
     pairs_left_out: int
 
 
-def agreement_report(label_set: LabelSet) -> Report:
+def agreement_report(label_set: LabelSet) -> AgreementReport:
     votes = votes_on(label_set)
     truth = settled(votes)
     items = {item.pk: item for item in label_set.items.only("label_set", "answer", "is_penalty")}
@@ -77,7 +77,7 @@ def agreement_report(label_set: LabelSet) -> Report:
     pairs = _pairs(votes, items)
     names = dict(label_set.labellers.values_list("pk", "name"))
     shown = sorted(sorted(pairs, key=lambda ids: (-len(pairs[ids]), ids))[:_MOST_PAIRS])
-    return Report(
+    return AgreementReport(
         name=label_set.name,
         credit=label_set.credit,
         items=len(items),
@@ -215,7 +215,7 @@ def disagreement_records(page: Sequence[Disagreement]) -> list[dict[str, Any]]:
     return records
 
 
-def report_lines(report: Report) -> Iterator[str]:
+def report_lines(report: AgreementReport) -> Iterator[str]:
     yield (
         f"{report.name}: {count_of(report.items, 'item')}, {report.settled:,} with a majority "
         f"({report.met:,} met) and {report.unsettled:,} labelled without one."

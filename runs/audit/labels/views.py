@@ -63,7 +63,7 @@ def _set_list(request: HttpRequest, forms: dict[str, Any], status: int = 200) ->
     page = page_of(label_sets(), request, size=10)
     context = {
         "page": page,
-        "sets": [(one, labelling.standing_of(one, user_of(request))) for one in page],
+        "sets": [(one, labelling.progress_of(one, user_of(request))) for one in page],
         "runs": runs_to_audit(),
         "judge_choices": judges_of(Scope()),
         "sample": {"size": USUAL_SIZE, "run": request.GET.get("run", "")},
@@ -75,14 +75,14 @@ def _set_list(request: HttpRequest, forms: dict[str, Any], status: int = 200) ->
 @requires(Area.RUNS)
 def set_page(request: HttpRequest, set_id: int) -> HttpResponse:
     label_set, user = get_label_set(set_id), user_of(request)
-    standing = labelling.standing_of(label_set, user)
+    progress = labelling.progress_of(label_set, user)
     labellers = label_set.labellers.annotate(count=Count("labels")).filter(count__gt=0)
     context = {
         "set": label_set,
-        "standing": standing,
+        "progress": progress,
         "next_number": labelling.next_number(label_set, user),
         "labellers": labellers.order_by("-count", "pk"),
-        "report": None if standing.may_label else agreement_report(label_set),
+        "report": None if progress.may_label else agreement_report(label_set),
         "default_judge": settings.ADR_JUDGE_MODEL,
         "may_delete": may_delete(label_set, user),
     }
@@ -102,7 +102,7 @@ def item_page(request: HttpRequest, set_id: int, number: int) -> HttpResponse:
     context = {
         "set": label_set,
         "item": labelling.blind_item(label_set, number, user),
-        "standing": labelling.standing_of(label_set, user),
+        "progress": labelling.progress_of(label_set, user),
         "choices": _KEYS.items(),
     }
     return render(request, "audit/item.html", context)

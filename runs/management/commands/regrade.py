@@ -5,7 +5,7 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import UnavailableError
 from adr_site.text import count_of
 from runs.naming import get_run
-from runs.regrade.plan import Plan, plan_regrade
+from runs.regrade.plan import RegradePlan, plan_regrade
 from runs.regrade.running import regrade
 
 
@@ -52,7 +52,7 @@ class Command(AdrCommand):
             )
 
 
-def _described(plan: Plan) -> str:
+def _described(plan: RegradePlan) -> str:
     text = (
         f"To judge with {plan.judge}: {count_of(plan.judged, 'episode')}, in "
         f"{count_of(plan.calls, 'call')}. To rescore with no call: {plan.rescored:,}."
