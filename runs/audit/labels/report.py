@@ -11,7 +11,7 @@ from django.db.models import F
 from adr_site.errors import InputError
 from adr_site.files.columns import listed
 from adr_site.text import count_of
-from grading.core.judges import OFFLINE
+from grading.core.judges import judge_class
 from runs.analysis.statistics import Estimate
 from runs.audit.agreement import Agreement, Pair, agreement, majority
 from runs.audit.findings import episode_address
@@ -103,7 +103,7 @@ def _score(
     errors = [is_lenient(items[pk], met) for pk, met in judged.items() if met != truth[pk]]
     return JudgeScore(
         *key,
-        is_offline=key[0] == OFFLINE,
+        is_offline=judge_class(key[0]).only_matches_words,
         agreement=agreement((items[pk].answer_id, truth[pk], met) for pk, met in judged.items()),
         lenient=sum(errors),
         strict=len(errors) - sum(errors),
