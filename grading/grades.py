@@ -1,7 +1,7 @@
 """Storing grades, and reusing the verdicts of earlier ones."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from typing import Any, Protocol
 
 from django.db import transaction
 
@@ -9,14 +9,27 @@ from adr_site.db.access import in_db
 from adr_site.db.bulk import insert_rows
 from adr_site.db.prepared import insert, insert_values
 from grading.core.judges import Judge, judge_answer
-from grading.core.model_client.usage import NO_USAGE
 from grading.core.verdicts import Finding, Judgement
 from grading.models import Answer, Grade, Verdict
 from tasks_app.content import Criterion
 from tasks_app.models import Version
 
+
+class Said(Protocol):
+    """A verdict, from a judge or a file. `tokens` are those read, cached and written."""
+
+    @property
+    def met(self) -> bool: ...
+    @property
+    def reasoning(self) -> str: ...
+    @property
+    def quote(self) -> str: ...
+    @property
+    def tokens(self) -> tuple[int, ...]: ...
+
+
 # A grade that is not stored yet, its rubric, and the verdicts by wording. Some may be missing.
-NewGrade = tuple[Grade, Sequence[Criterion], Mapping[str, Finding]]
+NewGrade = tuple[Grade, Sequence[Criterion], Mapping[str, Said]]
 
 _VERDICT_FIELDS = (
     *("grade_id", "criterion_id", "wording", "points", "met", "reasoning", "quote"),
@@ -85,13 +98,11 @@ def write_grades(new: Sequence[NewGrade]) -> None:
 
 
 def _verdict_rows(
-    grade: Grade, rubric: Sequence[Criterion], findings: Mapping[str, Finding]
+    grade: Grade, rubric: Sequence[Criterion], verdicts: Mapping[str, Said]
 ) -> Iterator[tuple[Any, ...]]:
-    counted = set()
+    # Criteria that share a wording share a call, whose tokens are counted once.
+    unspent = {wording: said.tokens for wording, said in verdicts.items()}
     for item in rubric:
-        if found := findings.get(item.wording):
-            # Criteria that share a wording share a call, whose tokens are counted once.
-            used = NO_USAGE if item.wording in counted else found.usage
-            counted.add(item.wording)
-            said = grade.pk, item.id, item.wording, item.points, found.met, found.reasoning
-            yield *said, found.quote, used.input_tokens, used.cached_tokens, used.output_tokens
+        if said := verdicts.get(item.wording):
+            rest = (said.met, said.reasoning, said.quote, *unspent.pop(item.wording, (0, 0, 0)))
+            yield (grade.pk, item.id, item.wording, item.points, *rest)

@@ -1,10 +1,9 @@
 """A judge's verdict on one criterion, and its verdicts on a whole rubric."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from grading.core.model_client import ModelError, Usage
-from grading.core.model_client.usage import NO_USAGE
 from grading.core.reward import Tally, tally
 from tasks_app.content import Criterion
 
@@ -16,7 +15,11 @@ class Finding:
     met: bool
     reasoning: str = ""
     quote: str = ""
-    usage: Usage = NO_USAGE
+    usage: Usage = field(default_factory=Usage)
+
+    @property
+    def tokens(self) -> tuple[int, ...]:
+        return self.usage.input_tokens, self.usage.cached_tokens, self.usage.output_tokens
 
 
 @dataclass(frozen=True)

@@ -9,8 +9,6 @@ from uuid import UUID
 from django.db import connection, transaction
 
 from adr_site.db.bulk import insert_rows
-from grading.core.model_client import Usage
-from grading.core.verdicts import Finding
 from grading.grades import NewGrade, write_grades
 from grading.models import Answer, Correction, Grade
 from runs.imports.drafts import Draft
@@ -71,10 +69,7 @@ def _corrections(draft: Draft) -> Iterator[Correction]:
 
 
 def _new_grade(grade: Grade, draft: Draft) -> NewGrade:
-    findings = {
-        item.wording: Finding(given.met, given.reasoning, given.quote, Usage(*given.tokens))
-        for item, given in draft.verdicts
-    }
+    findings = {item.wording: given for item, given in draft.verdicts}
     return grade, [item for item, _ in draft.verdicts], findings
 
 

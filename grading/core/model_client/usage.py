@@ -43,9 +43,6 @@ class Usage:
         )
 
 
-NO_USAGE = Usage()
-
-
 def usage_of(reply: Any) -> Usage:
     """Reads both APIs' names for the counts."""
     return Usage(
