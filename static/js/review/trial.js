@@ -79,7 +79,7 @@ function summary() {
   if (error || reply.reward === null) return [element("b", "", "Not graded"), " ", element("span", "bad", error ?? reply.error)];
   const { earned, penalties, possible } = reply.tally;
   const sum = `${shownNumber(earned)}${penalties ? ` − ${shownNumber(penalties)}` : ""} of ${shownNumber(possible)} points`;
-  const judgeName = reply.judge === "offline" ? "the offline judge" : reply.judge;
+  const judgeName = byId("weak-judge") ? `the ${reply.judge} judge` : reply.judge;
   return ["Reward ", element("b", "", reply.reward.toFixed(2)), " · ", element("span", "muted", `${sum}, by ${judgeName}`)];
 }
 

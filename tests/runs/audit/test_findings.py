@@ -3,9 +3,8 @@ from dataclasses import replace
 import pytest
 from django.db import connection
 from django.test.utils import CaptureQueriesContext
-from grading.core.judging import Judgement
 
-from grading.core.judges import Finding
+from grading.core.verdicts import Finding, Judgement
 from grading.grades import store_grade
 from grading.models import Correction, Verdict
 from runs.audit import criteria
