@@ -9,14 +9,14 @@ from grading.models import Correction, Grade, Verdict
 _OF_ANSWER = Select(lambda answer: Correction.objects.filter(answer=answer))
 
 
-def standing(corrections: Iterable[Correction]) -> dict[str, Correction]:
-    """One answer's corrections that count, by wording."""
+def corrections_in_force(corrections: Iterable[Correction]) -> dict[str, Correction]:
+    """The latest of one answer's corrections on each wording, unless it withdraws the rest."""
     latest = {correction.wording: correction for correction in corrections}
     return {wording: item for wording, item in latest.items() if item.met is not None}
 
 
 def notes(corrections: Iterable[Correction]) -> dict[str, str]:
-    """One answer's notes, by wording. A note needs no flip or confirmation to go with it."""
+    """One answer's notes, by wording. A note needs no verdict to go with it."""
     latest = {correction.wording: correction.note for correction in corrections}
     return {wording: note for wording, note in latest.items() if note}
 
@@ -27,7 +27,7 @@ def corrected_met(verdict: Verdict, corrections: Mapping[str, Correction]) -> bo
 
 
 def corrected_reward(grade: Grade) -> float | None:
-    corrections = standing(_OF_ANSWER.all(grade.answer_id))
+    corrections = corrections_in_force(_OF_ANSWER.all(grade.answer_id))
     if grade.reward is None or not corrections:
         return grade.reward
     verdicts = list(grade.verdicts.all())

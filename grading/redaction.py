@@ -29,4 +29,5 @@ def answers_place(answers: QuerySet[Answer]) -> Place:
 
 
 def judging_place(name: str, rows: QuerySet[Any], fields: dict[str, Any]) -> Place:
+    """For what gives a verdict away. It is never quoted, as its reader may be labelling blind."""
     return Place(name, rows, fields, area=Area.RUNS, may_be_quoted=False)

@@ -9,7 +9,7 @@ from django.db.models import Prefetch, QuerySet
 from adr_site.db.bulk import in_chunks
 from adr_site.files.writing import FORMATS, Record, Shape, check_extension, write_export
 from adr_site.progress import Progress, no_progress, tracked
-from grading.corrections import notes, standing
+from grading.corrections import corrections_in_force, notes
 from grading.models import Answer, Correction, Grade, Verdict
 from runs.analysis.counting import counts_as_zero
 from runs.models import Episode, Run, Step
@@ -113,7 +113,7 @@ def _episode_record(episode: Episode) -> Record:
 
 def _verdict_records(grade: Grade, answer: Answer) -> list[Record]:
     given = list(answer.corrections.all())
-    corrections, noted = standing(given), notes(given)
+    corrections, noted = corrections_in_force(given), notes(given)
     return [
         _verdict_record(item, corrections.get(item.wording), noted.get(item.wording))
         for item in grade.verdicts.all()

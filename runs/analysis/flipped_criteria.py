@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from django.db.models import Count, Max, Q, QuerySet
 
-from grading.corrections import standing
+from grading.corrections import corrections_in_force
 from grading.models import Correction, Verdict
 from runs.analysis.counting import UNANSWERED
 from runs.analysis.graders import grade_behind
@@ -116,7 +116,7 @@ def _corrected(
     given = defaultdict(list)
     for correction in corrections:
         given[correction.answer_id].append(correction)
-    of_answer = {answer: standing(some) for answer, some in given.items()}
+    of_answer = {answer: corrections_in_force(some) for answer, some in given.items()}
     for answer, episode, task, wording, key, points, met in verdicts.values_list(
         "grade__answer", _EPISODE, f"{_EPISODE}__task", "wording", "criterion_id", "points", "met"
     ):

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from grading.core.reward import Tally, tally
-from grading.corrections import corrected_met, notes, standing
+from grading.corrections import corrected_met, corrections_in_force, notes
 from grading.models import Correction, Grade, Verdict
 from runs.models import Episode
 from runs.regrade.plan import version_to_grade_on
@@ -89,7 +89,7 @@ def scorecard(episode: Episode, grade: Grade | None = None) -> Scorecard:
         return Scorecard(None, [])
     verdicts = {item.criterion_id: item for item in grade.verdicts.all()} if grade else {}
     given = list(answer.corrections.select_related("created_by")) if answer else []
-    corrections, noted = standing(given), notes(given)
+    corrections, noted = corrections_in_force(given), notes(given)
     target = version_to_grade_on(episode)
     newer = target if target and target.number > version.number else None
 
