@@ -47,9 +47,9 @@ def read_headers(path: Path, columns: Sequence[Column], options: ReadOptions) ->
 
 
 def _raw_rows(path: Path, finder: ColumnFinder, options: ReadOptions) -> Iterator[Row]:
-    reader = _READERS.get(path.suffix.lower())
+    reader = READERS.get(path.suffix.lower())
     if reader is None:
-        raise InputError(f"Cannot read {path.name}: its name must end in {', '.join(_READERS)}.")
+        raise InputError(f"Cannot read {path.name}: its name must end in {', '.join(READERS)}.")
     with reading_from(path):
         yield from reader(path, finder, options)
 
@@ -68,7 +68,8 @@ def _report_on_columns(path: Path, finder: ColumnFinder, options: ReadOptions) -
         )
 
 
-_READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] = {
+# By extension. Tasks, pages, labels and transcripts can all be imported from each.
+READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] = {
     ".jsonl": read_json,
     ".ndjson": read_json,
     ".json": read_json,
@@ -76,4 +77,4 @@ _READERS: dict[str, Callable[[Path, ColumnFinder, ReadOptions], Iterator[Row]]] 
     ".tsv": read_table,
     ".parquet": read_parquet,
 }
-EXTENSIONS = tuple(_READERS)
+EXTENSIONS = tuple(READERS)

@@ -1,6 +1,6 @@
 """Telling a file's format from its name and its contents."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,14 @@ from adr_site.errors import InputError, option, remedy
 from adr_site.files.columns import ColumnFinder, is_blank, listed
 from adr_site.files.json_files import json_texts, read_json
 from adr_site.files.opening import ReadOptions, Row, reading_from
-from adr_site.files.reading import read_rows
-from adr_site.files.tables import read_table
+from adr_site.files.reading import READERS
 from adr_site.text import storable_json
 from runs.imports.limits import check_transcript
 from runs.imports.readers import draco, fields, inspect_logs, verifiers
 from runs.imports.readers.records import COLUMNS, read_record
 from runs.imports.readers.transcript import Entry, entry_at
 
-_JSON = (".jsonl", ".ndjson", ".json")
-EXTENSIONS = (*_JSON, ".eval", ".parquet", ".csv", ".tsv")
+EXTENSIONS = (*READERS, ".eval")
 
 
 def check_file_name(name: str) -> None:
@@ -55,13 +53,10 @@ class _Reader:
         extension, note = self._path.suffix.lower(), self._options.note
         if extension == ".eval":
             yield from self._log(inspect_logs.read_eval_log(self._path, self._score, note))
-        elif extension == ".parquet":
-            for row in read_rows(self._path):
-                yield from self._row(row.place, row.values)
-        elif extension in _JSON:
+        elif READERS[extension] is read_json:
             yield from self._json()
         else:
-            yield from self._rows(read_table(self._path, self._finder, self._options))
+            yield from self._rows(READERS[extension](self._path, self._finder, self._options))
         self._report_on_columns()
 
     def _json(self) -> Iterator[Entry]:
@@ -72,7 +67,7 @@ class _Reader:
         if inspect_logs.is_inspect_log(document):
             note = self._options.note
             yield from self._log(inspect_logs.read_json_log(document, self._score, note))
-        elif isinstance(document, dict) and _is_foreign(document):
+        elif isinstance(document, dict) and self._reader_of(document):
             yield from self._row("line 1", document)
         else:
             yield from self._rows(read_json(self._path, self._finder, self._options))
@@ -95,19 +90,26 @@ class _Reader:
     def _row(self, place: str, row: dict[str, Any]) -> Iterator[Entry]:
         if all(map(is_blank, row.values())):
             return
+        read = self._reader_of(row)
+        if read and not self._options.columns:
+            yield from read(place)
+        else:
+            yield entry_at(place, read_record, row, self._finder, self._options)
+
+    def _reader_of(self, row: dict[str, Any]) -> Callable[[str], Iterable[Entry]] | None:
+        """For a row in another tool's shape, what reads it at a given place."""
         if draco.is_judgement(row):
             raise InputError(
                 f"{self._path.name} holds verdicts and no answers. "
                 f"Import the reports, and give this file to {option('verdicts')}."
             )
-        if self._options.columns or not _is_foreign(row):
-            yield entry_at(place, read_record, row, self._finder, self._options)
-        elif verifiers.is_traced(row):
-            yield from verifiers.read_traced(place, row, self._options.note)
-        elif verifiers.is_legacy(row):
-            yield entry_at(place, verifiers.read_legacy, row, self._legacy_model)
-        else:
-            yield entry_at(place, draco.read_replay, row)
+        if verifiers.is_traced(row):
+            return lambda place: verifiers.read_traced(place, row, self._options.note)
+        if verifiers.is_legacy(row):
+            return lambda place: [entry_at(place, verifiers.read_legacy, row, self._legacy_model)]
+        if draco.is_replay(row):
+            return lambda place: [entry_at(place, draco.read_replay, row)]
+        return None
 
     def _log(self, entries: Iterator[Entry]) -> Iterator[Entry]:
         try:
@@ -134,11 +136,6 @@ def _within_limits(entry: Entry) -> Entry:
     except InputError as error:
         return Entry(entry.place, problem=str(error))
     return entry
-
-
-def _is_foreign(row: dict[str, Any]) -> bool:
-    shapes = (verifiers.is_traced, verifiers.is_legacy, draco.is_replay, draco.is_judgement)
-    return any(has_shape(row) for has_shape in shapes)
 
 
 def _parsed(source: str) -> Any:
