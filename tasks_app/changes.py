@@ -18,9 +18,15 @@ from tasks_app.content import (
     check_limits,
     with_criterion_ids,
 )
-from tasks_app.flags.duplicates import Question, index_questions
 from tasks_app.flags.findings import Finding, findings_in
-from tasks_app.flags.flagging import flag_next_version, flag_reasons, flags_for, refresh_duplicates
+from tasks_app.flags.flagging import (
+    Question,
+    flag_next_version,
+    flag_reasons,
+    flags_for,
+    index_questions,
+    refresh_duplicates,
+)
 from tasks_app.listing.search import index_words, reindex_words, searchable_words
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import flag_leftovers_in, scrubber_for

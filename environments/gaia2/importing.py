@@ -23,7 +23,7 @@ from environments.gaia2.engine import as_input_errors, sources_of, workers
 from environments.gaia2.models import Scenario
 from tasks_app import changes
 from tasks_app.content import SCENARIO, Content, Criterion, check_id
-from tasks_app.imports.importing import Outcome
+from tasks_app.imports.importing import RowEffect
 from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
 
 # The one criterion of a scenario that has no oracle event.
@@ -33,7 +33,7 @@ _NO_MESSAGE = "The user says nothing at the start."
 
 @dataclass
 class Report:
-    outcomes: Counter[Outcome] = field(default_factory=Counter)
+    outcomes: Counter[RowEffect] = field(default_factory=Counter)
     scenarios: list[Scenario] = field(default_factory=list)
     # Why each scenario that was left out could not be loaded.
     skipped: list[str] = field(default_factory=list)
@@ -75,7 +75,7 @@ def import_scenarios(
         batch = Import.objects.create(name=shorten(storable(name), 255))
         for scenario in report.scenarios:
             report.outcomes[_keep(scenario, batch, include)] += 1
-        if not report.outcomes[Outcome.NEW]:
+        if not report.outcomes[RowEffect.NEW]:
             batch.delete()
     return report
 
@@ -105,22 +105,22 @@ def _refuse_changes(scenarios: list[Scenario]) -> None:
         )
 
 
-def _keep(scenario: Scenario, batch: Import, include: bool) -> Outcome:
+def _keep(scenario: Scenario, batch: Import, include: bool) -> RowEffect:
     content = _content(scenario)
     task = Task.objects.select_for_update().filter(key=scenario.key).first()
     if task is None:
         [task] = changes.create_tasks([(scenario.key, content)], batch)
-        outcome = Outcome.NEW
+        outcome = RowEffect.NEW
     elif task.task_type != SCENARIO:
         raise InputError(
             f"The id {scenario.key!r} belongs to a task that is not a scenario. "
             "Nothing was imported."
         )
     elif task.latest.fingerprint == content.fingerprint():
-        outcome = Outcome.UNCHANGED
+        outcome = RowEffect.UNCHANGED
     else:
         task.current = changes.add_version(task, content, origin=Origin.IMPORT, by=None)
-        outcome = Outcome.PROPOSED if task.has_proposal else Outcome.UPDATED
+        outcome = RowEffect.PROPOSED if task.has_proposal else RowEffect.UPDATED
 
     checks = scenario.inspection.checks
     for kind, message in _findings(checks):
@@ -128,7 +128,7 @@ def _keep(scenario: Scenario, batch: Import, include: bool) -> Outcome:
     is_undecided = task.status == Status.CANDIDATE or task.has_proposal
     if include and is_undecided and not failed_check(checks):
         changes.include(task, task.latest, by=None, vouched=True)
-        return outcome if outcome == Outcome.NEW else Outcome.UPDATED
+        return outcome if outcome == RowEffect.NEW else RowEffect.UPDATED
     return outcome
 
 

@@ -87,7 +87,7 @@ def prepare_candidates(
 
 @contextmanager
 def _spool() -> Iterator[IO[bytes]]:
-    """A file keeps memory flat, and one with no name cannot outlive this process."""
+    """Candidates wait in a nameless file, which saves memory and goes when the process does."""
     try:
         with tempfile.TemporaryFile(dir=settings.ADR_DATA_DIR) as file:
             yield file

@@ -161,7 +161,7 @@ class Revision:
 
     @cached_property
     def keeps_grade(self) -> bool:
-        """A grade made here is not thrown over by verdicts that it had already followed."""
+        """The stored grade stays, unless the file brings a new one, a failure or another task."""
         is_overruled = self._brings_a_grade and self.new.grade_id is not None
         is_void = _has_failed(self.new) or self.old.task_id != self.new.task_id
         return self.old.grade_id is not None and not is_overruled and not is_void
@@ -198,7 +198,7 @@ class Revision:
         grades = self.old.answer.grades.all()
         known = [grade for grade in grades if grade.judge == given.judge][-1:]
         known += [grade for grade in grades if grade.pk == self.old.grade_id]
-        return _findings(given) not in map(_findings, known)
+        return _verdicts_of(given) not in map(_verdicts_of, known)
 
     @cached_property
     def _corrections(self) -> list[Correction]:
@@ -249,6 +249,6 @@ def _has_failed(episode: Episode) -> bool:
     return episode.status == EpisodeStatus.FAILED
 
 
-def _findings(grade: Grade) -> object:
+def _verdicts_of(grade: Grade) -> object:
     said = {verdict.wording: (verdict.met, verdict.reasoning) for verdict in grade.verdicts.all()}
     return grade.judge, grade.reward, said

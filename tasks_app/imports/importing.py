@@ -31,7 +31,9 @@ from tasks_app.releases.plan import held_for_personal_data
 UPDATES_SHOWN = 20
 
 
-class Outcome(StrEnum):
+class RowEffect(StrEnum):
+    """What importing a row does to the task of its id."""
+
     NEW = "new"
     UPDATED = "updated"
     PROPOSED = "changed and waiting for review"
@@ -45,7 +47,7 @@ class Outcome(StrEnum):
 class Update:
     task: Task
     row: TaskRow
-    outcome: Outcome
+    outcome: RowEffect
     # The next version, if there is to be one.
     content: Content | None = None
     # The status that the task is to take, if any.
@@ -85,14 +87,14 @@ def plan_update(task: Task, row: TaskRow, include: bool) -> Update:
     is_beside_proposal = row.over(task.settled.content).fingerprint() != wanted.fingerprint()
     if kept or (is_beside_proposal and include):
         # The task is not what the file says, so the file cannot decide it or vouch for it.
-        merged = Outcome.MERGED_AS_PROPOSAL if is_included else Outcome.MERGED
-        return Update(task, row, merged if content else Outcome.KEPT, content)
+        merged = RowEffect.MERGED_AS_PROPOSAL if is_included else RowEffect.MERGED
+        return Update(task, row, merged if content else RowEffect.KEPT, content)
     if _takes_status(task, row, include, is_changed=bool(content)):
-        return Update(task, row, Outcome.UPDATED, content, row.status)
+        return Update(task, row, RowEffect.UPDATED, content, row.status)
     if content:
-        return Update(task, row, Outcome.PROPOSED if is_included else Outcome.UPDATED, content)
+        return Update(task, row, RowEffect.PROPOSED if is_included else RowEffect.UPDATED, content)
     agrees = row.status in (Status.CANDIDATE, task.status)
-    return Update(task, row, Outcome.UNCHANGED if agrees else Outcome.KEPT)
+    return Update(task, row, RowEffect.UNCHANGED if agrees else RowEffect.KEPT)
 
 
 def matches(row: TaskRow, version: Version) -> bool:
@@ -171,7 +173,7 @@ def import_tasks(
     task_type: str = DEFAULT_TASK_TYPE,
     id_prefix: str = "",
     on_update: Callable[[Sequence[Update]], None] | None = None,
-) -> Counter[Outcome]:
+) -> Counter[RowEffect]:
     """With `include`, the file's candidates skip review. `task_type` is for rows without one.
 
     Stored tasks change only with `update`. `expected` is the `digest_of` the changes that a person
@@ -213,7 +215,7 @@ def import_tasks(
     if not include and (taken := sum(row.status == Status.INCLUDED for row in new)):
         options.note(f"Included {count_of(taken, 'task')} without review, as the file says.")
     _note_held_back(rows, options)
-    outcomes = Counter({Outcome.UNCHANGED: len(rows) - len(pending), Outcome.NEW: len(new)})
+    outcomes = Counter({RowEffect.UNCHANGED: len(rows) - len(pending), RowEffect.NEW: len(new)})
     return outcomes + Counter(one.outcome for one in updates)
 
 

@@ -32,7 +32,7 @@ class BulkResult:
 
 @dataclass(frozen=True)
 class Seen:
-    """What was on screen of a task, as far as that is known."""
+    """The version and status of a task that the person saw, if the request says."""
 
     version: int | None = None
     status: str = ""

@@ -13,7 +13,13 @@ from adr_site.db.redaction_key import redaction_key
 from tasks_app.flags.findings import Mark
 from tasks_app.models import Flag, FlagKind, Redaction, Task, Version
 from tasks_app.redaction.memory import as_traces
-from tasks_app.redaction.places import VERSION_PARTS, Reader, Subject, places_of, scrubbed_part
+from tasks_app.redaction.places import (
+    VERSION_PARTS,
+    Subject,
+    TextCollector,
+    places_of,
+    scrubbed_part,
+)
 from tasks_app.redaction.scrubbing import Finder, Trace, unescaped
 
 LABEL = "part of redacted text"
@@ -79,7 +85,7 @@ class View:
 
 
 def watched_parts(task: Task) -> dict[Redaction, list[Trace]]:
-    """Those that nobody has redacted, or dismissed as harmless."""
+    """Each redaction's parts that nobody has yet redacted or dismissed as harmless."""
     redactions = list(task.redactions.order_by("pk"))
     gone = {trace.digest for one in redactions for trace in as_traces(one.traces)}
     flags = Flag.objects.filter(redaction__in=redactions, dismissed_at__isnull=False)
@@ -96,7 +102,7 @@ def flag_leftovers(task: Task, view: View) -> None:
     """The flag goes only when whoever redacts can see that nothing remains."""
     flags = Flag.objects.filter(redaction__task=task)
     flags.open().delete()
-    # A dismissed one stays, as the memory of that. What it marked may have gone since.
+    # A dismissed flag stays, to record the dismissal. Its marks are brought up to date.
     for flag in flags.select_related("version", "redaction"):
         assert flag.redaction
         flag.marks = _marks(flag.version, as_traces(flag.redaction.parts))
@@ -140,7 +146,7 @@ def _marks(version: Version, parts: Sequence[Trace]) -> list[Mark]:
     find = Finder(parts, redaction_key())
     marks = []
     for part in VERSION_PARTS:
-        reader = Reader()
+        reader = TextCollector()
         scrubbed_part(version.content, part, reader)
         found = dict.fromkeys(text[slice(*span)] for text in reader.texts for span in find(text))
         marks += [{"field": part, "text": text, "label": LABEL} for text in found]

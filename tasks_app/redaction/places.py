@@ -21,7 +21,7 @@ from adr_site.db.redaction_key import redaction_key
 from adr_site.jobs.models import UNFINISHED, Job
 from adr_site.jobs.queue import jobs_for
 from tasks_app.content import Content
-from tasks_app.flags.duplicates import twin_message
+from tasks_app.flags.flagging import twin_message
 from tasks_app.models import Flag, HeldBack, Import, Redaction, Release, RubricCheck, Task, Version
 from tasks_app.redaction.memory import as_traces
 from tasks_app.redaction.scrubbing import Removal, Scrubber, Trace
@@ -59,7 +59,7 @@ class Place:
     # Who may read it: a person of this area, and only the rows that `shown_to` picks.
     area: Area = Area.TASKS
     shown_to: Callable[[User], Q] = lambda _: Q()
-    # Whoever cannot read such a row is warned that text may remain in it. Others are only copies.
+    # Not a copy of another place, so a viewer who cannot read it is warned that text may remain.
     is_original: bool = False
     # A verdict's words would give it away to someone who is labelling blind.
     may_be_quoted: bool = True
@@ -70,7 +70,7 @@ class Place:
 
     def texts(self, viewer: User | None) -> list[str]:
         """Those that the viewer may read. They are exactly those that `scrub` would look at."""
-        reader = Reader()
+        reader = TextCollector()
         self._rewrite(self._readable(viewer), reader)
         return list(reader.texts)
 
@@ -89,7 +89,7 @@ class Place:
         return bool(self.rewrite_rows and self.rewrite_rows(rows, scrub)) or has_changed
 
 
-class Reader(Scrubber):
+class TextCollector(Scrubber):
     """Changes nothing, and keeps each text that it is given."""
 
     def __init__(self) -> None:
@@ -227,7 +227,7 @@ def scrub_ended_job(job: Job, **_: Any) -> None:
 
 
 def texts_of_jobs(viewer: User | None) -> list[str]:
-    reader = Reader()
+    reader = TextCollector()
     rewrite_fields(_ended(jobs_for(viewer) if viewer else Job.objects.all()), _JOB_FIELDS, reader)
     return list(reader.texts)
 

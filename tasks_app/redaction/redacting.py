@@ -66,9 +66,9 @@ def redact(
             subject = Subject(Task.objects.select_for_update().get(pk=subject.task.pk))
         scrub_jobs(plan.traces, plan.new_parts)
         if subject.task:
-            redaction = _remember(subject.task, plan, by)
+            redaction = _store_redaction(subject.task, plan, by)
             _apply(subject.task, is_new=True)
-            transaction.on_commit(lambda: _take_effect(redaction), robust=True)
+            transaction.on_commit(lambda: _scrub_after_commit(redaction), robust=True)
         else:
             _scrub(subject, Scrubber([Removal(plan.traces)], redaction_key()))
         transaction.on_commit(wipe_old_copies, robust=True)
@@ -92,7 +92,7 @@ def redact_all_again(since: datetime) -> None:
 
 
 def finish_older_redactions() -> None:
-    """Those that have no `parts` were made when fewer places were reached."""
+    """Apply again those stored without `parts`, by a version that scrubbed fewer places."""
     older = list(Redaction.objects.filter(parts__isnull=True))
     for redaction in older:
         with transaction.atomic():
@@ -103,7 +103,7 @@ def finish_older_redactions() -> None:
         wipe_old_copies()
 
 
-def _remember(task: Task, plan: Proposal, by: User | None) -> Redaction:
+def _store_redaction(task: Task, plan: Proposal, by: User | None) -> Redaction:
     keep_key(redaction_key())
     versions = task.versions.order_by("-number")
     wordings = (item.wording for version in versions for item in version.rubric)
@@ -114,7 +114,7 @@ def _remember(task: Task, plan: Proposal, by: User | None) -> Redaction:
 
 
 def _apply(task: Task, *, is_new: bool = False) -> bool:
-    """Remove all that the task remembers. Returns whether any was found."""
+    """Apply every redaction of the task. Returns whether any was found."""
     scrub = scrubber_for(task)
     has_changed = _scrub(Subject(task), scrub)
     # Also if nothing changed, or the flags' ids would show whether a hidden text had the passage.
@@ -133,8 +133,8 @@ def _scrub(subject: Subject, scrub: Scrubber) -> bool:
     return any(changes)
 
 
-def _take_effect(redaction: Redaction) -> None:
-    """Until it committed, other work could read the old words, and store them unseen."""
+def _scrub_after_commit(redaction: Redaction) -> None:
+    """Scrub once more: until the commit, other work could still read and store the old words."""
     Redaction.objects.filter(pk=redaction.pk).update(created_at=timezone.now())
     _apply_again(redaction.task_id)
 

@@ -50,7 +50,7 @@ def count_changes(changes: Sequence[Change]) -> dict[str, int]:
 
 
 def count_unreleased(release: Release) -> int:
-    """Tasks included, changed or dropped since, but for those still held. Quicker than a plan."""
+    """Tasks included, changed or dropped since, except those still held back. Needs no plan."""
     included = Task.objects.shared().filter(status=Status.INCLUDED)
     coming = included.exclude(accepted__in=release.items.values("version"))
     held = included_with_reasons(Task.objects.filter(pk__in=release.held_back.values("task")))

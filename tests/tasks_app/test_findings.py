@@ -5,9 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tasks_app.content import Content, Criterion, content_from_record
-from tasks_app.flags.findings import findings_in
+from tasks_app.flags.findings import find_time_phrases, find_upload_phrases, findings_in
 from tasks_app.flags.personal import find_personal_data
-from tasks_app.flags.wording import find_time_phrases, find_upload_phrases
 from tests.support.draco import draco_reports, draco_tasks
 
 # Put together here, so that no scanner takes this file for a leak.

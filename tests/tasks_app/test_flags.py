@@ -2,7 +2,7 @@ import pytest
 
 from tasks_app import changes
 from tasks_app.content import Criterion
-from tasks_app.flags import duplicates
+from tasks_app.flags import flagging as duplicates
 from tasks_app.flags.flagging import dismiss_flag
 from tasks_app.models import Flag, Task
 from tests.support.accounts import account

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from adr_site.errors import InputError
 from tasks_app import changes
 from tasks_app.flags.flagging import dismiss_flag
-from tasks_app.imports.importing import Outcome, import_tasks
+from tasks_app.imports.importing import RowEffect, import_tasks
 from tasks_app.models import Origin, RubricCheck
 from tasks_app.redaction import redact_task
 from tasks_app.redaction.scrubbing import Removal, Scrubber, trace_of
@@ -79,9 +79,9 @@ def test_neither_a_file_nor_a_stale_edit_brings_the_text_back(tmp_path):
     redact_task(task, by=None)
     redact_task(task, by=None, extra=["Xavo Quill ([redacted])", "Xavo Quill"])
 
-    assert import_tasks(path) == {Outcome.UNCHANGED: 1}
+    assert import_tasks(path) == {RowEffect.UNCHANGED: 1}
     write_jsonl(path, [task_record(**FIELDS, task_type="research")])
-    assert import_tasks(path, update=True) == {Outcome.UPDATED: 1}
+    assert import_tasks(path, update=True) == {RowEffect.UPDATED: 1}
     changes.add_version(task, stale, origin=Origin.EDIT, by=None)
     assert task.versions.count() == 3
     assert not any(word in everything_stored() for word in ("zq.person", "xavo"))

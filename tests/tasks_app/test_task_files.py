@@ -15,7 +15,7 @@ from adr_site.files.writing import FORMATS
 from tasks_app import changes
 from tasks_app.content import TASK_TYPES, Content, Criterion, content_from_record
 from tasks_app.exporting import export_tasks, task_record
-from tasks_app.imports.importing import Outcome, import_tasks
+from tasks_app.imports.importing import RowEffect, import_tasks
 from tasks_app.models import Import, Status, Task
 from tests.support import tasks as samples
 from tests.support.draco import draco_tasks
@@ -102,7 +102,7 @@ def test_a_table_that_pandas_has_been_through_gives_the_same_tasks(tmp_path):
     import_tasks(write_jsonl(tmp_path / "tasks.jsonl", records))
     export_tasks(tmp_path / "tasks.parquet")
     pandas.read_parquet(tmp_path / "tasks.parquet").to_csv(tmp_path / "tasks.csv")
-    assert import_tasks(tmp_path / "tasks.csv") == {Outcome.UNCHANGED: 2}
+    assert import_tasks(tmp_path / "tasks.csv") == {RowEffect.UNCHANGED: 2}
 
 
 def test_a_sheet_may_have_a_row_for_each_criterion(tmp_path):
@@ -175,7 +175,7 @@ def test_dracos_manifest_and_kqa_are_read_as_they_are(real_data):
     import_tasks(real_data / "draco/draco-full-100.manifest.json")
     expected = [(task["id"], content_from_record(task)) for task in draco_tasks(real_data)]
     assert [(task.key, task.latest.content) for task in Task.objects.order_by("pk")] == expected
-    assert import_tasks(real_data / "kqa/questions_w_answers.jsonl") == {Outcome.NEW: 201}
+    assert import_tasks(real_data / "kqa/questions_w_answers.jsonl") == {RowEffect.NEW: 201}
     assert all(rubrics())
 
 

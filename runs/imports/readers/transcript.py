@@ -47,6 +47,8 @@ class GivenVerdict:
 
 @dataclass(slots=True)
 class Transcript:
+    """A receipt hashes its repr, so a new name or field makes imported rows look changed."""
+
     id: str = ""
     task_id: str = ""
     # The id may be no more than a row number in someone else's data set.

@@ -11,7 +11,7 @@ from tasks_app.content import TASK_TYPES, Content
 from tasks_app.diff import Piece, diff_contents
 from tasks_app.imports.importing import (
     UPDATES_SHOWN,
-    Outcome,
+    RowEffect,
     Update,
     WouldChangeError,
     import_tasks,
@@ -66,7 +66,7 @@ class Command(AdrCommand):
             advice = "To make these changes, add --update. For other tasks, use --id-prefix."
             lines = [str(error), *_described(error.updates), *dict.fromkeys(notes), advice]
             raise ConflictError("\n".join(lines)) from error
-        parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in Outcome if outcomes[kind])
+        parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in RowEffect if outcomes[kind])
         self.stdout.write(f"Read {count_of(outcomes.total(), 'task')}: {parts}.")
         if updates:
             self.stdout.write("\n".join([f"Changed {summary_of(updates)}:", *_described(updates)]))

@@ -7,7 +7,7 @@ from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
 from are_gaia2.settings import CAPABILITIES
 from environments.gaia2.importing import Report, failed_check, import_scenarios
-from tasks_app.imports.importing import Outcome
+from tasks_app.imports.importing import RowEffect
 
 _SHOWN = 10
 
@@ -49,7 +49,7 @@ class Command(AdrCommand):
                 progress=progress,
             )
         outcomes = report.outcomes
-        parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in Outcome if outcomes[kind])
+        parts = ", ".join(f"{outcomes[kind]:,} {kind}" for kind in RowEffect if outcomes[kind])
         self.stdout.write(f"Read {count_of(outcomes.total(), 'scenario')}: {parts}.")
         for line in _warnings(report):
             self.stdout.write(line)
