@@ -230,6 +230,7 @@ SPECTACULAR_SETTINGS = {
     "POSTPROCESSING_HOOKS": [
         "adr_site.api.schema.order_sections",
         "adr_site.api.schema.describe_errors",
+        "adr_site.api.schema.describe_records",
         "adr_site.api.schema.allow_any_value",
     ],
 }

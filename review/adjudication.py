@@ -9,8 +9,8 @@ from django.db.models import Exists, OuterRef, QuerySet
 from adr_site.accounts.models import User
 from adr_site.errors import ConflictError
 from review.decisions import Opinion, joined_reasons, settle
-from review.editor.edits import Choice, Edits, Option, assemble, choice_for, differences, edits_of
-from review.models import Decision, Review, Round
+from review.editor.edits import Choice, Option, assemble, choice_for, differences, edits_of
+from review.models import Decision, Edits, Review, Round
 from review.state import ReviewState, StaleError
 from tasks_app.diff import Piece
 from tasks_app.models import Task

@@ -21,7 +21,6 @@ from review.editor.drafts import (
 )
 from review.editor.edits import (
     CLASH,
-    Edits,
     assemble,
     differences,
     edited,
@@ -29,7 +28,7 @@ from review.editor.edits import (
     is_valid,
     scrubbed,
 )
-from review.models import Decision, Draft, Review, Round
+from review.models import Decision, Draft, Edits, Review, Round
 from review.queue import end_lease, hold_lease
 from review.state import ReviewState, StaleError
 from tasks_app import changes

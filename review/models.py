@@ -1,9 +1,28 @@
+from typing import NotRequired, TypedDict
+
 from django.conf import settings
 from django.db import models
 from django.db.models.functions import Coalesce
 
 from adr_site.db.policy import reviews_per_task
 from tasks_app.models import StatusChange, Task, Version
+
+
+class EditedCriterion(TypedDict):
+    # Empty for a new criterion.
+    id: str
+    criterion: str
+    # In a draft, whatever has been typed so far.
+    points: float | str
+    support: NotRequired[str]
+
+
+class Edits(TypedDict):
+    """The fields of a task record that a reviewer can change. They may be half typed."""
+
+    task_type: str
+    question: str
+    rubric: list[EditedCriterion]
 
 
 class Decision(models.TextChoices):
@@ -77,8 +96,8 @@ class Review(models.Model):
     reviewer = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     decision = models.CharField(max_length=10, choices=Decision)
     reason = models.TextField(blank=True)
-    # The task as the reviewer wants it (see review.editor.edits). Null if nothing changed.
-    edits = models.JSONField(null=True)
+    # The task as the reviewer wants it. Null if nothing changed.
+    edits: "models.JSONField[Edits | None, Edits | None]" = models.JSONField(null=True)
     # Edits that a change from elsewhere overtook are offered back until their author drops them.
     is_discarded = models.BooleanField(default=False)
     # What the reviewer was looking at, by which a repeated request is recognised.
@@ -124,7 +143,7 @@ class Draft(models.Model):
     tab = models.CharField(max_length=40, blank=True, default="")
     # The version that the edits started from.
     version = models.ForeignKey(Version, models.CASCADE, related_name="+")
-    edits = models.JSONField()
+    edits: "models.JSONField[Edits, Edits]" = models.JSONField()
     reason = models.TextField(blank=True)
     trial_answer = models.TextField(blank=True)
     # By the browser's clock, which also dates the copy that the browser keeps.

@@ -1,19 +1,28 @@
-"""The episode record of files and of the API."""
+"""Making episode records, for files and for the API."""
 
 from collections.abc import Iterator
+from datetime import date
 from pathlib import Path
-from typing import Any
+from typing import cast
 
 from django.db.models import Prefetch, QuerySet
 
 from adr_site.db.bulk import in_chunks
-from adr_site.files.writing import FORMATS, Record, Shape, check_extension, write_export
+from adr_site.files.writing import FORMATS, Shape, check_extension, write_export
 from adr_site.progress import Progress, no_progress, tracked
 from grading.corrections import corrections_in_force, notes
 from grading.models import Answer, Correction, Grade, Verdict
 from runs.analysis.counting import counts_as_zero
-from runs.models import Episode, Run, Step
-from runs.parquet_layout import episode_schema, parquet_record
+from runs.models import Episode, EpisodeStatus, Run, Step, StepKind, StepState
+from runs.records import (
+    EpisodeRecord,
+    EpisodeSummary,
+    GradeRecord,
+    StepRecord,
+    VerdictRecord,
+    episode_schema,
+    parquet_record,
+)
 
 _EPISODES_AT_ONCE = 50
 
@@ -26,7 +35,7 @@ def export_episodes(path: Path, run: Run | None = None, progress: Progress = no_
     return write_export(path, lambda file: FORMATS[extension](file, records, shape))
 
 
-def episode_records(episodes: QuerySet[Episode]) -> Iterator[Record]:
+def episode_records(episodes: QuerySet[Episode]) -> Iterator[EpisodeRecord]:
     # Separate short queries, since one long read would keep SQLite from trimming its log.
     ids = list(episodes.order_by("pk").values_list("pk", flat=True))
     for chunk in in_chunks(ids, _EPISODES_AT_ONCE):
@@ -34,13 +43,12 @@ def episode_records(episodes: QuerySet[Episode]) -> Iterator[Record]:
         yield from map(_episode_record, _with_details(batch).order_by("pk"))
 
 
-def episode_summary(episode: Episode) -> Record:
-    """`reward` is the judge's, `corrected_reward` adds corrections, `paid_reward` was told."""
+def episode_summary(episode: Episode) -> EpisodeSummary:
     return {
         "id": str(episode.uid),
         "run": episode.run.name,
         "task_id": episode.task_key,
-        "status": episode.status,
+        "status": cast(EpisodeStatus, episode.status),
         "is_cancelled": episode.is_cancelled,
         "counts_as_zero": counts_as_zero(episode),
         "reward": episode.reward,
@@ -55,7 +63,7 @@ def episode_summary(episode: Episode) -> Record:
     }
 
 
-def grade_record(grade: Grade, episode: Episode) -> Record:
+def grade_record(grade: Grade, episode: Episode) -> GradeRecord:
     return {
         "id": grade.pk,
         "counts": grade.pk == episode.grade_id,
@@ -69,12 +77,20 @@ def grade_record(grade: Grade, episode: Episode) -> Record:
     }
 
 
-def step_record(step: Step) -> Record:
-    record: Record = {"type": step.kind, "text": step.text}
-    if step.is_call:
-        record |= {"name": step.name, "input": step.input, "state": step.state}
-        record |= {"error": step.error_code or None, "seconds": step.seconds}
-    return record | {"started_at": _iso(step.started_at)}
+def step_record(step: Step) -> StepRecord:
+    kind, started_at = cast(StepKind, step.kind), _iso(step.started_at)
+    if not step.is_call:
+        return {"type": kind, "text": step.text, "started_at": started_at}
+    return {
+        "type": kind,
+        "text": step.text,
+        "name": step.name,
+        "input": step.input,
+        "state": cast(StepState, step.state),
+        "error": step.error_code or None,
+        "seconds": step.seconds,
+        "started_at": started_at,
+    }
 
 
 def _with_details(episodes: QuerySet[Episode]) -> QuerySet[Episode]:
@@ -87,9 +103,10 @@ def _with_details(episodes: QuerySet[Episode]) -> QuerySet[Episode]:
     )
 
 
-def _episode_record(episode: Episode) -> Record:
+def _episode_record(episode: Episode) -> EpisodeRecord:
     answer, grade = episode.answer, episode.grade
-    return episode_summary(episode) | {
+    return {
+        **episode_summary(episode),
         "prompt_version": grade.prompt_version if grade else None,
         "model": episode.run.model or None,
         "task_type": episode.task_type or None,
@@ -111,7 +128,7 @@ def _episode_record(episode: Episode) -> Record:
     }
 
 
-def _verdict_records(grade: Grade, answer: Answer) -> list[Record]:
+def _verdict_records(grade: Grade, answer: Answer) -> list[VerdictRecord]:
     given = list(answer.corrections.all())
     corrections, noted = corrections_in_force(given), notes(given)
     return [
@@ -120,7 +137,9 @@ def _verdict_records(grade: Grade, answer: Answer) -> list[Record]:
     ]
 
 
-def _verdict_record(verdict: Verdict, correction: Correction | None, note: str | None) -> Record:
+def _verdict_record(
+    verdict: Verdict, correction: Correction | None, note: str | None
+) -> VerdictRecord:
     return {
         "id": verdict.criterion_id,
         "criterion": verdict.wording,
@@ -136,5 +155,5 @@ def _verdict_record(verdict: Verdict, correction: Correction | None, note: str |
     }
 
 
-def _iso(moment: Any) -> str | None:
+def _iso(moment: date | None) -> str | None:
     return moment.isoformat() if moment else None

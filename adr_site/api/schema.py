@@ -18,6 +18,9 @@ _SECTIONS = {
     "accounts and jobs": ("adr_site",),
 }
 _SECTION_OF = {package: name for name, packages in _SECTIONS.items() for package in packages}
+_REFERENCE = "#/components/schemas/{model}"
+
+_records: dict[str, type] = {}
 
 
 class SectionedSchema(AutoSchema):
@@ -26,6 +29,23 @@ class SectionedSchema(AutoSchema):
         module = type(self.view).__module__
         package = max(filter(module.startswith, _SECTION_OF), key=len, default=None)
         return [_SECTION_OF[package]] if package else super().get_tags()
+
+
+def schema_of(record: type) -> dict[str, Any]:
+    """Refer to a TypedDict in `extend_schema`. `describe_records` lists its fields."""
+    _records[record.__name__] = record
+    return {"$ref": _REFERENCE.format(model=record.__name__)}
+
+
+def describe_records(result: dict[str, Any], **context: Any) -> dict[str, Any]:
+    from pydantic import TypeAdapter
+
+    _, described = TypeAdapter.json_schemas(
+        [(name, "validation", TypeAdapter(record)) for name, record in _records.items()],
+        ref_template=_REFERENCE,
+    )
+    result["components"]["schemas"] |= described.get("$defs", {})
+    return result
 
 
 def order_sections(result: dict[str, Any], **context: Any) -> dict[str, Any]:

@@ -5,7 +5,7 @@ import io
 import json
 import os
 import secrets
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -17,7 +17,7 @@ from more_itertools import chunked
 from adr_site.errors import ConflictError, InputError
 from adr_site.files.tables import as_text_cell
 
-Record = dict[str, Any]
+Record = Mapping[str, Any]
 
 _ROWS_A_BATCH = 500
 _DATABASE = "adr.sqlite3"
@@ -33,7 +33,7 @@ class Shape:
     columns: Sequence[str]
     # A function, so that pyarrow is imported only for parquet.
     parquet_schema: Callable[[], Any]
-    parquet_row: Callable[[Record], Record] = dict
+    parquet_row: Callable[[Any], Record] = dict
 
 
 # By extension. Each writes the records and returns how many there were.

@@ -1,8 +1,10 @@
+from typing import Any
 from uuid import UUID
 
 import django_filters
 from django.db.models import QuerySet
 from django.urls import reverse
+from drf_spectacular.extensions import OpenApiSerializerFieldExtension
 from drf_spectacular.utils import extend_schema
 from rest_framework import serializers
 from rest_framework.generics import ListAPIView
@@ -12,14 +14,30 @@ from rest_framework.response import Response
 from rest_framework.views import APIView
 
 from adr_site.accounts.access import user_of
-from adr_site.jobs.kinds import all_kinds
+from adr_site.api.schema import schema_of
+from adr_site.jobs.kinds import all_kinds, subject_of
 from adr_site.jobs.models import Job, State
 from adr_site.jobs.queue import cancel_job, get_job, jobs_for
 
 
+class ParametersField(serializers.DictField):
+    pass
+
+
+class ParametersSchema(OpenApiSerializerFieldExtension):  # type: ignore[no-untyped-call]
+    target_class = ParametersField
+
+    def map_serializer_field(self, auto_schema: Any, direction: Any) -> dict[str, Any]:
+        shapes = dict.fromkeys(kind.parameters for kind in all_kinds())
+        return {"anyOf": [schema_of(shape) for shape in shapes]}
+
+
 class JobSerializer(serializers.ModelSerializer[Job]):
     owner = serializers.CharField(source="owner.username")
-    subject = serializers.CharField(help_text="What it works on, such as a run or a file.")
+    subject = serializers.SerializerMethodField(
+        help_text="What it works on, such as a run or a file."
+    )
+    parameters = ParametersField(help_text="They depend on `kind`.")
     page = serializers.CharField(source="get_absolute_url", help_text="The job's page.")
     result = serializers.DictField(allow_null=True)
 
@@ -29,6 +47,9 @@ class JobSerializer(serializers.ModelSerializer[Job]):
             *("id", "kind", "subject", "owner", "parameters", "state", "done", "total", "result"),
             *("error", "cancel_requested", "created_at", "finished_at", "page"),
         ]
+
+    def get_subject(self, job: Job) -> str:
+        return subject_of(job)
 
 
 class JobFilter(django_filters.FilterSet):

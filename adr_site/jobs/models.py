@@ -1,12 +1,9 @@
 import uuid
-from functools import cached_property
 
 from django.conf import settings
 from django.db import models
 from django.db.models.functions import Now
 from django.urls import reverse
-
-from adr_site.jobs.kinds import kind_named
 
 
 class State(models.TextChoices):
@@ -25,6 +22,7 @@ class Job(models.Model):
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=50)
+    # Its kind says which: see `JobKind.parameters`.
     parameters = models.JSONField(default=dict)
     owner = models.ForeignKey(settings.AUTH_USER_MODEL, models.PROTECT, related_name="+")
     state = models.CharField(max_length=20, choices=State, default=State.QUEUED, db_index=True)
@@ -55,14 +53,6 @@ class Job(models.Model):
     @property
     def is_finished(self) -> bool:
         return self.state not in UNFINISHED
-
-    @property
-    def title(self) -> str:
-        return kind_named(self.kind).title
-
-    @cached_property
-    def subject(self) -> str:
-        return kind_named(self.kind).subject(self)
 
 
 class Worker(models.Model):

@@ -13,7 +13,7 @@ from django.dispatch import Signal
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
 from adr_site.errors import NotFoundError
-from adr_site.jobs.kinds import JobKind, all_kinds, find_kind, kind_named
+from adr_site.jobs.kinds import JobKind, P, all_kinds, find_kind, kind_named
 from adr_site.jobs.models import UNFINISHED, Job, State
 from adr_site.text import storable, storable_json
 
@@ -27,7 +27,7 @@ MOST_ATTEMPTS = 3
 WORKER_STOPPED = "Its worker stopped before the job was finished."
 
 
-def start_job(kind: JobKind, owner: User, parameters: dict[str, Any]) -> Job:
+def start_job(kind: JobKind[P], owner: User, parameters: P) -> Job:
     """Queue a job. Its parameters are stored and shown, so they must hold no key."""
     owner.require(kind_named(kind.name).area)
     job = Job.objects.create(kind=kind.name, owner=owner, parameters=storable_json(parameters))

@@ -5,6 +5,7 @@ from typing import Any
 
 from django.db import transaction
 from django.utils import timezone
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -31,6 +32,10 @@ from runs.models import Run
 from runs.naming import clean_run_name, lock_run
 
 _MODEL_IN_A_NAME = 150
+
+
+class RunAgentParameters(TypedDict):
+    run_id: int
 
 
 def create_run(options: Options, user: User | None) -> Run:
@@ -118,7 +123,7 @@ def _require_stopped(run: Run) -> None:
 
 
 def _queue(run: Run, user: User) -> None:
-    job = start_job(RUN_AGENT, user, {"run_id": run.pk})
+    job = start_job(RUN_AGENT, user, RunAgentParameters(run_id=run.pk))
     Control.objects.filter(run=run).update(job=job, stop_reason="", cancel_requested=False)
 
 
@@ -129,7 +134,8 @@ def _free_name(model: str) -> str:
 
 
 def _run(job: Job, progress: Progress) -> dict[str, Any]:
-    run = planned_run(job.parameters["run_id"])
+    given: RunAgentParameters = job.parameters
+    run = planned_run(given["run_id"])
     result = {"run_id": run.pk, "run": run.name, "episodes": Plan.of(run).episodes}
     save_result(job, result)
     play_run(run, progress)
@@ -149,6 +155,7 @@ RUN_AGENT = JobKind(
     name="run_agent",
     title="Run an agent",
     area=Area.RUNS,
+    parameters=RunAgentParameters,
     run=_run,
     result_template="agent/job_result.html",
     subject=row_subject("runs.Run", "run_id"),

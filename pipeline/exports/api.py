@@ -1,5 +1,6 @@
 """The routes that upload a file and screen an export's candidates."""
 
+from typing import cast
 from uuid import UUID
 
 from django.conf import settings
@@ -17,7 +18,7 @@ from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
 from adr_site.jobs.api import JobSerializer, job_started
 from pipeline.exports import screening, uploads
-from pipeline.exports.jobs import start_reading
+from pipeline.exports.jobs import TaskFileOptions, start_reading
 from pipeline.exports.models import Upload, UploadKind
 from tasks_app.api.serializers import TaskDetailSerializer
 from tasks_app.content import TASK_TYPES
@@ -127,7 +128,8 @@ class ReadingView(APIView):
     )
     def post(self, request: Request, upload_id: UUID) -> Response:
         upload = uploads.get_upload(upload_id, user_of(request))
-        return job_started(start_reading(upload, validated(TaskFileOptionsSerializer, request)))
+        options = cast(TaskFileOptions, validated(TaskFileOptionsSerializer, request))
+        return job_started(start_reading(upload, options))
 
 
 class ScreeningSerializer(Serializer):

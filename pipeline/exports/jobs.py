@@ -3,9 +3,10 @@
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from dataclasses import asdict
-from typing import Any
+from typing import Any, NotRequired
 
 from django.db import transaction
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -32,9 +33,29 @@ from tasks_app.imports.importing import (
 )
 
 
+class ReadExportParameters(TypedDict):
+    file: str
+
+
+class TaskFileOptions(TypedDict):
+    include: bool
+    update: NotRequired[bool]
+    expected: NotRequired[str]
+    task_type: str
+    id_prefix: str
+    column: list[str]
+    date_order: str
+    encoding: str
+    delimiter: str
+
+
+class ImportTasksParameters(TaskFileOptions):
+    file: str
+
+
 @transaction.atomic
-def start_reading(upload: Upload, options: dict[str, Any]) -> Job:
-    """`options` are those of a task file. Asking twice gives the same job."""
+def start_reading(upload: Upload, options: TaskFileOptions) -> Job:
+    """An export ignores `options`. Asking twice gives the same job."""
     held = Upload.objects.select_for_update().filter(pk=upload.pk).first()
     if held is None:
         raise NotFoundError("This upload has just been deleted.")
@@ -42,11 +63,12 @@ def start_reading(upload: Upload, options: dict[str, Any]) -> Job:
         return held.job
     require_complete(held)
     if held.kind == UploadKind.EXPORT:
-        held.job = start_job(READ_EXPORT, held.owner, {"file": held.paths[0].name})
+        held.job = start_job(READ_EXPORT, held.owner, ReadExportParameters(file=held.paths[0].name))
     elif options["include"] and not held.owner.can_use(Area.ADMIN):
         raise ForbiddenError("Only an admin may include a file's tasks without review.")
     else:
-        held.job = start_job(READ_TASK_FILE, held.owner, {"file": held.paths[0].name, **options})
+        given: ImportTasksParameters = {"file": held.paths[0].name, **options}
+        held.job = start_job(READ_TASK_FILE, held.owner, given)
     held.save(update_fields=["job"])
     return held.job
 
@@ -68,18 +90,19 @@ def _export_context(job: Job) -> dict[str, Any]:
 
 def _read_task_file(job: Job, progress: Progress) -> dict[str, Any]:
     upload = Upload.objects.get(job=job)
+    given: ImportTasksParameters = job.parameters
     notes: list[str] = []
     try:
         outcomes = import_tasks(
             upload.paths[0],
-            include=job.parameters["include"],
-            update=job.parameters.get("update", False),
-            expected=job.parameters.get("expected", ""),
+            include=given["include"],
+            update=given.get("update", False),
+            expected=given.get("expected", ""),
             by=job.owner,
             progress=progress,
-            options=reading_options(job.parameters, notes.append),
-            task_type=job.parameters["task_type"],
-            id_prefix=job.parameters["id_prefix"],
+            options=reading_options(given, notes.append),
+            task_type=given["task_type"],
+            id_prefix=given["id_prefix"],
         )
     except WouldChangeError as error:
         _ask_first(job, upload, error.updates, notes)
@@ -137,6 +160,7 @@ READ_EXPORT = JobKind(
     name="prepare_candidates",
     title="Read a ChatGPT export",
     area=Area.TASKS,
+    parameters=ReadExportParameters,
     run=_read_export,
     result_template="imports/export_result.html",
     result_context=_export_context,
@@ -147,6 +171,7 @@ READ_TASK_FILE = JobKind(
     name="import_tasks",
     title="Read a task file",
     area=Area.TASKS,
+    parameters=ImportTasksParameters,
     run=_read_task_file,
     result_template="imports/task_file_result.html",
     result_context=_task_file_context,

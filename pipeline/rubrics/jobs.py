@@ -2,7 +2,9 @@
 
 from dataclasses import asdict
 from functools import partial
-from typing import Any
+from typing import Any, Literal, cast
+
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -21,18 +23,37 @@ from pipeline.rubrics.steps import Options, Step, StepResult
 _FAILURES_SHOWN = 50
 
 
+class RubricJobOptions(TypedDict):
+    task_type: str
+    limit: int | None
+    model: str
+    price: str
+    replace: bool
+    judge: str
+    judge_price: str
+
+
+class RubricJobParameters(TypedDict):
+    """`among` has the tasks that a limit chose, so that a resumed job does not choose again."""
+
+    options: RubricJobOptions
+    among: list[int] | None
+
+
 def start_step(step: Step, owner: User) -> Job:
     step.require_key()
     plan = step.plan()
-    # A job that is resumed must not count its limit afresh.
     among = plan.task_ids if step.options.limit else None
-    parameters = {"options": asdict(step.options), "among": among}
+    parameters = RubricJobParameters(
+        options=cast(RubricJobOptions, asdict(step.options)), among=among
+    )
     return start_job(kind_named(step.name), owner, parameters)
 
 
 def _run(step_class: type[Step], job: Job, progress: Progress) -> dict[str, Any]:
-    step = step_class(Options(**job.parameters["options"]))
-    plan = step.plan(job.parameters["among"])
+    given: RubricJobParameters = job.parameters
+    step = step_class(Options(**given["options"]))
+    plan = step.plan(given["among"])
     result = StepResult.starting(plan, job.result)
     save = partial(save_result, job)
     StepRun(step, plan, result, by=job.owner, progress=progress, save=save).run()
@@ -47,18 +68,21 @@ def _result_context(step_class: type[Step], job: Job) -> dict[str, Any]:
     return {"past_tense": step_class.past_tense, "failures": failures, "counts": counts}
 
 
-def _subject(model_option: str, job: Job) -> str:
-    options, among = job.parameters["options"], job.parameters["among"]
+def _subject(model_option: Literal["model", "judge"], given: RubricJobParameters) -> str:
+    options, among = given["options"], given["among"]
     noun = f"{options['task_type']} task".strip()
     tasks = f"all {noun}s" if among is None else count_of(len(among), noun)
     return f"{tasks}, with {options[model_option]}"
 
 
-def _kind(step_class: type[Step], title: str, model_option: str) -> JobKind:
+def _kind(
+    step_class: type[Step], title: str, model_option: Literal["model", "judge"]
+) -> JobKind[RubricJobParameters]:
     return JobKind(
         name=step_class.name,
         title=title,
         area=Area.TASKS,
+        parameters=RubricJobParameters,
         run=partial(_run, step_class),
         result_template="rubrics/result.html",
         result_context=partial(_result_context, step_class),

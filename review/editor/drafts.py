@@ -10,8 +10,8 @@ from django.db.models import Q, QuerySet
 from django.utils import timezone
 
 from adr_site.accounts.models import User
-from review.editor.edits import Edits, scrubbed, version_of
-from review.models import Draft, Review
+from review.editor.edits import scrubbed, version_of
+from review.models import Draft, Edits, Review
 from review.state import ReviewState
 from tasks_app.changes import lock_task
 from tasks_app.models import Task

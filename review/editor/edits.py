@@ -6,13 +6,14 @@ a part is the type, the question, one criterion or the order of the criteria.
 
 import json
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, cast
 
 from adr_site.errors import InputError
 from adr_site.text import digest
 from adr_site.web.template_filters import points
+from review.models import EditedCriterion, Edits
 from tasks_app.content import (
     READ_ONLY,
     SCENARIO,
@@ -26,8 +27,6 @@ from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.scrubbing import Scrubber
 
-Edits = dict[str, Any]
-
 FIELDS = ("task_type", "question")
 ORDER = "order"
 # What `Difference.combined` is when two people changed the same thing in different ways.
@@ -39,7 +38,7 @@ def edits_of(content: Content) -> Edits:
     return {
         "task_type": content.task_type,
         "question": content.question,
-        "rubric": rubric_to_records(content.rubric),
+        "rubric": cast(list[EditedCriterion], rubric_to_records(content.rubric)),
     }
 
 
@@ -68,15 +67,13 @@ def is_valid(content: Content, edits: Edits | None) -> bool:
 
 
 def scrubbed(edits: Edits, scrub: Scrubber) -> Edits:
-    rewrites: dict[str, Callable[[str], str]] = {
-        "criterion": scrub,
-        "support": scrub,
-        "id": scrub.id,
-    }
-    rubric = [
-        item | {name: rewrite(item[name]) for name, rewrite in rewrites.items() if item.get(name)}
-        for item in edits["rubric"]
-    ]
+    rubric = [item.copy() for item in edits["rubric"]]
+    for item in rubric:
+        item["criterion"] = item["criterion"] and scrub(item["criterion"])
+        if item.get("support"):
+            item["support"] = scrub(item["support"])
+        if item.get("id"):
+            item["id"] = scrub.id(item["id"])
     return edits | {"question": scrub(edits["question"]), "rubric": rubric}
 
 
@@ -118,10 +115,10 @@ def assemble(base: Edits, sides: Sequence[Edits], chosen: Mapping[str, Any]) -> 
     guides = sorted(parts, key=lambda side: _shared_order(side, [original, *parts]) != order)
     names = _interleaved([*FIELDS, *order], [*guides, original])
     rubric = [values[name] for name in names if name not in FIELDS and values.get(name)]
-    return {name: values[name] for name in FIELDS} | {"rubric": rubric}
+    return {"task_type": values["task_type"], "question": values["question"], "rubric": rubric}
 
 
-def criteria_by_part(edits: Edits) -> dict[str, dict[str, Any]]:
+def criteria_by_part(edits: Edits) -> dict[str, EditedCriterion]:
     """A new criterion has no id yet, so it is known by its wording."""
     seen: Counter[str] = Counter()
     criteria = {}
@@ -134,7 +131,11 @@ def criteria_by_part(edits: Edits) -> dict[str, dict[str, Any]]:
 
 
 def _parts(edits: Edits) -> dict[str, Any]:
-    return {name: edits[name] for name in FIELDS} | criteria_by_part(edits)
+    return {
+        "task_type": edits["task_type"],
+        "question": edits["question"],
+        **criteria_by_part(edits),
+    }
 
 
 def _shared_order(side: Mapping[str, Any], others: Sequence[Mapping[str, Any]]) -> list[str]:

@@ -9,7 +9,8 @@ from grading.answers import answer_to_judge
 from grading.core.judges import judge_answer
 from grading.core.verdicts import Finding, Judgement
 from grading.judges import server_judge
-from review.editor.edits import Edits, edited
+from review.editor.edits import edited
+from review.models import Edits
 from review.state import ReviewState
 from tasks_app.models import Task
 from tasks_app.redaction import scrubber_for

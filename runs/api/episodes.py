@@ -8,18 +8,25 @@ from rest_framework import serializers
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
+from typing_extensions import TypedDict
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
+from adr_site.api.schema import schema_of
 from runs.episodes import get_episode
 from runs.export import episode_records, episode_summary, grade_record
 from runs.models import Episode
+from runs.records import EpisodeRecord, EpisodeSummary, GradeRecord
 from runs.regrade.gradings import grades_of
 from runs.transcripts.corrections import correct_verdict
 from runs.transcripts.fixes import Fix, preview_fix, propose_fix, task_of
 from runs.transcripts.steps import hints
 from tasks_app.changes import require_current
+
+
+class GradeList(TypedDict):
+    results: list[GradeRecord]
 
 
 class CorrectionSerializer(Serializer):
@@ -68,7 +75,7 @@ class ProposalSerializer(FixSerializer):
 class EpisodeView(APIView):
     area = Area.RUNS
 
-    @extend_schema(summary="An episode's whole record", responses=OpenApiTypes.OBJECT)
+    @extend_schema(summary="An episode's whole record", responses={200: schema_of(EpisodeRecord)})
     def get(self, request: Request, uid: UUID) -> Response:
         return Response(next(episode_records(Episode.objects.filter(pk=get_episode(uid).pk))))
 
@@ -77,11 +84,12 @@ class GradesView(APIView):
     area = Area.RUNS
 
     @extend_schema(
-        summary="Every grade of an episode's answer, newest first", responses=OpenApiTypes.OBJECT
+        summary="Every grade of an episode's answer, newest first",
+        responses={200: schema_of(GradeList)},
     )
     def get(self, request: Request, uid: UUID) -> Response:
         episode = get_episode(uid)
-        return Response({"results": [grade_record(grade, episode) for grade in grades_of(episode)]})
+        return Response(GradeList(results=[grade_record(x, episode) for x in grades_of(episode)]))
 
 
 class HintsView(APIView):
@@ -101,7 +109,7 @@ class CorrectionsView(APIView):
     @extend_schema(
         summary="Confirm or flip a verdict, or write a note on it",
         request=CorrectionSerializer,
-        responses=OpenApiTypes.OBJECT,
+        responses={200: schema_of(EpisodeSummary)},
     )
     def post(self, request: Request, uid: UUID) -> Response:
         given = validated(CorrectionSerializer, request)

@@ -8,10 +8,12 @@ from rest_framework.generics import GenericAPIView, ListAPIView
 from rest_framework.request import Request
 from rest_framework.response import Response
 from rest_framework.views import APIView
+from typing_extensions import TypedDict
 
 from adr_site.accounts.access import user_of
 from adr_site.accounts.roles import Area
 from adr_site.api.base import Serializer, validated
+from adr_site.api.schema import schema_of
 from adr_site.jobs.api import JobSerializer, job_started
 from runs.analysis import summary
 from runs.analysis.comparison import compare_runs, comparison_record
@@ -21,9 +23,17 @@ from runs.deleting import delete_run, deleted_runs, restore_run
 from runs.export import episode_summary
 from runs.models import Episode, Run
 from runs.naming import run_numbered
+from runs.records import EpisodeSummary
 from runs.regrade.gradings import choose_grading, gradings_of
 from runs.regrade.job import start_regrade
 from runs.regrade.plan import plan_regrade
+
+
+class EpisodePage(TypedDict):
+    count: int
+    next: str | None
+    previous: str | None
+    results: list[EpisodeSummary]
 
 
 class RunSerializer(serializers.ModelSerializer[Run]):
@@ -114,7 +124,7 @@ class RunEpisodesView(_FilteredView):
     @extend_schema(
         summary="A run's episodes, paged by `limit` and `offset`",
         filters=True,
-        responses=OpenApiTypes.OBJECT,
+        responses={200: schema_of(EpisodePage)},
     )
     def get(self, request: Request, pk: int) -> Response:
         episodes, _ = self.chosen(run_numbered(pk))

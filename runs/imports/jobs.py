@@ -5,10 +5,11 @@ import uuid
 from contextlib import ExitStack
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NotRequired
 
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -26,6 +27,23 @@ from runs.models import Run
 from runs.naming import clean_run_name
 
 
+class ImportRunOptions(TypedDict):
+    score: str
+    only_run: str
+    skip_bad_rows: bool
+
+
+class ImportRunParameters(TypedDict):
+    """`upload` is the folder in which `file` and `verdicts` wait for the job."""
+
+    name: str
+    file: str
+    verdicts: NotRequired[str]
+    mode: NotRequired[str]
+    upload: str
+    options: ImportRunOptions
+
+
 def start_import(
     owner: User,
     file: "UploadedFile[bytes]",
@@ -40,7 +58,7 @@ def start_import(
     # Django has made it a plain name, with no folder.
     file_name = str(file.name)
     check_file_name(file_name)
-    parameters = {
+    parameters: ImportRunParameters = {
         "name": clean_run_name(name or Path(file_name).stem),
         "file": file_name,
         "verdicts": str(verdicts.name) if verdicts else "",
@@ -54,17 +72,17 @@ def start_import(
         return start_job(IMPORT_RUN, owner, parameters)
 
 
-def _folder(parameters: dict[str, Any]) -> Path:
+def _folder(parameters: ImportRunParameters) -> Path:
     return Path(settings.ADR_DATA_DIR, "uploads", "runs", parameters["upload"])
 
 
-def _verdicts_path(parameters: dict[str, Any]) -> Path:
+def _verdicts_path(parameters: ImportRunParameters) -> Path:
     """In a folder of its own, as the two files may have one name."""
-    return _folder(parameters) / "verdicts" / str(parameters["verdicts"])
+    return _folder(parameters) / "verdicts" / parameters["verdicts"]
 
 
 def _import(job: Job, progress: Progress) -> dict[str, Any]:
-    given = job.parameters
+    given: ImportRunParameters = job.parameters
     options = ImportOptions(
         **given["options"],
         judgements=read_judgements(_verdicts_path(given)) if given.get("verdicts") else None,
@@ -88,6 +106,7 @@ IMPORT_RUN = JobKind(
     name="import_run",
     title="Import a run",
     area=Area.RUNS,
+    parameters=ImportRunParameters,
     run=_import,
     result_template="run_imports/result.html",
     result_context=_result_context,

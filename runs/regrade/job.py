@@ -3,6 +3,7 @@ from typing import Any
 
 from django.db import transaction
 from django.db.models import QuerySet
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -17,6 +18,14 @@ from runs.regrade.plan import RegradePlan, plan_regrade
 from runs.regrade.running import judge_for, regrade
 
 
+class RegradeParameters(TypedDict):
+    """With `keep`, other judges' verdicts stand."""
+
+    run_id: int
+    judge: str
+    keep: bool
+
+
 def unfinished_jobs(run: Run) -> QuerySet[Job]:
     return Job.objects.filter(finished_at=None, parameters__run_id=run.pk)
 
@@ -28,12 +37,12 @@ def start_regrade(plan: RegradePlan, by: User) -> Job:
     # A job that is still queued holds no lease yet.
     if held_until(run) or unfinished_jobs(run).filter(kind=REGRADE.name).exists():
         raise being_regraded(run)
-    given = {"run_id": run.pk, "judge": plan.judge, "keep": plan.keep_other_judges}
+    given = RegradeParameters(run_id=run.pk, judge=plan.judge, keep=plan.keep_other_judges)
     return start_job(REGRADE, by, given)
 
 
 def _run(job: Job, progress: Progress) -> dict[str, Any]:
-    given = job.parameters
+    given: RegradeParameters = job.parameters
     run = run_numbered(given["run_id"])
     plan = plan_regrade(run, given["judge"], keep_other_judges=given["keep"])
     return asdict(regrade(plan, progress)) | {"calls": plan.calls, "skipped": plan.skipped}
@@ -43,6 +52,7 @@ REGRADE = JobKind(
     name="regrade",
     title="Regrade a run",
     area=Area.RUNS,
+    parameters=RegradeParameters,
     run=_run,
     result_template="runs/regraded.html",
     subject=row_subject("runs.Run", "run_id"),

@@ -2,7 +2,7 @@
 
 from dataclasses import asdict
 
-from adr_site.jobs.kinds import all_kinds
+from adr_site.jobs.kinds import all_kinds, title_of
 from adr_site.jobs.models import Job
 from pipeline.rubrics.steps import Options
 from runs.audit.labels.labelling import draw_sample
@@ -34,4 +34,4 @@ def test_each_is_named_in_the_list_on_its_page_and_over_rest(pages_as, api_as):
         job = Job.objects.create(kind=kind, owner=admin, parameters=parameters)
         assert api.get(f"/api/v1/jobs/{job.pk}").json()["subject"] == subject
         for path in ("/jobs/", job.get_absolute_url()):
-            assert f"{job.title}: <bdi>{subject}</bdi>" in pages.get(path).text
+            assert f"{title_of(job)}: <bdi>{subject}</bdi>" in pages.get(path).text

@@ -91,7 +91,13 @@ def _curation(admin):
     screening = Import.objects.create(name=text("export"), created_by=admin, is_private=True)
     private = content_from_record(task_record("private", **_task_fields("private")))
     create_tasks([("private", private)], screening)
-    job = Job.objects.create(kind="import_tasks", owner=admin, state="failed", error=text("error"))
+    job = Job.objects.create(
+        kind="import_tasks",
+        parameters={"file": "tasks.csv"},
+        owner=admin,
+        state="failed",
+        error=text("error"),
+    )
     return {
         "disputed": disputed.key,
         "flag": flag.pk,

@@ -8,6 +8,7 @@ from datetime import timedelta
 from pathlib import Path
 
 from django.utils import timezone
+from typing_extensions import TypedDict
 
 from adr_site.accounts.roles import Area
 from adr_site.errors import InputError
@@ -29,6 +30,13 @@ def run_queued_jobs():
 def pass_time_in_silence(**fields):
     """As if these jobs had not been heard from for a minute. Returns how many there are."""
     return Job.objects.filter(**fields).update(heartbeat_at=timezone.now() - timedelta(minutes=1))
+
+
+class WaitParameters(TypedDict, total=False):
+    until: str
+    upload: str
+    refuse: str
+    queries: bool
 
 
 def _wait_for_file(job, progress):
@@ -55,6 +63,7 @@ WAIT = JobKind(
     name="wait",
     title="Wait for a file",
     area=Area.TASKS,
+    parameters=WaitParameters,
     run=_wait_for_file,
     result_template="jobs/state.html",
     clean_up=_delete_upload,

@@ -4,10 +4,11 @@ import shutil
 import uuid
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from django.conf import settings
 from django.core.files.uploadedfile import UploadedFile
+from typing_extensions import TypedDict
 
 from adr_site.accounts.models import User
 from adr_site.accounts.roles import Area
@@ -29,13 +30,35 @@ from runs.naming import clean_name
 LARGEST_UPLOAD = 200_000_000
 
 
+class ScoreJudgeParameters(TypedDict):
+    label_set: int
+    judge: str
+
+
+class LabelFileOptions(TypedDict, total=False):
+    name: str
+    credit: str
+    update: bool
+    labellers: list[str]
+    columns: list[str]
+    encoding: str
+    delimiter: str
+
+
+class ImportLabelsParameters(LabelFileOptions):
+    """`file` waits for the job in `folder`."""
+
+    folder: str
+    file: str
+
+
 def start_scoring(label_set: LabelSet, judge_name: str, owner: User) -> Job:
     """Asking twice gives the same job, since two would each pay for the same items."""
     # The job's counts tell on how many items the labellers have a majority.
     require_finished(label_set, owner)
     judge = judge_named(judge_name)
     plan_scoring(label_set, judge)
-    parameters = {"label_set": label_set.pk, "judge": judge.name}
+    parameters = ScoreJudgeParameters(label_set=label_set.pk, judge=judge.name)
     with one_at_a_time(SCORE.name):
         for job in Job.objects.filter(kind=SCORE.name, finished_at=None):
             if job.parameters == parameters:
@@ -50,28 +73,32 @@ def start_import(file: "UploadedFile[bytes]", owner: User, given: dict[str, Any]
     if (file.size or 0) > (most := min(LARGEST_UPLOAD, settings.ADR_MAX_UPLOAD_BYTES)):
         raise TooLargeError(f"The limit is {most:,} bytes. Split the file, and add each part.")
     file_name = clean_name(Path(file.name or "").name, "a file")
-    parameters = {**given, "folder": uuid.uuid4().hex, "file": file_name}
+    parameters: ImportLabelsParameters = {
+        **cast(LabelFileOptions, given),
+        "folder": uuid.uuid4().hex,
+        "file": file_name,
+    }
     clean_name(_set_name(parameters), "a label set")
     _options(parameters, [])
     with kept_for_job(file, _folder(parameters) / file_name):
         return start_job(IMPORT, owner, parameters)
 
 
-def _set_name(parameters: dict[str, Any]) -> str:
-    return str(parameters.get("name") or Path(parameters["file"]).stem)
+def _set_name(parameters: ImportLabelsParameters) -> str:
+    return parameters.get("name") or Path(parameters["file"]).stem
 
 
-def _folder(parameters: dict[str, Any]) -> Path:
+def _folder(parameters: ImportLabelsParameters) -> Path:
     return Path(settings.ADR_DATA_DIR, "uploads", "labels", parameters["folder"])
 
 
-def _options(parameters: dict[str, Any], notes: list[str]) -> ReadOptions:
+def _options(parameters: ImportLabelsParameters, notes: list[str]) -> ReadOptions:
     flags = {name: parameters.get(name) for name in ("date_order", "encoding", "delimiter")}
     return reading_options(flags | {"column": parameters.get("columns")}, notes.append)
 
 
 def _import(job: Job, progress: Progress) -> dict[str, Any]:
-    given = job.parameters
+    given: ImportLabelsParameters = job.parameters
     notes: list[str] = []
     imported = import_labels(
         _folder(given) / given["file"],
@@ -87,8 +114,9 @@ def _import(job: Job, progress: Progress) -> dict[str, Any]:
 
 
 def _score(job: Job, progress: Progress) -> dict[str, Any]:
-    label_set = get_label_set(job.parameters["label_set"])
-    scoring = score_judge(label_set, judge_named(job.parameters["judge"]), progress)
+    given: ScoreJudgeParameters = job.parameters
+    label_set = get_label_set(given["label_set"])
+    scoring = score_judge(label_set, judge_named(given["judge"]), progress)
     if scoring.came_to_nothing:
         # The cause may quote a task, and nothing redacts a job.
         raise UnavailableError("The judge failed on every item. The set's page gives the cause.")
@@ -101,9 +129,10 @@ IMPORT = JobKind(
     name="import_labels",
     title="Import labels",
     area=Area.RUNS,
+    parameters=ImportLabelsParameters,
     run=_import,
     result_template="audit/job_result.html",
-    subject=lambda job: f"{_set_name(job.parameters)}, from {job.parameters['file']}",
+    subject=lambda given: f"{_set_name(given)}, from {given['file']}",
     clean_up=lambda job: shutil.rmtree(_folder(job.parameters), ignore_errors=True),
     unit="rows",
     is_resumable=True,
@@ -112,6 +141,7 @@ SCORE = JobKind(
     name="score_judge",
     title="Score a judge against labels",
     area=Area.RUNS,
+    parameters=ScoreJudgeParameters,
     run=_score,
     result_template="audit/job_result.html",
     subject=row_subject(LabelSet._meta.label, "label_set"),

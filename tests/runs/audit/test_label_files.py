@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from adr_site.files.opening import ReadOptions
+from adr_site.jobs.kinds import subject_of
 from grading.models import Answer
 from runs.audit.labels.labelling import draw_sample, set_label
 from runs.audit.labels.rows import read_label_rows
@@ -140,7 +141,7 @@ def test_an_upload_changes_labels_only_when_asked_and_names_no_flag(pages_as):
     upload("label\nQ,A,C,no\n", update="on")
     assert stored("May") == [(1, "unnamed", "not_met")]
     pages.post(f"/audit/labels/{LabelSet.objects.get().pk}/score/", {"judge": "offline"})
-    assert run_queued_jobs().subject == "May"
+    assert subject_of(run_queued_jobs()) == "May"
     assert "May, from May.csv" in pages.get("/jobs/").text
     assert "<code>--" not in pages.get("/audit/labels/").text
 
