@@ -9,6 +9,7 @@ from pathlib import Path
 
 from filelock import FileLock
 from platformdirs import user_cache_path
+from uv import find_uv_bin
 
 from are_gaia2.errors import NotInstalledError
 
@@ -59,12 +60,8 @@ def install(*, force: bool = False, progress: Callable[[str], None] = lambda lin
 def _build(folder: Path, progress: Callable[[str], None]) -> None:
     shutil.rmtree(folder, ignore_errors=True)
     progress(f"Installing ARE {ARE_VERSION} in {folder}")
-    if uv := shutil.which("uv", path=Path(sys.executable).parent) or shutil.which("uv"):
-        _run(uv, "venv", "--quiet", "--python", sys.executable, folder)
-        _run(uv, "pip", "install", "--quiet", "--python", _python(), REQUIREMENT)
-    else:
-        _run(sys.executable, "-m", "venv", folder)
-        _run(_python(), "-m", "pip", "install", "--quiet", REQUIREMENT)
+    _run(find_uv_bin(), "venv", "--quiet", "--python", sys.executable, folder)
+    _run(find_uv_bin(), "pip", "install", "--quiet", "--python", _python(), REQUIREMENT)
     progress("Checking that it loads")
     _run(_python(), "-I", "-c", "import are.simulation.environment")
     # Written last, so that an interrupted installation is not taken for a whole one.
