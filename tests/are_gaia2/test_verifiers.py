@@ -8,7 +8,7 @@ import pytest
 
 from are_gaia2 import install
 from benchmarks.gaia2_scenarios import question, timed, timed_script
-from tests.support.are import PACKAGE, verifiers_programs
+from tests.support.are import verifiers_programs
 from tests.support.scripted_server import Reply, ScriptedServer
 
 pytestmark = pytest.mark.slow
@@ -70,11 +70,6 @@ def command(are_python, model, tmp_path):
             "PRIME_INFERENCE_URL": f"{model.url}/unused",
             "PRIME_DISABLE_VERSION_CHECK": "1",
         }
-        if not is_current(programs):
-            (tmp_path / "source").mkdir(exist_ok=True)
-            if not (link := tmp_path / "source/are_gaia2").exists():
-                link.symlink_to(PACKAGE)
-            variables["PYTHONPATH"] = str(link.parent)
         done = subprocess.run(
             [programs / program, *map(str, arguments)],
             env=variables,
@@ -86,13 +81,6 @@ def command(are_python, model, tmp_path):
         return done
 
     return run
-
-
-def is_current(programs):
-    """Whether the installed wheel is this source. If it is older, the source is used instead."""
-    [installed] = programs.parent.glob("lib/*/site-packages/are_gaia2")
-    copies = {file: installed / file.relative_to(PACKAGE) for file in PACKAGE.rglob("*.py")}
-    return all(c.exists() and c.read_bytes() == file.read_bytes() for file, c in copies.items())
 
 
 @pytest.fixture
@@ -159,6 +147,7 @@ def test_vf_eval_takes_every_argument(vf_eval, scenarios):
 
 
 def test_vf_eval_judges_at_its_own_turn_cap(vf_eval, scenarios):
+    (scenarios / "b.json").write_text(question(answer="Hard to say."))
     path = vf_eval("--env.agent.max-turns", 2, source=scenarios, reward_mode="dense")
     assert rewards(path) == {"timed": 0.4, "question": 1}
 

@@ -43,7 +43,13 @@ def verifiers_programs(name):
     programs = install.cache_folder() / name / "bin"
     if not (programs / "vf-eval").exists():
         pytest.skip("needs verifiers: run `bash .ci/are`")
+    [installed] = programs.parent.glob("lib/*/site-packages/are_gaia2")
+    assert _modules(installed) == _modules(PACKAGE), "are-gaia2 is stale: run `bash .ci/are`"
     return programs
+
+
+def _modules(folder):
+    return {file.relative_to(folder): file.read_bytes() for file in folder.rglob("*.py")}
 
 
 class Player:
