@@ -33,7 +33,7 @@ def test_an_episode_whose_every_reply_was_lost_once_plays_the_same(session, api,
 
 
 def test_the_call_that_ended_an_episode_gives_its_reward_again(server, serve):
-    serve(question())
+    serve(question(answer="Deleted."))
     session, [(_, say, given)] = begin(server), deleting()
     first = session.call(say, **given)
     assert first[1]["output"]["reward"] == 1
