@@ -10,7 +10,7 @@ from datasets import Dataset
 from are_gaia2.errors import Gaia2Error
 from are_gaia2.vf import library
 from are_gaia2.vf.arguments import Arguments
-from are_gaia2.vf.rollout import Rollout, metrics
+from are_gaia2.vf.conversation import Conversation, metrics
 
 METRICS = ("success", "oracle_events_matched", "simulated_seconds", "estimated_turns")
 
@@ -25,7 +25,7 @@ class Gaia2Env(vf.MultiTurnEnv):
             }
             for listed in library.load(self.arguments)
         ]
-        self._rollouts: dict[str, Rollout] = {}
+        self._rollouts: dict[str, Conversation] = {}
         rubric = vf.Rubric(funcs=[gaia2_reward])
         for name in METRICS:
             rubric.add_metric(_metric(name))
@@ -35,7 +35,7 @@ class Gaia2Env(vf.MultiTurnEnv):
 
     async def setup_state(self, state: Any) -> Any:
         with _as_rollout_error():
-            rollout = await Rollout.start(state["info"]["digest"], self.arguments)
+            rollout = await Conversation.start(state["info"]["digest"], self.arguments)
         self._rollouts[state["trajectory_id"]] = rollout
         state["prompt"] = rollout.first_messages()
         state["tool_defs"] = [vf.Tool(**tool) for tool in rollout.tools]

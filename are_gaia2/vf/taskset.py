@@ -9,7 +9,7 @@ from verifiers.v1.runtimes import ProgramResult
 
 from are_gaia2.vf import library
 from are_gaia2.vf.arguments import Arguments
-from are_gaia2.vf.rollout import Rollout, metrics
+from are_gaia2.vf.conversation import Conversation, metrics
 
 
 class Gaia2Config(vf.TasksetConfig, Arguments):
@@ -65,7 +65,7 @@ class Gaia2Harness(vf.Harness[vf.HarnessConfig]):
     async def launch(
         self, ctx: Any, trace: Any, runtime: Any, endpoint: str, secret: str, urls: Any, data: Any
     ) -> Any:
-        rollout = await Rollout.start(data.digest, Arguments.model_validate(data.arguments))
+        rollout = await Conversation.start(data.digest, Arguments.model_validate(data.arguments))
         messages: Any = rollout.first_messages(data.system_prompt)
         tools: Any = [{"type": "function", "function": tool} for tool in rollout.tools]
         # verifiers stands between us and the model, with time limits and retries of its own.

@@ -34,7 +34,7 @@ _WHOLE = (None, "", "stop", "tool_calls", "function_call", "eos", "eos_token", "
 _CUT_SHORT = ("length", "content_filter")
 
 
-class Rollout:
+class Conversation:
     def __init__(self, pool: Pool, episode: Episode, opening: Opening) -> None:
         self._pool, self._episode, self._opening = pool, episode, opening
         self._log: list[LogEntry] = []
