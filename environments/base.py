@@ -1,7 +1,7 @@
 """What an environment is. To add one, subclass `Environment` and name it in `catalog._CLASSES`.
 
 The routes, tokens, sessions, releases and retries are shared. A task belongs to the environment
-that plays its type. Plain methods run on a database thread, and async ones on the event loop.
+that its `TaskType` names. Plain methods run on a database thread, and async ones on the event loop.
 """
 
 from abc import ABC, abstractmethod
@@ -87,7 +87,6 @@ class Call:
 class Environment(ABC):
     name: str
     aliases: Sequence[str] = ()
-    task_types: Sequence[str]
     # True if splits differ in their settings, so that a task spec has to name its split.
     specs_name_their_split = False
 
@@ -95,9 +94,9 @@ class Environment(ABC):
         """Each split's name, and its type: train, validation or test."""
         return {TRAIN: "train"}
 
-    @abstractmethod
     def positions(self, split: str, release: Release) -> Sequence[int]:
         """The places in the release of the split's tasks, in rising order."""
+        return release.positions_of(self.name)
 
     @abstractmethod
     def tool_list(self) -> Json:

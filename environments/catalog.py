@@ -15,6 +15,9 @@ from environments.models import Session
 from runs.models import Episode
 from tasks_app.models import Release, ReleaseItem
 from tasks_app.releases.cutting import get_release, served_release
+from tasks_app.task_types import (
+    type_named,
+)
 
 # The first is the default.
 _CLASSES = ("environments.research.environment.Research", "environments.gaia2.environment.Gaia2")
@@ -47,7 +50,8 @@ def environment_named(name: str) -> Environment:
 
 
 def environment_playing(episode: Episode) -> Environment:
-    return next(one for one in environments() if episode.task_type in one.task_types)
+    name = type_named(episode.task_type).environment
+    return next(one for one in environments() if one.name == name)
 
 
 @dataclass(frozen=True)

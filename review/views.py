@@ -28,8 +28,12 @@ from review.forms import FiltersForm, PolicyForm, picks_in
 from review.models import Decision, Draft
 from review.state import ReviewState
 from tasks_app.changes import get_task
-from tasks_app.content import TASK_TYPES, USUAL_RUBRIC_SIZE
+from tasks_app.content import USUAL_RUBRIC_SIZE
 from tasks_app.models import Task
+from tasks_app.task_types import (
+    ALL_TYPES,
+    type_named,
+)
 
 EXCLUSION_REASONS = (
     "Not a research question",
@@ -72,10 +76,11 @@ def _editor(request: HttpRequest, context: dict[str, Any], **options: Any) -> Ht
         "user": request.user.pk,
         "leaseSeconds": settings.ADR_REVIEW_LEASE_SECONDS,
         "usualSizes": USUAL_RUBRIC_SIZE,
+        "types": {name: vars(type_named(name)) for name in ALL_TYPES},
     }
     context |= {
         "options": options,
-        "task_types": TASK_TYPES,
+        "task_types": [type_named(name) for name in ALL_TYPES],
         "reasons": EXCLUSION_REASONS,
         "judge": settings.ADR_JUDGE_MODEL,
     }

@@ -10,14 +10,7 @@ from adr_site.accounts.models import User
 from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.errors import ConflictError, InputError, NotFoundError
 from adr_site.text import storable
-from tasks_app.content import (
-    READ_ONLY,
-    SCENARIO,
-    Content,
-    check_id,
-    check_limits,
-    with_criterion_ids,
-)
+from tasks_app.content import Content, check_id, check_limits, with_criterion_ids
 from tasks_app.flags.findings import Finding, findings_in
 from tasks_app.flags.flagging import (
     Question,
@@ -30,6 +23,9 @@ from tasks_app.flags.flagging import (
 from tasks_app.listing.search import index_words, reindex_words, searchable_words
 from tasks_app.models import Flag, Import, Origin, Redaction, Status, StatusChange, Task, Version
 from tasks_app.redaction import flag_leftovers_in, scrubber_for
+from tasks_app.task_types import (
+    type_named,
+)
 
 _NO_RUBRIC = "a task with no rubric cannot be included, as no answer could be graded."
 
@@ -149,9 +145,10 @@ def add_version(
     content = with_criterion_ids(scrub.content(content), history)
     if content == previous.content:
         return previous
-    types = {content.task_type, previous.task_type}
-    if SCENARIO in types and (len(types) > 1 or origin not in (Origin.IMPORT, Origin.RESTORE)):
-        raise InputError(READ_ONLY)
+    reason = previous.type.read_only or type_named(content.task_type).read_only
+    is_from_its_file = origin in (Origin.IMPORT, Origin.RESTORE)
+    if reason and not (is_from_its_file and content.task_type == previous.task_type):
+        raise InputError(reason)
     version = Version(
         task=task, number=previous.number + 1, origin=origin, note=scrub(note), created_by=by
     )

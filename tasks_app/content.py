@@ -12,16 +12,12 @@ from typing import Any
 from adr_site.errors import InputError
 from adr_site.files.values import read_moment, read_number, read_text, shown
 from adr_site.text import digest, shorten
+from tasks_app.task_types import (
+    ALL_TYPES,
+    TASK_TYPES,
+)
 from tasks_app.words import plain
 
-TASK_TYPES = ("search", "research")
-# A task that is judged by what the agent does. Its criteria are its oracle events, and read-only.
-SCENARIO = "gaia2"
-ALL_TYPES = (*TASK_TYPES, SCENARIO)
-READ_ONLY = (
-    "A scenario cannot be edited here, as its file decides the reward. "
-    "Exclude it, or change the file and run `adr import_scenarios` again."
-)
 # How many criteria a rubric usually has. This is advice to reviewers, never a limit.
 USUAL_RUBRIC_SIZE = {"search": (5, 12), "research": (10, 20)}
 MAX_ID_LENGTH = 200

@@ -1,6 +1,6 @@
 """Task files: every task with its status, or one release.
 
-They leave scenarios out, which cannot be played from a question and criteria.
+They leave out the types of task that cannot be played from a question and criteria.
 """
 
 from collections.abc import Iterable, Iterator
@@ -9,9 +9,11 @@ from typing import IO, Any
 
 from adr_site.db.bulk import ROWS_A_QUERY, in_chunks
 from adr_site.files.writing import FORMATS, Record, Shape, check_extension, write_export
-from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, TaskQuerySet, Version
 from tasks_app.releases.plan import Entry, entries_of
+from tasks_app.task_types import (
+    types_where,
+)
 
 _COLUMNS = ("id", "task_type", "question", "rubric", "reference_answer", "sources", "asked_at")
 
@@ -23,7 +25,7 @@ def export_tasks(path: Path) -> int:
 
 
 def write_tasks(tasks: TaskQuerySet, file: IO[bytes], extension: str) -> int:
-    tasks = tasks.exclude(task_type=SCENARIO)
+    tasks = tasks.exclude(task_type__in=types_where(is_exported=False))
     records = map(task_record, tasks.select_related("current", "accepted").iterator(ROWS_A_QUERY))
     return _write(file, extension, records, ["status", "exclusion_reason"])
 
@@ -48,7 +50,7 @@ def _release_records(entries: Iterable[Entry], name: str) -> Iterator[Record]:
         versions = Version.objects.select_related("task").in_bulk([x.version_id for x in chunk])
         for entry in chunk:
             cutoff = entry.cutoff.isoformat() if entry.cutoff else None
-            if not (version := versions[entry.version_id]).is_scenario:
+            if (version := versions[entry.version_id]).type.is_exported:
                 yield version.as_record() | {"release": name, "cutoff": cutoff}
 
 

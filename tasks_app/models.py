@@ -7,14 +7,20 @@ from django.urls import reverse
 
 from adr_site.accounts.models import User
 from tasks_app.content import (
-    ALL_TYPES,
     MAX_ID_LENGTH,
-    SCENARIO,
     Content,
     Criterion,
     content_to_record,
     positive_points,
     rubric_to_records,
+)
+from tasks_app.task_types import (
+    ALL_TYPES,
+    DEFAULT_ENVIRONMENT,
+    TaskType,
+    other_types_in,
+    type_named,
+    types_by_environment,
 )
 
 
@@ -159,8 +165,8 @@ class Version(models.Model):
         return tuple(map(Criterion.from_record, self.criteria))
 
     @property
-    def is_scenario(self) -> bool:
-        return self.task_type == SCENARIO
+    def type(self) -> TaskType:
+        return type_named(self.task_type)
 
     @property
     def positive_points(self) -> float:
@@ -338,10 +344,25 @@ class Release(models.Model):
     def get_absolute_url(self) -> str:
         return reverse("release", args=[self.name])
 
+    def positions_of(self, environment: str) -> range:
+        """Each environment's tasks stand together, the default one's first."""
+        start = self.size - sum(count for _, count in self.other_types)
+        if environment == DEFAULT_ENVIRONMENT:
+            return range(start)
+        for name, types in list(types_by_environment().items())[1:]:
+            stop = start + sum(self.summary.get(one, 0) for one in types)
+            if name == environment:
+                return range(start, stop)
+            start = stop
+        return range(0)
+
+    def items_of(self, environment: str) -> "models.QuerySet[ReleaseItem]":
+        own = self.positions_of(environment)
+        return self.items.filter(position__gte=own.start, position__lt=own.stop)
+
     @property
-    def questions(self) -> int:
-        """How many of its tasks are not scenarios. They come first."""
-        return self.size - int(self.summary.get(SCENARIO, 0))
+    def other_types(self) -> list[tuple[TaskType, int]]:
+        return other_types_in(self.summary)
 
     @property
     def is_pinned(self) -> bool:

@@ -7,10 +7,13 @@ from django.conf import settings
 from adr_site.web.forms import cleaned, form_field
 from environments.agent.api import AgentOptionsSerializer
 from environments.agent.plans import CONCURRENCY, MAX_TURNS, Options, Plan
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.splits import all_splits
 from environments.research.archives import ARCHIVES
-from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 _field = partial(form_field, AgentOptionsSerializer)
 _APIS = {"": "Responses, else Chat", "responses": "Responses", "chat": "Chat Completions"}

@@ -14,6 +14,7 @@ from are_gaia2.settings import Settings
 from environments import catalog
 from environments.agent.loop import APIS
 from environments.base import TRAIN
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.engine import digest_in
 from environments.gaia2.models import Scenario
 from environments.gaia2.playing import rules_for
@@ -24,8 +25,11 @@ from environments.research.archives.coverage import check_cutoffs
 from grading.core.judges import is_language_model
 from grading.core.prices import read_price
 from runs.models import MAX_NAME_LENGTH, Run
-from tasks_app.content import ALL_TYPES, SCENARIO
 from tasks_app.models import Release, ReleaseItem
+from tasks_app.task_types import (
+    ALL_TYPES,
+    DEFAULT_ENVIRONMENT,
+)
 
 MAX_TURNS, CONCURRENCY = 40, 8
 _MOST_EPISODES = 1_000_000
@@ -212,9 +216,9 @@ def _wants_scenarios(release: Release, options: Options) -> bool:
         raise InputError(f"Only {SCENARIO} has named splits, and not {options.task_type} tasks.")
     if options.task_type:
         return options.task_type == SCENARIO
-    scenarios = release.items.filter(position__gte=release.questions)
+    scenarios = release.items_of(SCENARIO)
     named = scenarios.filter(version__task__key__in=map(storable, options.task_ids[:1]))
-    return bool(options.split) or not release.questions or named.exists()
+    return bool(options.split) or not release.positions_of(DEFAULT_ENVIRONMENT) or named.exists()
 
 
 def _on_the_splits_terms(plan: Plan, split: catalog.Split, options: Options) -> Plan:

@@ -16,16 +16,23 @@ from environments.agent.forms import StartForm, initial_for
 from environments.agent.jobs import cancel_run, may_cancel, planned_run, resume_run, start_run
 from environments.agent.plans import make_plan, warnings_about
 from environments.agent.status import Status, commonest_errors, status_of
+from environments.gaia2.apps import SCENARIO
 from runs.models import Run
-from tasks_app.content import SCENARIO
 from tasks_app.releases.cutting import served_release
+from tasks_app.task_types import (
+    DEFAULT_ENVIRONMENT,
+)
 
 
 @requires(Area.RUNS)
 def start(request: HttpRequest) -> HttpResponse:
     if request.method != "POST":
         release = served_release()
-        usual = {"task_type": SCENARIO} if release and not release.questions else {}
+        usual = (
+            {"task_type": SCENARIO}
+            if release and not release.positions_of(DEFAULT_ENVIRONMENT)
+            else {}
+        )
         return _start_page(request, StartForm(initial=usual | request.GET.dict()), {})
     form = StartForm(request.POST)
     try:

@@ -6,13 +6,13 @@ from functools import lru_cache
 from are_gaia2.records import Tool
 from environments.base import TERMINAL_TOOL, Briefing, Call, Environment, Json, Opening
 from environments.gaia2 import log, playing
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.engine import scenario_of
 from environments.gaia2.playing import open_episode
 from environments.gaia2.splits import all_splits, get_split, positions_of
 from environments.models import Session
 from environments.outcomes import Outcome
 from runs.models import Step
-from tasks_app.content import SCENARIO
 from tasks_app.models import Release
 from tasks_app.releases.cutting import get_release, served_release
 
@@ -28,9 +28,8 @@ _HOW_IT_ENDS = (
 
 
 class Gaia2(Environment):
-    name = "gaia2"
+    name = SCENARIO
     aliases = ("are-gaia2",)
-    task_types = (SCENARIO,)
     specs_name_their_split = True
 
     def splits(self) -> dict[str, str]:
@@ -70,7 +69,7 @@ def _listed(tools: Sequence[Tool]) -> Json:
 @lru_cache(maxsize=4)
 def _shared_tools(release_name: str) -> list[Tool]:
     release = get_release(release_name)
-    items = release.items.filter(position__gte=release.questions).select_related("version")
+    items = release.items_of(SCENARIO).select_related("version")
     shared: list[Tool] | None = None
     for item in items.order_by("position"):
         own = {tool.name: tool for tool in scenario_of(item.version).inspection.tools}

@@ -19,10 +19,11 @@ from are_gaia2.install import require_installed
 from are_gaia2.records import Checks, Inspection
 from are_gaia2.scenarios import ScenarioFile
 from are_gaia2.sources import read_scenarios
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.engine import as_input_errors, sources_of, workers
 from environments.gaia2.models import Scenario
 from tasks_app import changes
-from tasks_app.content import SCENARIO, Content, Criterion, check_id
+from tasks_app.content import Content, Criterion, check_id
 from tasks_app.imports.importing import RowEffect
 from tasks_app.models import Flag, FlagKind, Import, Origin, Status, Task
 

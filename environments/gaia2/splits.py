@@ -14,9 +14,9 @@ from adr_site.text import count_of, shorten, storable
 from are_gaia2.scenarios import check_listed, choose
 from are_gaia2.settings import SOURCE_FIELDS, Settings
 from environments.base import TRAIN, Json
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.engine import as_input_errors, digest_in
 from environments.gaia2.models import MAX_SPLIT_NAME_LENGTH, Scenario, Split, SplitType
-from tasks_app.content import SCENARIO
 from tasks_app.models import Release, Task, Version
 from tasks_app.releases.cutting import served_release
 
@@ -157,12 +157,12 @@ def shown(value: Any) -> str:
 
 
 def positions_of(settings: Settings, release: Release) -> Sequence[int]:
-    everything = range(release.questions, release.size)
+    everything = release.positions_of(SCENARIO)
     if settings.scenario_split is None or not everything:
         return everything if settings.num_examples < 0 else everything[: settings.num_examples]
     rows = Scenario.objects.values_list("digest", "key", "capability", "universe")
     described = {digest: _Described(*about) for digest, *about in rows}
-    items = release.items.filter(position__gte=release.questions).order_by("position")
+    items = release.items_of(SCENARIO).order_by("position")
     position_of = {
         described[digest_in(sources)]: position
         for position, sources in items.values_list("position", "version__sources")

@@ -17,9 +17,9 @@ from are_gaia2.settings import OWN_SPLITS, Settings
 from environments.base import TRAIN, Json
 from environments.gaia2 import splits
 from environments.gaia2.api import SplitInputSerializer
+from environments.gaia2.apps import SCENARIO
 from environments.gaia2.models import Split
 from environments.gaia2.splits import ARGUMENTS, changed_arguments, shown
-from tasks_app.content import SCENARIO
 from tasks_app.models import Task
 from tasks_app.releases.cutting import served_release
 
@@ -84,7 +84,7 @@ def split_list(request: HttpRequest) -> HttpResponse:
         "imported": sum(counts.values()),
         "counts": counts,
         "release": release,
-        "released": release.size - release.questions if release else 0,
+        "released": len(release.positions_of(SCENARIO)) if release else 0,
         "splits": [splits.served(split) for split in splits.all_splits()],
         "is_admin": user_of(request).can_use(Area.ADMIN),
     }

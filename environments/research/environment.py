@@ -1,6 +1,5 @@
 """The research environment: a question, two web tools and an answer graded by a rubric."""
 
-from collections.abc import Sequence
 from functools import cache
 from typing import Any
 
@@ -51,9 +50,10 @@ from runs.models import (
     StepKind,
     StepState,
 )
-from tasks_app.content import TASK_TYPES
-from tasks_app.models import Release
 from tasks_app.redaction import scrubber_for
+from tasks_app.task_types import (
+    DEFAULT_ENVIRONMENT,
+)
 
 # Where the prompt goes on from the question.
 AFTER_THE_QUESTION = "\n\nResearch this with "
@@ -64,11 +64,7 @@ _WHAT_IS_EXPECTED = {
 
 
 class Research(Environment):
-    name = "anotherdeepresearch"
-    task_types = TASK_TYPES
-
-    def positions(self, split: str, release: Release) -> Sequence[int]:
-        return range(release.questions)
+    name = DEFAULT_ENVIRONMENT
 
     def tool_list(self) -> Json:
         return tool_list()

@@ -14,6 +14,7 @@ from adr_site.loops import run_async
 from adr_site.retries import Patience
 from adr_site.text import count_of
 from are_gaia2.install import is_installed
+from environments.gaia2.apps import SCENARIO
 from environments.keys import Keys, missing_secrets
 from environments.models import Page
 from environments.research.archives.backsearch import Backsearch
@@ -23,7 +24,6 @@ from grading.core.judges import Judge, judge_class
 from grading.core.model_client import AccountError, TooLongError
 from grading.judges import server_judge
 from operations.doctor.results import Result, note, ok, problem
-from tasks_app.content import SCENARIO
 from tasks_app.models import Task
 from tasks_app.releases.cutting import served_release
 

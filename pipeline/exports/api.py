@@ -21,9 +21,11 @@ from pipeline.exports import screening, uploads
 from pipeline.exports.jobs import TaskFileOptions, start_reading
 from pipeline.exports.models import Upload, UploadKind
 from tasks_app.api.serializers import TaskDetailSerializer
-from tasks_app.content import TASK_TYPES
 from tasks_app.imports.task_rows import DEFAULT_TASK_TYPE
 from tasks_app.models import FlagKind, Import, Task
+from tasks_app.task_types import (
+    TASK_TYPES,
+)
 
 
 class UploadFileSerializer(Serializer):

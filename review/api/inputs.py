@@ -10,8 +10,10 @@ from adr_site.db.policy import MOST_REVIEWS
 from review.editor.drafts import Tab
 from review.models import Decision
 from review.queue import ANY_FLAG, RUBRIC_CHOICES, Filters
-from tasks_app.content import ALL_TYPES
 from tasks_app.models import FlagKind
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 _LARGEST_ID = 2**31 - 1
 _LONGEST_REASON = 2000

@@ -14,8 +14,10 @@ from review.adjudication import disputed_rounds
 from review.dashboard.agreement import krippendorff_alpha
 from review.models import Draft, Review, Round
 from review.queue import Filters
-from tasks_app.content import ALL_TYPES
 from tasks_app.models import Status, Task
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 PACE_DAYS = 14
 _REASONS_SHOWN = 8

@@ -14,18 +14,14 @@ from adr_site.errors import InputError
 from adr_site.text import digest
 from adr_site.web.template_filters import points
 from review.models import EditedCriterion, Edits
-from tasks_app.content import (
-    READ_ONLY,
-    SCENARIO,
-    Content,
-    check_limits,
-    rubric_from_records,
-    rubric_to_records,
-)
+from tasks_app.content import Content, check_limits, rubric_from_records, rubric_to_records
 from tasks_app.diff import Diff, Piece, diff_contents, diff_words
 from tasks_app.models import Task, Version
 from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.scrubbing import Scrubber
+from tasks_app.task_types import (
+    type_named,
+)
 
 FIELDS = ("task_type", "question")
 ORDER = "order"
@@ -52,8 +48,9 @@ def edited(content: Content, edits: Edits | None) -> Content:
         question=edits["question"],
         rubric=rubric_from_records(edits["rubric"]),
     )
-    if SCENARIO in (content.task_type, result.task_type) and result != content:
-        raise InputError(READ_ONLY)
+    reason = type_named(content.task_type).read_only or type_named(result.task_type).read_only
+    if reason and result != content:
+        raise InputError(reason)
     check_limits(result, content)
     return result
 

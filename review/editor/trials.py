@@ -28,8 +28,9 @@ def try_rubric(
     known: Mapping[str, Finding] | None = None,
 ) -> Judgement:
     """`known` holds verdicts on this answer from an earlier try, by wording, to use again."""
-    if task.latest.is_scenario:
-        raise InputError("A scenario is judged by an agent's actions, so no answer can be tried.")
+    if not task.latest.type.has_rubric:
+        noun = task.latest.type.noun
+        raise InputError(f"A {noun} is judged by an agent's actions, so no answer can be tried.")
     if revision:
         ReviewState(task).require_revision(revision)
     answer = answer_to_judge(answer)

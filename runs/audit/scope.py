@@ -6,7 +6,9 @@ from django.db.models import Q, QuerySet
 
 from runs.analysis.counting import UNANSWERED
 from runs.models import Episode, Run
-from tasks_app.content import SCENARIO
+from tasks_app.task_types import (
+    types_where,
+)
 
 
 @dataclass(frozen=True)
@@ -29,8 +31,7 @@ class Scope:
         return self._all().filter(graded | unanswered)
 
     def _all(self) -> QuerySet[Episode]:
-        # A scenario's verdicts are about actions, and no edit or correction can change them.
-        episodes = Episode.objects.listed().exclude(task_type=SCENARIO)
+        episodes = Episode.objects.listed().exclude(task_type__in=types_where(has_rubric=False))
         return episodes.filter(run=self.run) if self.run else episodes
 
 

@@ -55,7 +55,7 @@ def make_draft(run: Run, given: Transcript, task: KnownTask | None, fingerprint:
     count_calls(draft.episode, (step for step, _ in steps))
     if version is None:
         draft.notes.append("No task has this id, and no one task this question: there is no rubric")
-    if version and version.is_scenario and given.details:
+    if version and not version.type.has_rubric and given.details:
         draft.details = Details(episode=draft.episode, record=given.details)
     if given.has_failed:
         draft.episode.status = EpisodeStatus.FAILED
@@ -117,19 +117,20 @@ def _add_grade(draft: Draft, version: Version, given: Transcript) -> None:
         episode.error = draft.grade.error = (
             f"The file has verdicts on {len(draft.verdicts)} of the {len(rubric)} criteria."
         )
-    elif version.is_scenario:
-        _take_ares_reward(draft, draft.grade, given)
+    elif not version.type.has_rubric:
+        _take_given_reward(draft, draft.grade, given)
     else:
         _complete_grade(draft, draft.grade, given)
 
 
-def _take_ares_reward(draft: Draft, grade: Grade, given: Transcript) -> None:
-    """A scenario's verdicts explain its reward. They do not add up to it, or take corrections."""
+def _take_given_reward(draft: Draft, grade: Grade, given: Transcript) -> None:
+    """With no rubric, verdicts explain a reward. They do not add up to it or take corrections."""
     episode = draft.episode
     for _, verdict in draft.verdicts:
         verdict.corrected_met = None
     if given.reward is None or not 0 <= given.reward <= 1:
-        draft.notes.append("A scenario's verdicts give no reward without ARE's")
+        own = grade.version.type
+        draft.notes.append(f"A {own.noun}'s verdicts give no reward without {own.judged_by}'s")
         episode.error = grade.error = "The file has no reward from ARE."
         return
     episode.reward = episode.corrected_reward = grade.reward = given.reward

@@ -16,8 +16,10 @@ from grading.models import Answer, Grade
 from runs.imports.drafts import DEFAULT_JUDGE
 from runs.models import Episode, EpisodeStatus, Run
 from runs.naming import clean_name
-from tasks_app.content import SCENARIO
 from tasks_app.models import Version
+from tasks_app.task_types import (
+    types_where,
+)
 
 EPISODES_AT_ONCE = 200
 
@@ -62,7 +64,9 @@ class RegradePlan:
 
 def own_judge(run: Run) -> str:
     """The judge that gave most of its rewards, or that it was planned with. Empty if none did."""
-    graded = run.episodes.exclude(judge__in=["", DEFAULT_JUDGE]).exclude(task_type=SCENARIO)
+    graded = run.episodes.exclude(judge__in=["", DEFAULT_JUDGE]).exclude(
+        task_type__in=types_where(has_rubric=False)
+    )
     counts = dict(graded.order_by("judge").values_list("judge").annotate(Count("pk")))
     planned = "" if run.plan is None else str(run.plan.get("judge", ""))
     return max(
@@ -166,7 +170,7 @@ def version_to_grade_on(episode: Episode) -> Version | None:
 
     A proposal counts only once it has been reviewed. None if there is no rubric to go by.
     """
-    if episode.version is None or episode.task is None or episode.task_type == SCENARIO:
+    if episode.version is None or episode.task is None or not episode.version.type.has_rubric:
         return None
     last = episode.grade.version if episode.grade else episode.version
     newest = episode.task.accepted or (None if last.criteria else episode.task.current)
@@ -176,9 +180,11 @@ def version_to_grade_on(episode: Episode) -> Version | None:
 
 
 def gradable_episodes(run: Run) -> QuerySet[Episode]:
-    """Those with an answer and a task, which no agent is waiting on. Scenarios are ARE's."""
+    """Those with an answer and a rubric, which no agent is waiting on."""
     answered = run.episodes.filter(answer__isnull=False, version__isnull=False)
-    return answered.exclude(status=EpisodeStatus.GRADING).exclude(task_type=SCENARIO)
+    return answered.exclude(status=EpisodeStatus.GRADING).exclude(
+        task_type__in=types_where(has_rubric=False)
+    )
 
 
 def stale_episodes(run: Run) -> QuerySet[Episode]:

@@ -8,7 +8,9 @@ from grading.corrections import corrected_reward
 from grading.models import Correction
 from runs.episodes import lock_episode
 from runs.models import Episode
-from tasks_app.content import SCENARIO
+from tasks_app.task_types import (
+    type_named,
+)
 
 
 @transaction.atomic
@@ -25,8 +27,10 @@ def correct_verdict(
 
     What is not given stays too. If the note is no longer `replaces_note`, both are kept.
     """
-    if episode.task_type == SCENARIO:
-        raise InputError("A scenario's reward is ARE's, and its verdicts cannot be corrected.")
+    if not (own := type_named(episode.task_type)).has_rubric:
+        raise InputError(
+            f"A {own.noun}'s reward is {own.judged_by}'s, and its verdicts cannot be corrected."
+        )
     episode = lock_episode(episode.pk)
     grade, wording = episode.grade, wording.strip()
     if grade is None or not grade.verdicts.filter(wording=wording).exists():

@@ -11,8 +11,11 @@ from grading.models import Verdict
 from runs.analysis.counting import UNANSWERED
 from runs.models import Episode
 from tasks_app import changes
-from tasks_app.content import READ_ONLY, SCENARIO, Content, Criterion
+from tasks_app.content import Content, Criterion
 from tasks_app.models import Origin, Status, Task, Version
+from tasks_app.task_types import (
+    type_named,
+)
 
 
 @dataclass(frozen=True)
@@ -51,8 +54,8 @@ class Preview:
 def task_of(episode: Episode) -> Task:
     if episode.task is None:
         raise InputError("This transcript matches none of our tasks, so it has no rubric to fix.")
-    if episode.task_type == SCENARIO:
-        raise InputError(READ_ONLY)
+    if reason := type_named(episode.task_type).read_only:
+        raise InputError(reason)
     return episode.task
 
 

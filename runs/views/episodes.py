@@ -16,6 +16,9 @@ from runs.models import Episode
 from runs.regrade.gradings import grades_of
 from runs.transcripts.scorecard import scorecard
 from runs.transcripts.steps import search_steps, step_lines
+from tasks_app.task_types import (
+    ANY_TYPE,
+)
 
 STEPS_AT_ONCE = 100
 # A longer text would stall the page, so the rest is a link away.
@@ -39,8 +42,8 @@ def episode_page(request: HttpRequest, uid: UUID) -> HttpResponse:
         raise NotFoundError("The episode has no such grade.")
     context = transcript(episode, by_id.get(asked)) | steps_from(episode, 0)
     context |= {"step_count": episode.steps.count(), "grades": grades, "filter": carried}
-    is_scenario = episode.version and episode.version.is_scenario
-    return render(request, f"{'gaia2' if is_scenario else 'runs'}/episode.html", context)
+    task_type = episode.version.type if episode.version else ANY_TYPE
+    return render(request, task_type.episode_template, context)
 
 
 @requires(Area.RUNS)

@@ -17,7 +17,10 @@ from runs.deleting import delete_run, deleted_runs, restore_run
 from runs.models import Run
 from runs.naming import run_numbered
 from runs.regrade.job import unfinished_jobs
-from tasks_app.content import SCENARIO
+from tasks_app.task_types import (
+    ANY_TYPE,
+    type_named,
+)
 
 
 @requires(Area.RUNS)
@@ -36,8 +39,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
     check_query(request.GET, [*chosen.filters, "view", "page"])
     episodes, measure = chosen.chosen(), chosen.field
     results = summary.task_results(episodes, measure)
-    # Gaia2 scenarios use no web tools, write no report, and are neither regraded nor audited.
-    only_scenarios = {result.task_type for result in results} == {SCENARIO}
+    types = {result.task_type for result in results}
+    task_type = type_named(types.pop()) if len(types) == 1 else ANY_TYPE
     context = {
         "run": run,
         "filter": chosen,
@@ -46,8 +49,8 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         "totals": summary.totals(episodes, measure),
         "mean": summary.mean_reward(results),
         "means_by_type": summary.means_by_type(results),
-        "only_scenarios": only_scenarios,
-        "charts": reward_charts(episodes, measure, by_length=not only_scenarios),
+        "task_type": task_type,
+        "charts": reward_charts(episodes, measure, by_length=task_type.has_rubric),
         "is_being_worked_on": unfinished_jobs(run).exists(),
         "by_task": one_of(request.GET, "view", ["episodes", "tasks"]) == "tasks",
     }
@@ -55,7 +58,7 @@ def run_page(request: HttpRequest, pk: int) -> HttpResponse:
         page = page_of(summary.ordered(results, request.GET.get("order", "")), request)
         context |= {"page": page, "rows": summary.with_tasks(list(page))}
     else:
-        related = ("task", "version", *(["details"] if only_scenarios else []))
+        related = ("task", "version", *([] if task_type.has_rubric else ["details"]))
         context["page"] = page_of(episodes.prefetch_related(*related), request)
     return render(request, "runs/run.html", context)
 

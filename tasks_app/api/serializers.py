@@ -7,9 +7,11 @@ from drf_spectacular.utils import extend_schema_field, extend_schema_serializer
 from rest_framework import serializers
 
 from adr_site.api.base import Serializer
-from tasks_app.content import ALL_TYPES
 from tasks_app.diff import Diff
 from tasks_app.models import FlagKind, Origin, Status
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 
 @extend_schema_serializer(component_name="TaskFlag")

@@ -5,8 +5,11 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from urllib.parse import unquote
 
-from tasks_app.content import SCENARIO, Content, repeated_criteria
+from tasks_app.content import Content, repeated_criteria
 from tasks_app.flags.personal import find_personal_data
+from tasks_app.task_types import (
+    type_named,
+)
 
 # {field, text, label}. The field is one of a task's record, such as question or rubric.
 Mark = dict[str, str]
@@ -61,8 +64,7 @@ class Finding:
 
 def findings_in(content: Content, key: str = "", reasons: Iterable[str] = ()) -> list[Finding]:
     """`key` is the task's id, and `reasons` are those for which it has been excluded."""
-    # A scenario's people, files and dates are made up, and are all inside it.
-    if content.task_type == SCENARIO:
+    if not type_named(content.task_type).is_scanned:
         return []
     personal = _marks(_personal_data(content, key, reasons))
     labels = ", ".join(dict.fromkeys(mark["label"] for mark in personal))

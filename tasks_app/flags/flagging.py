@@ -51,7 +51,7 @@ def flags_for(version: Version, findings: Iterable[Finding]) -> list[Flag]:
 
 def flag_next_version(version: Version, previous: Version) -> None:
     flags = _found_in(version)
-    if version.is_scenario:
+    if not version.type.is_scanned:
         flags += _found_on_import(version)
     if version.question == previous.question:
         flags += [
@@ -73,7 +73,7 @@ def flag_reasons(changes: Iterable[StatusChange]) -> None:
     """An exclusion's reason is exported with its task, so personal data in it is flagged too."""
     is_personal = cache(lambda reason: any(find_personal_data(reason)))
     for change in changes:
-        if change.reason and is_personal(change.reason) and not change.version.is_scenario:
+        if change.reason and is_personal(change.reason) and change.version.type.is_scanned:
             _flag_afresh(change.task, list(change.task.versions.all()))
 
 
@@ -109,7 +109,7 @@ def _found_in(version: Version) -> list[Flag]:
 
 
 def _found_on_import(version: Version) -> list[Flag]:
-    """A restored scenario has the flags that its file was given."""
+    """A restored version has the flags that its file was given."""
     same = Flag.objects.filter(
         version__task=version.task_id, version__fingerprint=version.fingerprint
     ).exclude(kind=FlagKind.NEAR_DUPLICATE)

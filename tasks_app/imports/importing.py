@@ -118,8 +118,9 @@ def _differs(old: Content, new: Content, name: str) -> bool:
 def _require_same_task(task: Task, row: TaskRow, first: Version) -> None:
     if task.batch.is_private:
         raise InputError(f"the id {row.key!r} is taken by an upload that is still being screened.")
-    if first.is_scenario:
-        raise InputError(f"the id {row.key!r} belongs to a scenario. Use {option('id_prefix')}.")
+    if first.type.read_only:
+        noun = first.type.noun
+        raise InputError(f"the id {row.key!r} belongs to a {noun}. Use {option('id_prefix')}.")
     # Many files number their tasks from 1, and one must not overwrite another's.
     ours = telling_words(first.question) | telling_words(task.latest.question)
     theirs = telling_words(row.content.question)
@@ -241,7 +242,7 @@ def _tasks(rows: Iterable[TaskRow]) -> Iterator[Task]:
 
 
 def _is_unchanged(row: TaskRow, task: Task | None) -> bool:
-    if task is None or task.batch.is_private or task.has_proposal or task.latest.is_scenario:
+    if task is None or task.batch.is_private or task.has_proposal or task.latest.type.read_only:
         return False
     return row.status in (Status.CANDIDATE, task.status) and matches(row, task.latest)
 

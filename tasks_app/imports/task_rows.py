@@ -13,14 +13,7 @@ from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on, read_rows
 from adr_site.files.values import is_missing, read_moment, read_nested, read_text, shown
 from adr_site.text import count_of, digest, find_urls
-from tasks_app.content import (
-    TASK_TYPES,
-    Content,
-    check_id,
-    check_limits,
-    read_id,
-    repeated_criteria,
-)
+from tasks_app.content import Content, check_id, check_limits, read_id, repeated_criteria
 from tasks_app.imports.rubrics import (
     Notation,
     RubricReader,
@@ -30,6 +23,9 @@ from tasks_app.imports.rubrics import (
     lone_criterion,
 )
 from tasks_app.models import Status
+from tasks_app.task_types import (
+    types_where,
+)
 from tasks_app.words import plain
 
 DEFAULT_TASK_TYPE = "research"
@@ -193,7 +189,7 @@ def _content(rows: TaskRows, default_type: str, date_order: str) -> Content:
     row = rows.row
     asked_at = row.values.get("asked_at")
     return Content(
-        task_type=_choice(row, "task_type", TASK_TYPES) or default_type,
+        task_type=_choice(row, "task_type", types_where(read_only="")) or default_type,
         question=read_question(row),
         rubric=criteria_of(rows.leaves),
         reference_answer=read_text(row.values, "reference_answer"),

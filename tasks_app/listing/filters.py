@@ -8,9 +8,11 @@ from django.db.models import F, Prefetch, QuerySet
 
 from adr_site.errors import InputError
 from adr_site.text import shorten, storable
-from tasks_app.content import ALL_TYPES
 from tasks_app.listing.search import has_words, matching
 from tasks_app.models import Flag, FlagKind, Import, Release, Status, Task, TaskQuerySet, Version
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 _ORDERS = {"newest": "-pk", "changed": "-current_id"}
 

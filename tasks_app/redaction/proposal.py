@@ -11,7 +11,6 @@ from adr_site.accounts.models import User
 from adr_site.db.redaction_key import redaction_key
 from adr_site.errors import InputError
 from adr_site.text import shorten
-from tasks_app.content import READ_ONLY
 from tasks_app.listing.search import matching
 from tasks_app.models import Flag, Task
 from tasks_app.redaction.leftovers import Sighting, View, watched_parts
@@ -108,11 +107,11 @@ class Proposal:
             raise InputError("Choose the parts to remove, or all of them, or give other text.")
         if not self.traces:
             raise InputError("Nothing is marked as personal data. Give the text to remove.")
-        if self.subject.task and self.subject.task.latest.is_scenario:
+        if self.subject.task and self.subject.task.latest.type.read_only:
             task, scrub = self.subject.task, Scrubber([Removal(self.traces)], redaction_key())
             contents = [version.content for version in task.versions.all()]
             if scrub(task.key) != task.key or contents != list(map(scrub.content, contents)):
-                raise InputError(READ_ONLY)
+                raise InputError(task.latest.type.read_only)
 
 
 def propose(

@@ -121,7 +121,7 @@ def _apply(task: Task, *, is_new: bool = False) -> bool:
     if has_changed or is_new:
         task.refresh_from_db()
         versions = list(task.versions.order_by("number"))
-        if not versions[-1].is_scenario:
+        if versions[-1].type.is_scanned:
             flag_rewritten(task, versions)
         reindex_words(versions[-1], purge=True)
     task_redacted.send(Task, task=task, scrub=scrub)

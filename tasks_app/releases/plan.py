@@ -8,12 +8,11 @@ from dataclasses import dataclass, field
 from datetime import date
 from typing import Any
 
-from django.db.models import Exists, OuterRef, Q, QuerySet
+from django.db.models import Case, Exists, OuterRef, QuerySet, When
 
 from adr_site.db.bulk import ROWS_A_QUERY
 from adr_site.errors import InputError
 from adr_site.text import digest
-from tasks_app.content import SCENARIO
 from tasks_app.models import (
     Flag,
     FlagKind,
@@ -26,6 +25,11 @@ from tasks_app.models import (
     Version,
 )
 from tasks_app.redaction.scrubbing import REDACTED
+from tasks_app.task_types import (
+    TaskType,
+    other_types_in,
+    types_by_environment,
+)
 from tasks_app.words import words_of
 
 _NAME_LENGTH = 12
@@ -52,6 +56,10 @@ class ReleasePlan:
     @property
     def name(self) -> str:
         return self.digest[:_NAME_LENGTH]
+
+    @property
+    def other_types(self) -> list[tuple[TaskType, int]]:
+        return other_types_in(self.summary)
 
     @property
     def contents(self) -> str:
@@ -102,9 +110,10 @@ def included_with_reasons(tasks: TaskQuerySet) -> Iterator[tuple[Any, str]]:
         is_personal=Exists(flags.filter(kind=FlagKind.PERSONAL_DATA)),
         is_timely=Exists(flags.filter(kind=FlagKind.TIME_SENSITIVE)),
         is_unsound=Exists(flags.filter(kind=FlagKind.FAILED_CHECK)),
-        comes_last=Q(task_type=SCENARIO),
     )
-    for task in flagged.order_by("comes_last", "pk").iterator(ROWS_A_QUERY):
+    groups = enumerate(types_by_environment().values())
+    by_environment = Case(*(When(task_type__in=types, then=place) for place, types in groups))
+    for task in flagged.order_by(by_environment, "pk").iterator(ROWS_A_QUERY):
         task.settled.task = task
         yield task, _reason_to_hold(task.settled, task.is_personal, task.is_unsound)
 

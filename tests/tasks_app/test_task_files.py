@@ -13,10 +13,13 @@ from hypothesis import strategies as st
 
 from adr_site.files.writing import FORMATS
 from tasks_app import changes
-from tasks_app.content import TASK_TYPES, Content, Criterion, content_from_record
+from tasks_app.content import Content, Criterion, content_from_record
 from tasks_app.exporting import export_tasks, task_record
 from tasks_app.imports.importing import RowEffect, import_tasks
 from tasks_app.models import Import, Status, Task
+from tasks_app.task_types import (
+    TASK_TYPES,
+)
 from tests.support import tasks as samples
 from tests.support.draco import draco_tasks
 from tests.support.tasks import command, make_task, write_jsonl

@@ -14,8 +14,8 @@ let steps = [];
 
 export const editsOf = ({ task_type, question, rubric }) => ({ task_type, question, rubric });
 export const canEdit = () => ["open", "decided"].includes(task?.stage);
-// A scenario is included or excluded as it is: its file decides the reward.
-const isScenario = () => task?.task_type === "gaia2";
+// What the task's type allows: see tasks_app/task_types.py.
+const ownType = () => options.types[task?.task_type] ?? {};
 
 function fingerprint(edits) {
   const criteria = edits.rubric.map((item) => [item.id, item.criterion.trim(), item.points]);
@@ -49,9 +49,10 @@ export function show(shown, draft) {
     return;
   }
   for (const part of document.querySelectorAll("[data-part]")) part.innerHTML = task.html[part.dataset.part];
-  byId("rubric-title").textContent = isScenario() ? "Oracle events" : "Rubric";
-  byId("rubric-tools").hidden = byId("try").hidden = isScenario();
-  byId("rubric").classList.toggle("unweighted", isScenario());
+  byId("rubric-title").textContent = ownType().criteria_title;
+  byId("rubric-tools").hidden = Boolean(ownType().read_only);
+  byId("try").hidden = Boolean(ownType().judged_by);
+  byId("rubric").classList.toggle("unweighted", Boolean(ownType().judged_by));
   forgetReference();
   reason.value = draft?.reason ?? "";
   setText(answer, draft?.trial_answer ?? "");
@@ -73,7 +74,7 @@ export function showFlags(newer) {
 }
 
 export function lock(locked) {
-  isLocked = locked || !canEdit() || isScenario();
+  isLocked = locked || !canEdit() || Boolean(ownType().read_only);
   question.readOnly = taskType.disabled = isLocked;
   answer.readOnly = locked;
   for (const button of document.querySelectorAll("#rubric-tools button, #discard")) button.disabled = isLocked;
@@ -140,7 +141,7 @@ function summarise() {
   const points = rubric.keptRows().map((row) => Number(row.read().points) || 0);
   const possible = points.reduce((sum, value) => sum + Math.max(0, value), 0);
   const penalties = points.filter((value) => value < 0).length;
-  byId("rubric-size").textContent = isScenario() ? `${counted(points.length, "event")}, read-only` : [
+  byId("rubric-size").textContent = ownType().judged_by ? `${counted(points.length, "event")}, read-only` : [
     counted(points.length, "criterion", "criteria"),
     `${shownNumber(possible)} ${possible === 1 ? "point" : "points"}`,
     ...(penalties ? [counted(penalties, "penalty", "penalties")] : []),

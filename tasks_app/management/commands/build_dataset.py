@@ -10,6 +10,9 @@ from adr_site.text import count_of
 from tasks_app.models import Release, Task
 from tasks_app.releases.cutting import build_dataset, served_release
 from tasks_app.releases.data_card import data_card
+from tasks_app.task_types import (
+    DEFAULT_ENVIRONMENT,
+)
 
 
 class Command(AdrCommand):
@@ -38,9 +41,10 @@ class Command(AdrCommand):
         )
         if options["pin_cutoffs"]:
             pinned = release.summary["pinned"]
+            unpinned = len(release.positions_of(DEFAULT_ENVIRONMENT)) - pinned
             self.stdout.write(
                 f"Pinned {count_of(pinned, 'cutoff')}. "
-                f"Left unpinned, for want of a date: {release.questions - pinned:,}."
+                f"Left unpinned, for want of a date: {unpinned:,}."
             )
         elif before and before.is_pinned:
             self.stdout.write("Cutoffs are no longer pinned. To keep them so, add --pin-cutoffs.")
@@ -49,8 +53,10 @@ class Command(AdrCommand):
 
 
 def _left_out(release: Release) -> Iterator[str]:
-    if scenarios := release.size - release.questions:
-        yield f"The file leaves out {count_of(scenarios, 'scenario')}, served as gaia2."
+    for other, count in release.other_types:
+        if not other.is_exported:
+            tasks = count_of(count, other.noun)
+            yield f"The file leaves out {tasks}, served as {other.environment}."
     if waiting := Task.objects.shared().awaiting_review().count():
         yield f"Still in review, and so left out or as they were: {waiting:,}."
     if held_back := list(release.held_back.select_related("task")):

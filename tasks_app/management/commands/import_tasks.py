@@ -7,7 +7,7 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import ConflictError
 from adr_site.files.opening import add_reading_arguments, reading_options
 from adr_site.text import count_of, shorten, storable
-from tasks_app.content import TASK_TYPES, Content
+from tasks_app.content import Content
 from tasks_app.diff import Piece, diff_contents
 from tasks_app.imports.importing import (
     UPDATES_SHOWN,
@@ -18,6 +18,9 @@ from tasks_app.imports.importing import (
     summary_of,
 )
 from tasks_app.imports.task_rows import DEFAULT_TASK_TYPE
+from tasks_app.task_types import (
+    types_where,
+)
 
 _CRITERIA_SHOWN = 5
 
@@ -40,7 +43,7 @@ class Command(AdrCommand):
         )
         parser.add_argument(
             "--task-type",
-            choices=TASK_TYPES,
+            choices=types_where(read_only=""),
             default=DEFAULT_TASK_TYPE,
             help="the type of new tasks that have none (default: %(default)s)",
         )

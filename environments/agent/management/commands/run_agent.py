@@ -29,7 +29,9 @@ from runs.analysis.counting import counts_as_zero
 from runs.analysis.summary import mean_reward, task_results, totals
 from runs.models import Episode, Run
 from runs.naming import get_run
-from tasks_app.content import ALL_TYPES
+from tasks_app.task_types import (
+    ALL_TYPES,
+)
 
 _LINE_LENGTH = 200
 # Pages and models can write escape sequences, which a terminal would obey.
@@ -132,7 +134,7 @@ def _new_options(given: dict[str, Any]) -> Options:
         given["limit"] = given.pop("sample")
         given.setdefault("seed", 0)
     if not given.keys() & {"task_type", "task_ids", "split"} and config.text("TASK_TYPE"):
-        given["task_type"] = config.choice("TASK_TYPE", ALL_TYPES, "")
+        given["task_type"] = config.choice("TASK_TYPE", tuple(ALL_TYPES), "")
     return Options(**given)
 
 
