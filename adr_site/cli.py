@@ -5,11 +5,62 @@ import os
 import sys
 
 from adr_site import __version__
-from adr_site.command_list import help_text
 from adr_site.errors import AppError
 
 DEFAULT_HOST = "127.0.0.1"
 DEFAULT_PORT = 8080
+
+# What `adr --help` prints. A test holds it to the commands that exist.
+COMMANDS_BY_JOB = {
+    "Run the server": {
+        "serve": "Serve the pages and the agent API (--demo for sample data)",
+        "worker": "Run background jobs, when the queue is on Redis",
+    },
+    "Let people and agents in": {
+        "create_user": "Add an account and print its one-time sign-in link",
+        "sign_in_link": "Print a new one-time sign-in link for an account",
+        "create_token": "Print a new API token",
+        "list_tokens": "List the API tokens",
+        "revoke_token": "Revoke an API token",
+    },
+    "Curate tasks": {
+        "prepare_candidates": "Turn a ChatGPT export into candidate tasks",
+        "generate_rubrics": "Distil a rubric from each reference answer",
+        "check_rubrics": "Test rubrics before a person spends time on them",
+        "import_tasks": "Read tasks from a file",
+        "export_tasks": "Write every task, with its status",
+        "build_dataset": "Cut a release, serve it and write its parquet file",
+    },
+    "Run and inspect agents": {
+        "import_pages": "Fill the local web archive with dated pages",
+        "run_agent": "Play tasks with a model, and grade its answers",
+        "import_run": "Read transcripts: ours, Inspect's or verifiers'",
+        "export_episodes": "Write episodes with their steps and verdicts",
+        "regrade": "Judge what is stale or ungraded, or use another judge",
+        "choose_grading": "List a run's gradings, or go back to one",
+        "compare_runs": "Compare two runs on the tasks that they share",
+        "delete_run": "Take a run out of every list, mean and export",
+        "restore_run": "Bring back a deleted run",
+    },
+    "Serve Gaia2 scenarios": {
+        "setup_gaia2": "Install Meta's ARE, which plays them",
+        "import_scenarios": "Read and check scenarios: files, the data set or ARE's demos",
+        "save_split": "Name a choice of scenarios, clock and reward",
+        "list_splits": "List the splits and their settings",
+        "delete_split": "Stop serving a split",
+    },
+    "Check the judge": {
+        "import_labels": "Read people's verdicts, to score judges against",
+        "export_labels": "Write a label set",
+        "score_judge": "Measure a judge's agreement with a label set",
+    },
+    "Look after the installation": {
+        "doctor": "Check the set-up, and say how to fix what is wrong",
+        "backup": "Write everything to one file, even while serving",
+        "restore": "Restore a backup, into SQLite or PostgreSQL",
+        "prune": "Free the space that old episodes take",
+    },
+}
 
 
 def main() -> None:
@@ -62,3 +113,11 @@ def _export_serve_flags(arguments: list[str]) -> None:
     os.environ["_ADR_HOST"] = flags.host
     os.environ["_ADR_DEMO"] = "1" if flags.demo else ""
     os.environ["_ADR_OPEN"] = "1" if flags.open else ""
+
+
+def help_text() -> str:
+    lines = ["usage: adr COMMAND [options]"]
+    for job, commands in COMMANDS_BY_JOB.items():
+        lines += ["", job, *(f"  {name:<20}{summary}" for name, summary in commands.items())]
+    lines += ["", "Run `adr COMMAND --help` for a command's options."]
+    return "\n".join(lines)

@@ -54,7 +54,7 @@ ADR_GAIA2_WORKERS = config.whole_number("ADR_GAIA2_WORKERS", min(4, os.cpu_count
 ADR_GAIA2_CALL_SECONDS = config.whole_number("ADR_GAIA2_CALL_SECONDS", 60)
 ADR_GAIA2_APP_MODEL = config.text("ADR_GAIA2_APP_MODEL")
 
-# Unset, the number that is stored with the data stands: see adr_site.db.policy.
+# If unset, the number stored in the database applies: see adr_site.db.policy.
 ADR_REVIEWS_PER_TASK = (
     config.whole_number("ADR_REVIEWS_PER_TASK", 1) if config.text("ADR_REVIEWS_PER_TASK") else None
 )
@@ -158,7 +158,7 @@ AUTHENTICATION_BACKENDS = [
 AXES_FAILURE_LIMIT = config.whole_number("ADR_SIGN_IN_ATTEMPTS", 10)
 ADR_SIGN_IN_PAUSE_MINUTES = config.whole_number("ADR_SIGN_IN_PAUSE_MINUTES", 15)
 AXES_COOLOFF_TIME = timedelta(minutes=ADR_SIGN_IN_PAUSE_MINUTES)
-# By name and address together, and never prolonged, so a stranger cannot shut an account.
+# A lockout is for one name at one address and is never extended, so strangers cannot lock you out.
 AXES_LOCKOUT_PARAMETERS = [["username", "ip_address"]]
 AXES_RESET_COOL_OFF_ON_FAILURE_DURING_LOCKOUT = False
 AXES_RESET_ON_SUCCESS = True

@@ -7,11 +7,9 @@ from pathlib import Path
 from typing import Any
 
 import django
-from django.conf import settings
 from django.core.management import get_commands, load_command_class
-from django.urls import include, path
 
-from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.cli import COMMANDS_BY_JOB
 
 NOTICE = "`make docs` generates this page."
 
@@ -46,10 +44,9 @@ def api() -> Iterator[str]:
     # It reads the settings as it is imported.
     from drf_spectacular.generators import SchemaGenerator
 
-    routes = [
-        path("", include(name)) for name in (settings.ROOT_URLCONF, settings.ADR_AGENT_URLCONF)
-    ]
-    schema = SchemaGenerator(patterns=routes).get_schema(public=True)
+    from adr_site.api.reference import SchemaView
+
+    schema = SchemaGenerator(urlconf=SchemaView.urlconf).get_schema(public=True)
     yield (
         f"# REST API\n\nRoutes are under `/api/v1/`. {schema['info']['description']} A query "
         "parameter or field that a route does not know gets 400. Required fields are in bold, and "

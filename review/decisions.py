@@ -75,7 +75,7 @@ def record_review(
     if decision == Decision.EXCLUDE and not is_valid(task.latest.content, edits):
         edits, unfinished = None, edits
     opinion = Opinion(decision, scrub(reason.strip()), edits)
-    # A refusal brings the draft back with the rest of the transaction.
+    # If the review is refused below, the rollback restores the draft.
     delete_drafts(task, reviewer, tab)
     if earlier := _repeated(state, reviewer, opinion, revision):
         return _status_of(earlier)
@@ -100,7 +100,7 @@ def record_review(
     reviews = [*earlier_reviews, review]
     round_.review_count = len(reviews)
     if len(reviews) >= round_.needed:
-        # Everyone may read them from here on, so raising the number could add no blind one.
+        # The reviews are now visible to all, so a later one could not be blind: fix the number.
         round_.reviews_needed = len(reviews)
     round_.save(update_fields=["review_count", "reviews_needed"])
     end_lease(task, reviewer)
@@ -115,7 +115,7 @@ def record_review(
 
 
 def settle(task: Task, round_: Round, opinion: Opinion, by: User, *, note: str) -> None:
-    """Make the opinion the task's own. The task must be locked."""
+    """Apply the opinion to the task. The task must be locked."""
     is_rejected = opinion.decision == Decision.REJECT
     if is_rejected:
         note = " ".join(filter(None, ["Rejected the proposed change.", opinion.reason, note]))
@@ -251,7 +251,7 @@ def undo_review(task: Task, user: User) -> None:
 
 
 def _hand_back(review: Review, version: Version, reviewed: Version) -> None:
-    """A draft of the version that the review made has its edits. An older tab's lacks them."""
+    """Turn the review back into a draft, adding its edits to a draft that predates them."""
     draft = own_drafts(version.task, review.reviewer).first()
     if draft is None:
         edits = review.edits or edits_of(version.content)
@@ -267,7 +267,7 @@ def _hand_back(review: Review, version: Version, reviewed: Version) -> None:
 
 
 def _with_both(base: Edits, earlier: Edits, later: Edits) -> Edits:
-    """Where the two changed the same thing, the later word stands."""
+    """Where the two changed the same thing, the later change wins."""
     chosen = {
         one.part: one.values[1] if one.combined is CLASH else one.combined
         for one in differences(base, [earlier, later])
@@ -276,7 +276,7 @@ def _with_both(base: Edits, earlier: Edits, later: Edits) -> Edits:
 
 
 def _unsettle(task: Task, round_: Round, by: User) -> None:
-    """History is only added to, so the round moves on to the restored task with its reviews."""
+    """Restore the reviewed content as a new version, and move the round and its reviews to it."""
     version = changes.add_version(
         task, round_.version.content, origin=Origin.RESTORE, by=by, note="Undid a review."
     )

@@ -17,7 +17,7 @@ from tasks_app.models import Flag, Task, TaskQuerySet
 
 ANY_FLAG = "any"
 RUBRIC_CHOICES = [("with", "with a rubric"), ("without", "with no rubric")]
-# Near the end of the queue nothing is set aside, or one person would sit on another's last task.
+# The last tasks of the queue are not leased ahead, so that no reviewer is left with none.
 _LEFT_FOR_OTHERS = 8
 _OFFERED = 2 * _LEFT_FOR_OTHERS
 _HAS_RUBRIC = Q(rubric_size__gt=0)

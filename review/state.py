@@ -1,4 +1,4 @@
-"""Where one task stands in review."""
+"""The state of one task's review: its round, reviews and leases."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 from django.core.management import get_commands, load_command_class
 
-from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.cli import COMMANDS_BY_JOB
 from docs import generate
 from tests.support.fake_agent import FakeAgent
 from tests.support.servers import ADR, environment_with

@@ -13,7 +13,7 @@ from drf_spectacular.generators import SchemaGenerator
 
 from adr_site.api.reference import SchemaView
 from adr_site.apps import our_apps
-from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.cli import COMMANDS_BY_JOB
 from adr_site.jobs.kinds import all_kinds
 
 PINNED = Path(__file__).with_name("public_names.txt")

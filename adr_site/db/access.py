@@ -1,4 +1,4 @@
-"""Using the database from async code, and taking turns in it."""
+"""Using the database from async code, and locks by name."""
 
 import asyncio
 import logging
@@ -32,7 +32,7 @@ def in_db(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> asy
 
 
 async def in_db_patiently(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:
-    """Outlast a restart or a full disk, to store what has been paid for.
+    """Retry through a database restart or a full disk, to store what has been paid for.
 
     A try that seemed to fail may have been committed, so `function` must be safe to repeat.
     """

@@ -1,4 +1,4 @@
-"""Whether the settings lead to any data, and starting an installation where they do not.
+"""Whether the configured database holds an installation, and making one if it does not.
 
 A mistyped ADR_DATA_DIR or DATABASE_URL looks just like a new installation. So only the commands
 that bring data may start one, and nothing here makes a file to find out.
@@ -23,9 +23,9 @@ _STARTING = frozenset(
         "import_scenarios",
     }
 )
-# For these it is enough that a server has been started.
+# These need an installation, which may still be empty.
 _AFTER_A_START = frozenset({"sign_in_link", "list_tokens", "list_splits"})
-# These look for themselves.
+# These check the installation themselves.
 _LEFT_ALONE = frozenset({"doctor", "restore"})
 
 _ACCOUNTS = "accounts_user"
@@ -81,13 +81,13 @@ def holds_data(*, a_start_will_do: bool = False, besides: Collection[str] = ()) 
 
 
 def our_tables() -> list[str]:
-    """From this version or any other."""
+    """Our tables in the database, whichever version made them."""
     prefixes = ("django_", *(f"{app.label}_" for app in apps.get_app_configs()))
     return [name for name in connection.introspection.table_names() if name.startswith(prefixes)]
 
 
 def this_database() -> str:
-    """Said aloud, since a forgotten variable would silently pick another."""
+    """Names the database in messages, since a forgotten variable silently picks another."""
     if connection.vendor == "sqlite":
         return f"SQLite in {settings.ADR_DATA_DIR}"
     return f"the PostgreSQL database {connection.settings_dict['NAME']}"

@@ -27,7 +27,7 @@ def prepare_database() -> None:
 
 @contextmanager
 def changing_tables() -> Iterator[None]:
-    """One transaction, which holds the lock itself: a pooler would keep a session's for ever."""
+    """One transaction with its own lock. Behind a pooler, a session's lock is never freed."""
     # SQLite changes tables only with its foreign keys off, which a transaction cannot do.
     with _turn_at_the_file(), connection.constraint_checks_disabled(), one_at_a_time("tables"):
         yield
@@ -39,7 +39,7 @@ def new_executor() -> MigrationExecutor:
 
 
 def check_connection() -> None:
-    """Outside the pool, which would answer a wrong address with a bare time-out."""
+    """Connects outside the pool, which would report a wrong address as a bare time-out."""
     if connection.vendor == "sqlite" or connection.connection is not None:
         return
 
@@ -54,7 +54,7 @@ def check_connection() -> None:
 
 
 def _turn_at_the_file() -> AbstractContextManager[object]:
-    """Of processes that open a new SQLite file together, all but one would fail."""
+    """Without a lock, all but one of the processes that open a new SQLite file would fail."""
     if connection.vendor != "sqlite":
         return nullcontext()
     return FileLock(settings.ADR_DATA_DIR / "migrate.lock")

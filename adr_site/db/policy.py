@@ -18,7 +18,7 @@ def is_set_by_variable() -> bool:
 
 
 def remember_variable() -> None:
-    """So that the data means the same when it is next served without the variable."""
+    """Store the variable's number, so that it still applies once the variable is unset."""
     if is_set_by_variable():
         _store(reviews_per_task())
 

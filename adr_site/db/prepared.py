@@ -1,9 +1,8 @@
 """Queries whose SQL is made once.
 
 Django builds and compiles a query each time that it runs, which costs ten times more than running
-a small one. On the agent path, that was most of an episode's CPU. Queries here are still written
-as querysets, and run in Django's connections and transactions. They send no model signals.
-Everywhere else, use the ORM as usual.
+a small one. These are for the agents' request path: everywhere else, use the ORM as usual. They are
+written as querysets and run in Django's connections and transactions, but send no model signals.
 """
 
 import inspect

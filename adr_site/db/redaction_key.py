@@ -1,8 +1,8 @@
 """The key under which redactions are remembered, which must stay with the data.
 
-It begins as a hash of the secret key, and unseals nothing, so a backup may hold it. From the first
-redaction the database keeps it, sealed: a process with the wrong secret key then stops, where it
-would have let redacted text back in.
+It begins as a hash of the secret key. It decrypts nothing, so a backup may hold it. From the first
+redaction the database keeps it, encrypted with the secret key. A process with the wrong secret key
+then stops, instead of letting redacted text back in.
 """
 
 import base64
@@ -16,7 +16,7 @@ from adr_site.models import RedactionKey
 
 
 def redaction_key() -> bytes:
-    """Under any other key, nothing that was redacted would be known again."""
+    """With any other key, text that was redacted would no longer be recognised."""
     sealed = RedactionKey.objects.values_list("sealed", flat=True).first()
     try:
         return _cipher().decrypt(sealed) if sealed else derived_from(settings.SECRET_KEY)

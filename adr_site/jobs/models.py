@@ -18,7 +18,7 @@ UNFINISHED = (State.QUEUED, State.RUNNING)
 
 
 class Job(models.Model):
-    """A piece of background work. The row is the truth, and the broker only wakes a worker."""
+    """A piece of background work. This row holds its state: the broker only wakes a worker."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     kind = models.CharField(max_length=50)
@@ -35,7 +35,7 @@ class Job(models.Model):
 
     # How many workers have taken it. Only the latest may write to the row.
     attempt = models.PositiveIntegerField(default=0)
-    # How many of those were shut down in good order, which is not held against the job.
+    # How many of those were shut down cleanly, which does not count as a failed attempt.
     handovers = models.PositiveIntegerField(default=0)
     # When it was last sent, heard from or found silent, by the database's clock.
     heartbeat_at = models.DateTimeField(db_default=Now())
@@ -56,7 +56,7 @@ class Job(models.Model):
 
 
 class Worker(models.Model):
-    """A worker process, for as long as it keeps saying that it is there."""
+    """A worker process, which updates `seen_at` for as long as it runs."""
 
     id = models.UUIDField(primary_key=True, default=uuid.uuid4)
     host = models.CharField(max_length=255)

@@ -104,12 +104,12 @@ def recover_jobs() -> None:
     silent = Job.objects.filter(state__in=UNFINISHED, heartbeat_at__lt=Now() - SILENCE)
     can_send = True
     for job in silent.order_by("created_at"):
-        # Of several web processes, one gets to deal with each silence.
+        # Every web process runs this, and only the one whose update succeeds goes on.
         row = silent.filter(pk=job.pk, state=job.state)
         missed = F("missed_heartbeats") + 1 if job.state == State.RUNNING else 0
         if not row.update(heartbeat_at=Now(), missed_heartbeats=missed):
             continue
-        # One silence proves nothing: the machine may have slept, or the database been locked.
+        # One missed heartbeat proves nothing: the machine may have slept, or the database been locked.
         lost = held(job).filter(missed_heartbeats__gte=2)
         if job.state == State.QUEUED or take_back(job, lost, WORKER_STOPPED):
             can_send = can_send and send(job.pk)

@@ -37,7 +37,7 @@ def own_drafts(task: Task, user: User) -> QuerySet[Draft]:
 
 @transaction.atomic(savepoint=False)
 def delete_drafts(task: Task, user: User, tab: Tab) -> None:
-    """The tab's own and those that it has seen. An overtaken review's edits count as one."""
+    """The tab's own draft and those that it has seen. An overtaken review's edits count as one."""
     overtaken = task.rounds.filter(settled_at=None).exclude(pk__in=task.rounds.live())
     reviews = Review.objects.filter(round__in=overtaken, reviewer=user)
     own_drafts(task, user).filter(Q(tab=tab.name) | Q(written_at__in=tab.seen)).delete()
@@ -85,20 +85,20 @@ def drafts_of(state: ReviewState, user: User) -> list[Draft]:
 
 
 def keep_unfinished(task: Task, user: User, edits: Edits) -> None:
-    """Under a name of its own, so that no tab writes over it before seeing it."""
+    """Keep the edits as a draft with a new tab name, so that no tab overwrites it unseen."""
     fields = {"tab": uuid4().hex, "version": task.latest, "written_at": timezone.now()}
     Draft.objects.create(task=task, reviewer=user, edits=edits, **fields)
 
 
 def keep_overtaken_edits(state: ReviewState, user: User) -> None:
-    """As a draft proper, since they are offered only until their author's next review."""
+    """Store them as a draft, since they are otherwise offered only until the next review."""
     if draft := _overtaken_edits(state, user):
         delete_drafts(state.task, user, Tab(draft.tab, [draft.written_at]))
         draft.save()
 
 
 def _overtaken_edits(state: ReviewState, user: User) -> Draft | None:
-    """Those of their review in a round that a change from elsewhere ended."""
+    """The edits of this user's review, if the task was changed before its round was settled."""
     if state.last_round is None or state.review_by(user):
         return None
     review = Review.objects.filter(round__task=state.task, reviewer=user).order_by("pk").last()

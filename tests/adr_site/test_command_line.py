@@ -5,7 +5,7 @@ import pytest
 from django.core.management import get_commands
 
 from adr_site.apps import our_apps
-from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.cli import COMMANDS_BY_JOB
 
 
 def test_the_help_lists_exactly_our_commands():

@@ -3,7 +3,7 @@
 import pytest
 from django.core.management import CommandError
 
-from adr_site.command_list import COMMANDS_BY_JOB
+from adr_site.cli import COMMANDS_BY_JOB
 from adr_site.db.installation import open_for
 from adr_site.errors import NotFoundError
 from operations.welcome import welcome
