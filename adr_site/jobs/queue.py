@@ -109,7 +109,7 @@ def recover_jobs() -> None:
         missed = F("missed_heartbeats") + 1 if job.state == State.RUNNING else 0
         if not row.update(heartbeat_at=Now(), missed_heartbeats=missed):
             continue
-        # One missed heartbeat proves nothing: the machine may have slept, or the database been locked.
+        # One missed heartbeat proves nothing: the machine may have slept or the database locked.
         lost = held(job).filter(missed_heartbeats__gte=2)
         if job.state == State.QUEUED or take_back(job, lost, WORKER_STOPPED):
             can_send = can_send and send(job.pk)
