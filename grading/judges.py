@@ -1,13 +1,15 @@
-"""Judges and model clients as the server's settings make them."""
+"""Judges as the server's settings make them, and what one is given of a pasted answer."""
 
 from collections.abc import Callable
 
 from django.conf import settings
 
 from adr_site import config
+from adr_site.errors import InputError
 from adr_site.retries import Patience
 from grading.core.judges import Judge, make_judge
 from grading.core.model_client import Endpoint, Limit, ModelClient, Usage
+from grading.core.reasoning import split_reasoning
 from grading.limit import shared_limit
 
 _ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
@@ -39,3 +41,14 @@ def server_judge(
     """The named judge, or else the configured one."""
     client = ModelClient(server_endpoint(api_key), patience or Patience(), limit, on_usage)
     return make_judge(name or settings.ADR_JUDGE_MODEL, client)
+
+
+def answer_to_judge(text: str) -> str:
+    """Without inline reasoning, and held to the same limit as an agent's."""
+    answer, most = split_reasoning(text).answer, settings.ADR_MAX_ANSWER_LENGTH
+    if len(answer) > most:
+        raise InputError(
+            f"the answer has {len(answer):,} characters, and the limit is {most:,} "
+            "(ADR_MAX_ANSWER_LENGTH)."
+        )
+    return answer

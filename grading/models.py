@@ -1,7 +1,6 @@
 from django.conf import settings
 from django.db import models
 
-from grading.core.reward import Tally, tally
 from tasks_app.content import MAX_ID_LENGTH
 from tasks_app.models import Version
 
@@ -33,11 +32,6 @@ class Grade(models.Model):
 
     def __str__(self) -> str:
         return f"Grade {self.pk} by {self.judge}"
-
-    def tally(self) -> Tally | None:
-        if self.reward is None:
-            return None
-        return tally((verdict.points, verdict.met) for verdict in self.verdicts.all())
 
 
 class Verdict(models.Model):

@@ -5,10 +5,9 @@ from collections.abc import Mapping
 from adr_site.errors import ConflictError, InputError
 from adr_site.loops import run_async
 from adr_site.retries import Patience
-from grading.answers import answer_to_judge
 from grading.core.judges import judge_answer
 from grading.core.verdicts import Finding, Judgement
-from grading.judges import server_judge
+from grading.judges import answer_to_judge, server_judge
 from review.editor.edits import edited
 from review.models import Edits
 from review.state import ReviewState

@@ -24,7 +24,7 @@ class Judge(ABC):
     @classmethod
     @abstractmethod
     def version_for(cls, name: str) -> str:
-        """Stored verdicts are reused under the same version, so change it when they could."""
+        """Stored verdicts are reused under the same version, so change it if they could differ."""
 
     @abstractmethod
     async def judge(self, question: str, answer: str, wording: str) -> Finding:

@@ -15,7 +15,7 @@ from adr_site.files.opening import ReadOptions
 from adr_site.files.reading import Row, blamed_on
 from adr_site.files.values import as_text, is_missing, read_nested, read_number, read_text, shown
 from adr_site.text import count_of
-from grading.answers import answer_to_judge
+from grading.judges import answer_to_judge
 from runs.audit.labels.layout import read_layout
 from runs.audit.models import Choice
 from runs.naming import clean_name
