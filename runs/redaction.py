@@ -11,12 +11,11 @@ from grading.models import Answer
 from grading.redaction import answers_place
 from runs.deleting import lock_bodies
 from runs.episodes import get_episode
-from runs.imports.scrubbing import scrub_json
 from runs.models import Body, Details, Episode, Step
 from runs.transcripts.bodies import set_texts
 from tasks_app.models import Task
 from tasks_app.redaction import questions_of, renamed_ids, scrubber_for
-from tasks_app.redaction.places import Place, Subject, as_id, as_texts
+from tasks_app.redaction.places import Place, Subject, as_id, as_texts, scrub_json
 from tasks_app.redaction.scrubbing import Scrubber
 
 # What an upload's steps have in place of a call id. See environments.rollouts.

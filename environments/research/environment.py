@@ -40,7 +40,6 @@ from environments.research.web_tools import (
 )
 from grading.core.reasoning import split_reasoning
 from runs.episodes import FETCH, SEARCH
-from runs.imports.scrubbing import scrub_json
 from runs.models import (
     MAX_NAME_LENGTH,
     UNDER_WAY,
@@ -51,6 +50,7 @@ from runs.models import (
     StepState,
 )
 from tasks_app.redaction import scrubber_for
+from tasks_app.redaction.places import scrub_json
 from tasks_app.task_types import (
     DEFAULT_ENVIRONMENT,
 )

@@ -4,9 +4,8 @@ from collections.abc import Iterator
 
 from adr_site.accounts.roles import Area
 from environments.rollouts.models import Message, Rollout
-from runs.imports.scrubbing import scrub_json
 from runs.redaction import episodes_of
-from tasks_app.redaction.places import Place, Subject, as_id, as_texts
+from tasks_app.redaction.places import Place, Subject, as_id, as_texts, scrub_json
 
 MESSAGE_FIELDS = as_texts("text", "name") | {"input": scrub_json, "call_id": as_id}
 

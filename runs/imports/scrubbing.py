@@ -1,33 +1,8 @@
 """Keeping what was redacted from a task out of transcripts that arrive later."""
 
-from collections.abc import Callable
-from typing import Any
-
 from runs.imports.readers.transcript import Transcript
-from tasks_app.redaction.places import as_text
+from tasks_app.redaction.places import as_text, scrub_json
 from tasks_app.redaction.scrubbing import Scrubber
-
-Scrub = Callable[[str], str]
-
-# A shorter number is more likely a count than a phone's or a card's.
-_LEAST_NUMBER = 1_000_000
-
-
-def scrub_json(value: Any, scrub: Scrub) -> Any:
-    """For JSON that came from outside, whose keys and numbers may be personal too."""
-    if isinstance(value, dict):
-        scrubbed: dict[str, Any] = {}
-        for name, item in value.items():
-            new = scrub(name)
-            if new in scrubbed:
-                new = f"{new} ({len(scrubbed) + 1})"
-            scrubbed[new] = scrub_json(item, scrub)
-        return scrubbed
-    if isinstance(value, list):
-        return [scrub_json(item, scrub) for item in value]
-    if isinstance(value, int) and value >= _LEAST_NUMBER:
-        return value if scrub(str(value)) == str(value) else scrub(str(value))
-    return scrub(value) if isinstance(value, str) else value
 
 
 def scrub_transcript(transcript: Transcript, scrub: Scrubber) -> None:

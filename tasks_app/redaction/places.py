@@ -28,6 +28,8 @@ from tasks_app.redaction.scrubbing import Removal, Scrubber, Trace
 
 # Gives a field's value without what the scrubber removes.
 Rewrite = Callable[[Any, Scrubber], Any]
+# A shorter number is more likely a count than a phone's or a card's.
+_LEAST_NUMBER = 1_000_000
 
 # What people call each part of a version. The keys are the fields that a flag's marks name.
 VERSION_PARTS = {
@@ -131,6 +133,23 @@ def as_text(value: Any, scrub: Callable[[str], str]) -> Any:
         return {name: as_text(item, scrub) for name, item in value.items()}
     if isinstance(value, list):
         return [as_text(item, scrub) for item in value]
+    return scrub(value) if isinstance(value, str) else value
+
+
+def scrub_json(value: Any, scrub: Callable[[str], str]) -> Any:
+    """For JSON that came from outside, whose keys and numbers may be personal too."""
+    if isinstance(value, dict):
+        scrubbed: dict[str, Any] = {}
+        for name, item in value.items():
+            new = scrub(name)
+            if new in scrubbed:
+                new = f"{new} ({len(scrubbed) + 1})"
+            scrubbed[new] = scrub_json(item, scrub)
+        return scrubbed
+    if isinstance(value, list):
+        return [scrub_json(item, scrub) for item in value]
+    if isinstance(value, int) and value >= _LEAST_NUMBER:
+        return value if scrub(str(value)) == str(value) else scrub(str(value))
     return scrub(value) if isinstance(value, str) else value
 
 
