@@ -44,7 +44,7 @@ class Command(AdrCommand):
     def add_arguments(self, parser: ArgumentParser) -> None:
         add = parser.add_argument
         add("--model", help="the model that plays")
-        add("--run", "--name", dest="name", help="the new run's name (default: model and time)")
+        add("--run", dest="name", help="the new run's name (default: model and time)")
         add("--resume", metavar="RUN", help="play what this run is missing")
         add("--endpoint-moved", action="store_true", help="resume although the address is new")
 
