@@ -80,7 +80,7 @@ class Call:
     input: Json
     # Set on a retry, to the id that the first try was given.
     id: str = ""
-    # Before any wait for the database, which would hide that two calls came together.
+    # Taken before any wait for the database, so that two calls sent together are seen as such.
     arrived_at: datetime = field(default_factory=timezone.now, compare=False)
 
 

@@ -52,7 +52,10 @@ def _checks() -> dict[str, _Check]:
 
 
 def _next_check(secret: str) -> asyncio.Future[Token]:
-    """Requests share a check that has not begun, so none is ever let in on an old answer."""
+    """Requests with one token share a query that has yet to start, and never one that has.
+
+    So a token that is revoked is refused from the very next request.
+    """
     checks = _checks()
     if (waiting := checks.get(secret)) and not waiting.has_begun:
         return waiting.result

@@ -128,7 +128,7 @@ def _store_or_find(caller: Caller, sid: str, call: Call) -> tuple[Session, Step,
     session = get_session(caller, sid, lock=True)
     if refused := over_a_limit(session.episode, call):
         if not session.episode.steps.exists():
-            # The refusal is kept without its input, or the session would pass for untouched.
+            # Store the refusal, without its input, so that the episode shows that the agent tried.
             insert(first := new_step(session, replace(call, input={}, id="")))
             store_outcome(first, refused)
         return session, new_step(session, call), refused

@@ -24,7 +24,8 @@ _CLASSES = ("environments.research.environment.Research", "environments.gaia2.en
 
 _ITEMS = ReleaseItem.objects.select_related("version__task")
 _ITEM_AT = Select(lambda release, position: _ITEMS.filter(release=release, position=position))
-# The sum keeps SQLite from the release's index, along which it would try every task in turn.
+# Adding 0 hides the index on release_id from SQLite, which would otherwise scan the whole release
+# instead of looking the task up by its key.
 _ITEM_OF = Select(
     lambda release, key: _ITEMS.alias(of=F("release_id") + 0).filter(
         of=release, version__task__key=key

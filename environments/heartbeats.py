@@ -37,7 +37,7 @@ def has_orphaned_call(episode_id: int) -> bool:
 
 async def wait_or_take_over(step: Step) -> None:
     """Return once the call has an outcome, or is this caller's to run."""
-    while await in_db_patiently(_is_anothers, step):  # noqa: ASYNC110 - another process has it.
+    while await in_db_patiently(_is_run_elsewhere, step):  # noqa: ASYNC110
         await asyncio.sleep(POLL_SECONDS)
 
 
@@ -83,11 +83,11 @@ def _beat(ids: list[int]) -> None:
         Step.objects.bulk_update(steps, ["seconds"])
 
 
-def _is_anothers(step: Step) -> bool:
+def _is_run_elsewhere(step: Step) -> bool:
     found = _PENDING.filter(pk=step.pk).first()
     if found is None or not is_orphaned(found):
         return found is not None
-    # Of two that find it orphaned, one makes this change.
+    # If two processes find it orphaned, only the one whose update succeeds takes it over.
     return not _PENDING.filter(pk=step.pk, seconds=found.seconds).update(seconds=_age(found))
 
 

@@ -16,7 +16,7 @@ from runs.models import Episode, EpisodeStatus, Step, StepKind
 
 # An agent that has used up its calls may still answer, and may get that wrong a few times.
 _TRIES_TO_ANSWER = 10
-# More requests than this never open sessions at the same instant, since each takes a connection.
+# With more room left than this, no lock is needed: fewer sessions can be opened at one instant.
 _NEAR_THE_LIMIT = 200
 
 _OPEN_SESSIONS = Select(lambda token: Session.objects.filter(open_for=token).values_list(COUNT))

@@ -28,7 +28,8 @@ logger = logging.getLogger(__name__)
 
 # Sent with `session`, once the end of its episode has been committed.
 episode_ended = Signal()
-# Since when this process has been able to serve agents without a break.
+# When this process started, or last met a database outage. An agent that has not been seen since
+# may have been cut off, so it is not blamed for leaving.
 _serving_since = timezone.now()
 
 _WITH_EPISODE = Session.objects.select_related("episode")
@@ -48,8 +49,8 @@ _BARE = Select(
 
 
 def get_session(caller: Caller, sid: str, *, lock: bool = False) -> Session:
-    """The caller's open session, which now counts as seen. Unlocked, it comes with its question."""
-    session = _seen(caller, (_LOCKED if lock else _WITH_QUESTION).first(sid))
+    """The caller's open session, which this keeps alive. Without `lock`, its question is loaded."""
+    session = _check_and_touch(caller, (_LOCKED if lock else _WITH_QUESTION).first(sid))
     note_episode(session.episode.uid)
     return session
 
@@ -64,7 +65,7 @@ def was_opened_by(caller: Caller, sid: str, request_digest: str) -> bool:
 
 
 def keep_alive(caller: Caller, sid: str) -> None:
-    _seen(caller, _BARE.first(sid))
+    _check_and_touch(caller, _BARE.first(sid))
 
 
 def lock_session(sid: str) -> Session:
@@ -100,6 +101,7 @@ def fail_episode(session: Session, cause: str) -> None:
 
 
 def note_outage() -> None:
+    """Record that agents could not be served just now."""
     global _serving_since
     _serving_since = timezone.now()
 
@@ -123,7 +125,7 @@ def close_session(caller: Caller, sid: str) -> None:
 
 @transaction.atomic
 def close_now(sid: str) -> None:
-    """Whoever owns it."""
+    """Close a session without checking who owns it."""
     session = lock_session(sid)
     # Grading that is under way has the keys in memory, and goes on.
     if session.episode.status == EpisodeStatus.OPEN:
@@ -133,7 +135,7 @@ def close_now(sid: str) -> None:
 
 
 def _end_unanswered(session: Session) -> None:
-    """An agent that leaves gave no answer, unless it was we who left it."""
+    """End an open episode: as failed if the server let the agent down, and else as abandoned."""
     episode = session.episode
     if not session.request_digest:
         fail_episode(session, "The process that was playing this episode stopped.")
@@ -158,7 +160,7 @@ def _is_own(caller: Caller, session: Session) -> bool:
     return session.owner_id == (caller.user.pk if caller.user else None)
 
 
-def _seen(caller: Caller, session: Session | None) -> Session:
+def _check_and_touch(caller: Caller, session: Session | None) -> Session:
     if session is None or not _is_own(caller, session):
         raise NotFoundError("There is no such session.")
     if session.closed_at:
@@ -203,7 +205,7 @@ def _close_idle_sessions() -> None:
 
 
 def _end_stranded_episodes() -> None:
-    """Their grader has died, and with the session closed no retried call will take over."""
+    """End the episodes whose grading process died after their session was closed."""
     stranded = Session.objects.filter(
         closed_at__isnull=False, episode__status=EpisodeStatus.GRADING
     ).exclude(episode__answer__claim_expires_at__gte=Now())

@@ -132,7 +132,7 @@ class EventLine:
 
 
 @dataclass(frozen=True)
-class Report:
+class EpisodePage:
     events: list[EventLine]
     result: Result | None
     timeline: Timeline | None
@@ -158,7 +158,7 @@ class Report:
         ]
 
 
-def report_of(episode: Episode) -> Report:
+def report_of(episode: Episode) -> EpisodePage:
     record = Details.objects.filter(episode=episode).values_list("record", flat=True).first() or {}
     result, timeline = None, None
     with suppress(ValidationError):
@@ -176,7 +176,7 @@ def report_of(episode: Episode) -> Report:
             events.append(EventLine(number, item, outcome, plain.reasoning))
         else:
             events.append(EventLine(number, item))
-    return Report(events, result, timeline, str(record.get("split", "")), _settings(record))
+    return EpisodePage(events, result, timeline, str(record.get("split", "")), _settings(record))
 
 
 def _line(number: int, criterion: Criterion, verdict: Verdict, timeline: Timeline) -> EventLine:

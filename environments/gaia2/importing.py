@@ -33,7 +33,7 @@ _NO_MESSAGE = "The user says nothing at the start."
 
 
 @dataclass
-class Report:
+class ImportedScenarios:
     outcomes: Counter[RowEffect] = field(default_factory=Counter)
     scenarios: list[Scenario] = field(default_factory=list)
     # Why each scenario that was left out could not be loaded.
@@ -49,12 +49,12 @@ def import_scenarios(
     skip_broken: bool = False,
     update: bool = False,
     progress: Progress = no_progress,
-) -> Report:
+) -> ImportedScenarios:
     """With `include`, scenarios that pass their checks skip review.
 
     Only with `update` may a file change a scenario that is stored.
     """
-    report = Report()
+    report = ImportedScenarios()
     with as_input_errors():
         require_installed()
         files = read_scenarios(source, capability=capability, split=split)

@@ -23,7 +23,7 @@ _NO_VERDICT = "ARE could not play or judge this scenario. The episode's page has
 
 
 @dataclass(frozen=True)
-class Due:
+class NextCall:
     """The oldest call that has no outcome, and the log that it follows."""
 
     step: Step
@@ -49,12 +49,12 @@ def store_call(session: Session, call: Call) -> tuple[Step, Outcome | None]:
     return step, None
 
 
-def outcome_or_due(step: Step) -> Outcome | Due:
+def outcome_or_due(step: Step) -> Outcome | NextCall:
     """The call's outcome, or else what has to be run next on the way to it."""
     waiting = Step.objects.filter(episode=step.episode_id, state=StepState.PENDING, pk__lte=step.pk)
     if oldest := waiting.filter(episode__status=EpisodeStatus.OPEN).order_by("pk").first():
         texts = LogEntry.objects.filter(episode=step.episode_id, step__lt=oldest).order_by("number")
-        return Due(oldest, [json.loads(text) for text in texts.values_list("text", flat=True)])
+        return NextCall(oldest, [json.loads(text) for text in texts.values_list("text", flat=True)])
     # If it is still waiting, the episode ended before its turn came.
     store_outcome(step, EPISODE_FINISHED)
     step = Step.objects.select_related("episode", "body").get(pk=step.pk)
@@ -62,12 +62,12 @@ def outcome_or_due(step: Step) -> Outcome | Due:
 
 
 @transaction.atomic
-def keep_step(sid: str, due: Due, answer: records.Step) -> Outcome | None:
+def keep_step(sid: str, due: NextCall, answer: records.Step) -> Outcome | None:
     """None if another process got there first, or the session has been closed."""
     session = lock_session(sid)
     # A harness may well ignore what its report returns, so the call after it tells of the end.
     result = None if due.step.name == REPORT_USAGE else answer.result
-    outcome = _told(answer, result)
+    outcome = _outcome_for_agent(answer, result)
     if session.episode.status != EpisodeStatus.OPEN or not store_outcome(due.step, outcome):
         return None
     shared = {"episode": session.episode, "step": due.step, "wrote": answer.wrote}
@@ -99,7 +99,7 @@ def no_verdict(*, account: bool = False) -> Outcome:
     return outage(cause if account else _NO_VERDICT, account=account)
 
 
-def _told(answer: records.Step, result: records.Result | None) -> Outcome:
+def _outcome_for_agent(answer: records.Step, result: records.Result | None) -> Outcome:
     """Of a result, only the fields named here reach an agent."""
     text = storable(answer.observation)
     metadata: Json = {"simulated_seconds": answer.seconds, "estimated": answer.estimated}

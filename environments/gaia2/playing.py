@@ -147,7 +147,7 @@ async def run_call(session: Session, step: Step) -> Outcome:
     """Earlier calls come first, even those of a process that has died."""
     episode = await in_db(_episode, session)
     async with _turns.setdefault(episode.key, asyncio.Lock()):
-        while isinstance(due := await in_db(log.outcome_or_due, step), log.Due):
+        while isinstance(due := await in_db(log.outcome_or_due, step), log.NextCall):
             if episode.model and not is_running(due.step):
                 # Its own process may be paying a model for it.
                 await wait_or_take_over(due.step)
@@ -159,7 +159,7 @@ async def run_call(session: Session, step: Step) -> Outcome:
         return due
 
 
-async def _run(session: Session, episode: pool.Episode, due: log.Due) -> Outcome | None:
+async def _run(session: Session, episode: pool.Episode, due: log.NextCall) -> Outcome | None:
     try:
         answer = await workers().step(episode, due.log, action_of(due.step.name, due.step.input))
     except errors.UsageRequiredError as error:

@@ -46,7 +46,7 @@ async def grade_live(session: Session, step: Step) -> Outcome:
     while not taken:
         await asyncio.sleep(_POLL_SECONDS)
         taken = await in_db_patiently(_take, session.episode, take_over=True)
-        # After the claim, since one also lapses once its work is done.
+        # Look after claiming: the claim may have been free because the grading had finished.
         if outcome := await in_db_patiently(stored_outcome, step):
             return outcome
     answer, version, claim = taken

@@ -1,7 +1,7 @@
 """Paying once for a fetch that any episode makes again, or a search that its own episode does.
 
 The first step to ask holds its `fetch_key`, which is unique. Later ones wait for that
-step and copy its result. A step whose result is not the archive's last word lets the key go.
+step and copy its result. A step whose error may be temporary gives the key up.
 """
 
 import asyncio
@@ -22,7 +22,7 @@ from environments.research.archives.urls import checked_url
 from runs.episodes import FETCH, SEARCH
 from runs.models import Episode, Step, StepState
 
-# An archive that hangs on every holder must not make its waiters take turns.
+# After this many of the archive's timeouts, a waiting step asks the archive itself.
 _MOST_TIMEOUTS = 2
 
 _HOLDER = Select(lambda key: Step.objects.filter(fetch_key=key).select_related("body").order_by())

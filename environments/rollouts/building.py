@@ -26,11 +26,11 @@ from tasks_app.redaction import scrubber_for
 from tasks_app.redaction.places import rewrite_fields
 from tasks_app.redaction.scrubbing import Scrubber
 
-# In place of a call id. With its space it is none that an agent could ask to have run.
+# Begins the call id of an uploaded step. No agent's call id can hold a space.
 _UPLOADED = "message "
 
 
-def holding(event_id: str) -> AbstractContextManager[None]:
+def rollout_lock(event_id: str) -> AbstractContextManager[None]:
     return one_at_a_time(f"rollout {event_id}")
 
 
@@ -64,7 +64,7 @@ def rebuild(rollout: Rollout) -> None:
         episode.run = rollout.run
     if rollout.training_step is not None and (is_own or episode.training_step is None):
         episode.training_step = rollout.training_step
-    replaced_answer = _follow(episode, rollout, upload) if is_own else None
+    replaced_answer = _copy_from_upload(episode, rollout, upload) if is_own else None
     if upload.reward is not None:
         set_claimed_reward(episode, upload.reward)
     steps = _write_steps(episode, upload)
@@ -101,7 +101,7 @@ def _match_task(episode: Episode, rollout: Rollout, upload: Upload) -> None:
     episode.unmatched_question = "" if version else question
 
 
-def _follow(episode: Episode, rollout: Rollout, upload: Upload) -> Answer | None:
+def _copy_from_upload(episode: Episode, rollout: Rollout, upload: Upload) -> Answer | None:
     """Set what an episode that was not served takes from its upload. Returns an ousted answer."""
     times = list(_times(rollout, upload))
     episode.started_at = min(times, default=episode.started_at)

@@ -1,13 +1,12 @@
 """Making one episode of an upload and the episode that was served to the same agent."""
 
 from collections.abc import Callable
-from typing import Any
 
 from django.db.models import Q, QuerySet
 
 from adr_site.db.prepared import Select
 from environments.models import Session
-from environments.rollouts.building import answer_digest, holding, rebuild, served_steps
+from environments.rollouts.building import answer_digest, rebuild, rollout_lock, served_steps
 from environments.rollouts.models import Pairing, Rollout
 from environments.rollouts.transcript import Upload, web_calls
 from grading.models import Correction
@@ -33,7 +32,7 @@ def join_served_episode(event_id: str) -> None:
     )
     if not unjoined.exclude(served_id="", answer_digest="").exists():
         return
-    with holding(event_id):
+    with rollout_lock(event_id):
         if (rollout := unjoined.first()) is None:
             return
         candidates = list(_named(rollout)) or _alike(rollout)
@@ -45,7 +44,7 @@ def join_served_episode(event_id: str) -> None:
             unjoined.update(pairing=Pairing.AMBIGUOUS if candidates else Pairing.ALONE)
 
 
-def join_waiting_uploads(session: Session, **_: Any) -> None:
+def join_waiting_uploads(session: Session) -> None:
     """Called once an episode has ended, for the uploads that came before that."""
     if not _ANY_OPEN_UPLOAD.first():
         return
@@ -126,7 +125,7 @@ def _join(rollout: Rollout, served_id: int) -> None:
         delete_episodes(Episode.objects.filter(pk=own.pk))
 
 
-def refresh_digests(task: Task, **_: Any) -> None:
+def refresh_digests(task: Task) -> None:
     """An upload is paired with its episode by the answer, which a redaction may have changed."""
     for rollout in Rollout.objects.filter(task=task, last_event_at__isnull=False):
         rollout.answer_digest = answer_digest(Upload(list(rollout.messages.all())).answer)

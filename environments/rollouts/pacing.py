@@ -11,7 +11,7 @@ from datetime import timedelta
 from django.utils import timezone
 
 from adr_site.db.bulk import in_chunks
-from environments.rollouts.building import holding, rebuild
+from environments.rollouts.building import rebuild, rollout_lock
 from environments.rollouts.joining import join_served_episode
 from environments.rollouts.models import Rollout
 from environments.rollouts.redaction import MESSAGE_FIELDS
@@ -22,7 +22,8 @@ from tasks_app.redaction.places import rewrite_fields
 # With no more messages than this, an episode is always up to date.
 SHORT = 256
 QUIET_AFTER = timedelta(seconds=10)
-# How many times its length may have been read already: more, the more it looks like an end.
+# A rebuild is put off once this many times the rollout's length has been read. A rollout that
+# seems to be ending is allowed more.
 _WHILE_GOING, _AT_A_REPLY, _AT_THE_END = 0.5, 2, 4
 _CAUGHT_UP_AT_ONCE = 20
 
@@ -54,7 +55,7 @@ def rebuild_and_count(rollout: Rollout) -> None:
 def catch_up() -> None:
     quiet = Rollout.objects.filter(is_behind=True, last_event_at__lt=timezone.now() - QUIET_AFTER)
     for event_id in list(quiet.values_list("pk", flat=True)[:_CAUGHT_UP_AT_ONCE]):
-        with holding(event_id):
+        with rollout_lock(event_id):
             if rollout := quiet.filter(pk=event_id).first():
                 rebuild_and_count(rollout)
         join_served_episode(event_id)

@@ -11,7 +11,7 @@ from adr_site.errors import ForbiddenError, GoneError
 from environments.callers import Caller
 from environments.catalog import environment_named
 from environments.opening import join_daily_run
-from environments.rollouts.building import holding
+from environments.rollouts.building import rollout_lock
 from environments.rollouts.events import Event, MessageEvent, StartEvent, first_name
 from environments.rollouts.joining import join_served_episode
 from environments.rollouts.models import Message, Rollout
@@ -30,7 +30,7 @@ _PROMPT = ("system_message", "user_message")
 
 def receive_events(caller: Caller, event_id: str, events: Sequence[Event]) -> None:
     """All of them are stored, or none. One that is here already changes nothing."""
-    with holding(event_id):
+    with rollout_lock(event_id):
         rollout = Rollout.objects.filter(pk=event_id).first()
         if rollout and rollout.owner != caller.user:
             raise ForbiddenError("A rollout with this id is someone else's.")
@@ -121,7 +121,7 @@ def _message(rollout: Rollout, event: MessageEvent) -> Message:
 def close_idle_rollouts() -> None:
     idle = Rollout.objects.filter(last_event_at__lt=timezone.now() - CLOSED_AFTER, is_behind=False)
     for rollout in idle.only("episode")[:_CLOSED_AT_ONCE]:
-        with holding(rollout.pk):
+        with rollout_lock(rollout.pk):
             if idle.filter(pk=rollout.pk).update(last_event_at=None, question=""):
                 was_played = rollout.messages.exclude(type__in=_PROMPT).exists()
                 rollout.messages.all().delete()

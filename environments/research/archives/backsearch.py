@@ -186,7 +186,7 @@ class Backsearch:
         control: Json | None = None,
         **request: Any,
     ) -> T:
-        """`control` is a like request. If that one works, the fault is the page's alone."""
+        """`control` asks for another page. If that works, the archive is not at fault."""
 
         async def attempt() -> T:
             return read(await self._send(method, url, request))

@@ -6,7 +6,7 @@ from adr_site.commands import AdrCommand, progress_bar
 from adr_site.errors import InputError
 from adr_site.text import count_of, shorten
 from are_gaia2.settings import CAPABILITIES
-from environments.gaia2.importing import Report, failed_check, import_scenarios
+from environments.gaia2.importing import ImportedScenarios, failed_check, import_scenarios
 from tasks_app.imports.importing import RowEffect
 
 _SHOWN = 10
@@ -55,7 +55,7 @@ class Command(AdrCommand):
             self.stdout.write(line)
 
 
-def _warnings(report: Report) -> Iterator[str]:
+def _warnings(report: ImportedScenarios) -> Iterator[str]:
     checks = {scenario.key: scenario.inspection.checks for scenario in report.scenarios}
     groups = {
         "Left out, as ARE cannot load them": report.skipped,
