@@ -16,9 +16,9 @@ from environments.rollouts.transcript import Upload
 from grading.models import Answer
 from runs.deleting import delete_steps
 from runs.episodes import count_calls, lock_episode, set_answer, set_claimed_reward
-from runs.imports.drafts import step_of
 from runs.imports.matching import TaskFinder
 from runs.imports.readers.transcript import Transcript
+from runs.imports.storing import step_of
 from runs.models import Episode, EpisodeStatus, Step
 from runs.transcripts.bodies import set_texts
 from tasks_app.models import Version

@@ -112,7 +112,7 @@ def _read_task_file(job: Job, progress: Progress) -> dict[str, Any]:
 
 @transaction.atomic
 def _ask_first(job: Job, upload: Upload, updates: Sequence[Update], notes: list[str]) -> None:
-    """Let go of the upload, so that it outlives the job and can be read again with `update`."""
+    """Detach the upload, so that it outlives the job and can be read again with `update`."""
     Upload.objects.filter(pk=upload.pk).update(job=None)
     result = {
         "upload": str(upload.pk),

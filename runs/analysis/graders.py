@@ -9,7 +9,7 @@ from django.db.models import F, OuterRef, Subquery
 
 from grading.core.judges import judge_class, prompt_version_of
 from grading.models import Grade
-from runs.imports.drafts import DEFAULT_JUDGE
+from runs.imports.models import DEFAULT_JUDGE
 from runs.models import Run
 from tasks_app.models import Version
 

@@ -15,15 +15,13 @@ from adr_site.files.columns import listed
 from adr_site.files.opening import ReadOptions
 from adr_site.progress import Progress, no_progress
 from adr_site.text import count_of, digest
-from runs.imports.drafts import Draft, make_draft
 from runs.imports.matching import TaskFinder
-from runs.imports.merging import Merge, Mode, run_names
+from runs.imports.merging import ImportSummary, Merge, Mode, run_names, some_of
 from runs.imports.readers.draco import Judgements, with_judgements
 from runs.imports.readers.files import read_transcripts
 from runs.imports.readers.transcript import Transcript
-from runs.imports.report import Report, some_of
 from runs.imports.staging import staging_run, touch
-from runs.imports.storing import store_drafts
+from runs.imports.storing import EpisodeRows, rows_of, store_episodes
 from runs.naming import clean_run_name
 from tasks_app.redaction import redact_all_again
 
@@ -64,12 +62,12 @@ def import_run(
     *,
     by: User | None = None,
     progress: Progress = no_progress,
-) -> Report:
+) -> ImportSummary:
     """Import all of the file's episodes, or none."""
-    options, report = options or ImportOptions(), Report(path.name, clean_run_name(name))
+    options, summary = options or ImportOptions(), ImportSummary(path.name, clean_run_name(name))
     # The file is read twice, so that a bad row is found before anything has been written.
-    total, models = _check(path, options, report, progress)
-    names = run_names(report.run, set(models.values()))
+    total, models = _check(path, options, summary, progress)
+    names = run_names(summary.run, set(models.values()))
     problems: list[str] = []
     began, done = timezone.now(), 0
     with ExitStack() as stack:
@@ -82,34 +80,34 @@ def import_run(
             writer.write(batch)
             done += len(batch)
             progress(done, total)
-        if len(problems) > len(report.skipped) or writer.has_strays:
+        if len(problems) > len(summary.skipped) or writer.has_unknown_model:
             raise ConflictError(f"{path.name} changed while it was read. Nothing was imported.")
         for merge in merges.values():
             merge.plan()
         with transaction.atomic():
             for merge in merges.values():
-                merge.publish(report)
+                merge.publish(summary)
     redact_all_again(since=began)
-    if report.imported or report.updated:
-        report.notes += [f"{note} ({some_of(at)})." for note, at in writer.places_of_note.items()]
-    return report
+    if summary.imported or summary.updated:
+        summary.notes += [f"{note} ({some_of(at)})." for note, at in writer.places_of_note.items()]
+    return summary
 
 
 def _check(
-    path: Path, options: ImportOptions, report: Report, progress: Progress
+    path: Path, options: ImportOptions, summary: ImportSummary, progress: Progress
 ) -> tuple[int, Models]:
     """How many episodes the file holds, and whose they are."""
     notes: dict[str, None] = {}
     noting = replace(options, reading=replace(options.reading, note=notes.setdefault))
     total = 0
     models_of_run: defaultdict[str, set[str]] = defaultdict(set)
-    for found in _read(path, noting, report.skipped):
+    for found in _read(path, noting, summary.skipped):
         total += 1
         models_of_run[found.transcript.run].add(found.transcript.model)
         progress(0, None)
 
-    if report.skipped and not (options.skip_bad_rows and total):
-        raise InputError(_complaint(path, report.skipped, some_are_good=total > 0))
+    if summary.skipped and not (options.skip_bad_rows and total):
+        raise InputError(_complaint(path, summary.skipped, some_are_good=total > 0))
     if not total:
         of_run = f" of the run {options.only_run!r}" if options.only_run else ""
         raise InputError(f"{path.name} holds no episodes{of_run}.")
@@ -119,11 +117,11 @@ def _check(
             f"{path.name} names {count:,} models. Each would be a run, "
             f"and the limit is {MAX_MODELS}."
         )
-    report.notes += notes
+    summary.notes += notes
     for model in sorted(set(models.values())):
         runs = {run for (run, _), its_model in models.items() if run and its_model == model}
         if len(runs) > 1:
-            report.notes.append(
+            summary.notes.append(
                 f"The file's runs ({listed(sorted(runs))}) became one. "
                 f"To take one, use {option('only_run')}."
             )
@@ -196,23 +194,23 @@ class _Writer:
     def __init__(self, merges: dict[str, Merge], models: Models) -> None:
         self.places_of_note: defaultdict[str, list[str]] = defaultdict(list)
         # A row named a model that was not there when the file was checked.
-        self.has_strays = False
+        self.has_unknown_model = False
         self._merges, self._models, self._finder = merges, models, TaskFinder()
 
     def write(self, batch: list[_Found]) -> None:
-        drafts: dict[str, list[Draft]] = {model: [] for model in self._merges}
+        unsaved: dict[str, list[EpisodeRows]] = {model: [] for model in self._merges}
         tasks = self._finder.find([found.transcript for found in batch])
         for found, task in zip(batch, tasks, strict=True):
             model = self._models.get((found.transcript.run, found.transcript.model))
             if model is None:
-                self.has_strays = True
-            elif not self._merges[model].keep(found.fingerprint, has_task=task is not None):
+                self.has_unknown_model = True
+            elif not self._merges[model].already_has(found.fingerprint, has_task=task is not None):
                 staged = self._merges[model].staged
-                drafts[model].append(make_draft(staged, found.transcript, task, found.fingerprint))
-                for note in drafts[model][-1].notes:
+                unsaved[model].append(rows_of(staged, found.transcript, task, found.fingerprint))
+                for note in unsaved[model][-1].notes:
                     self.places_of_note[note].append(found.place)
         for model, merge in self._merges.items():
-            if drafts[model]:
-                store_drafts(merge.staged, drafts[model])
+            if unsaved[model]:
+                store_episodes(merge.staged, unsaved[model])
             else:
                 touch(merge.staged)

@@ -19,10 +19,9 @@ from adr_site.jobs.queue import start_job
 from adr_site.jobs.uploads import kept_for_job
 from adr_site.progress import Progress
 from runs.imports.importing import ImportOptions, import_run
-from runs.imports.merging import Mode
+from runs.imports.merging import ImportSummary, Mode
 from runs.imports.readers.draco import read_judgements
 from runs.imports.readers.files import check_file_name
-from runs.imports.report import Report
 from runs.models import Run
 from runs.naming import clean_run_name
 
@@ -93,9 +92,9 @@ def _import(job: Job, progress: Progress) -> dict[str, Any]:
 
 
 def _result_context(job: Job) -> dict[str, Any]:
-    report = Report(**(job.result or {}))
-    ids = [report.run_id or 0, *(run["id"] for run in report.runs)]
-    return {"report": report, "runs": Run.objects.filter(pk__in=ids).order_by("name")}
+    summary = ImportSummary(**(job.result or {}))
+    ids = [summary.run_id or 0, *(run["id"] for run in summary.runs)]
+    return {"report": summary, "runs": Run.objects.filter(pk__in=ids).order_by("name")}
 
 
 def _delete_upload(job: Job) -> None:

@@ -1,7 +1,9 @@
-"""Handing staged episodes to their run, which may have episodes of its own."""
+"""Handing staged episodes to their run, which may have episodes of its own, and summing up."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
 from enum import StrEnum
+from typing import Any
 
 from django.utils import timezone
 
@@ -11,12 +13,73 @@ from adr_site.errors import ConflictError, InputError, option
 from adr_site.text import count_of
 from runs.deleting import deleted_runs
 from runs.imports.models import Staging
-from runs.imports.report import Report
 from runs.imports.revisions import Pair, outlines, pair_up, revisions
 from runs.imports.staging import touch
-from runs.models import MAX_NAME_LENGTH, Episode, Run, Source
+from runs.models import MAX_NAME_LENGTH, Episode, EpisodeStatus, Run, Source
 from runs.naming import clean_run_name, get_run
 from runs.regrade.lease import being_regraded, held_until
+
+_PLACES_SHOWN = 5
+
+
+@dataclass
+class ImportSummary:
+    """What an import did, as the command prints it and a job keeps it."""
+
+    file: str
+    run: str
+    # Each run that the file went into, as {id, name}. `run_id` is the first one's.
+    runs: list[dict[str, Any]] = field(default_factory=list)
+    run_id: int | None = None
+    imported: int = 0
+    updated: int = 0
+    removed: int = 0
+    already_there: int = 0
+    # How many of the imported and updated episodes ended in each way.
+    outcomes: dict[str, int] = field(default_factory=dict)
+    notes: list[str] = field(default_factory=list)
+    # The bad rows that were left out, each with its place and its fault.
+    skipped: list[str] = field(default_factory=list)
+
+    @property
+    def headline(self) -> str:
+        names = ", ".join(repr(run["name"]) for run in self.runs) or repr(self.run)
+        is_split = len(self.runs) > 1
+        where = f"one run for each model: {names}" if is_split else f"the run {names}"
+        others = {
+            "Updated": self.updated,
+            "Removed": self.removed,
+            f"{'They' if is_split else 'It'} already had": self.already_there,
+        }
+        counts = (f" {words} {count:,}." for words, count in others.items() if count)
+        return f"Imported {count_of(self.imported, 'episode')} into {where}.{''.join(counts)}"
+
+    def count(self, episode: Episode) -> None:
+        outcome = _outcome(episode)
+        self.outcomes[outcome] = self.outcomes.get(outcome, 0) + 1
+
+    def lines(self) -> Iterator[str]:
+        yield self.headline
+        yield from (f"{count:>9,} {outcome}" for outcome, count in self.outcomes.items())
+        yield from self.notes
+        yield from (f"Left out {problem}" for problem in self.skipped)
+
+
+def some_of(places: Sequence[str]) -> str:
+    more = len(places) - _PLACES_SHOWN
+    return "; ".join(places[:_PLACES_SHOWN]) + (f"; and {more:,} more" if more > 0 else "")
+
+
+def _outcome(episode: Episode) -> str:
+    if episode.status == EpisodeStatus.GRADED:
+        return "with a claimed reward" if episode.reward_is_claimed else "graded by their verdicts"
+    if episode.status == EpisodeStatus.FAILED:
+        return "ended by an error, with no reward"
+    return "not graded" if episode.answer_id else _why_unanswered(episode)
+
+
+def _why_unanswered(episode: Episode) -> str:
+    return "cancelled, and left out of means" if episode.is_cancelled else "with no answer, as 0"
 
 
 class Mode(StrEnum):
@@ -58,7 +121,7 @@ def run_names(name: str, models: Collection[str]) -> dict[str, str]:
 
 
 class Merge:
-    """Call `keep` for each row and stage those that it does not know. Then `plan` and `publish`."""
+    """Stage each row unless the run `already_has` it. Then `plan` and `publish`."""
 
     def __init__(self, staged: Run, name: str, model: str, mode: Mode) -> None:
         self.staged, self._name, self._model, self._mode = staged, name, model, mode
@@ -75,7 +138,7 @@ class Merge:
         self._coming: set[int] = set()
         self._changed: list[Pair] = []
 
-    def keep(self, fingerprint: str, *, has_task: bool) -> bool:
+    def already_has(self, fingerprint: str, *, has_task: bool) -> bool:
         """Whether the run has this very row. One that has found its task since is read again."""
         pk = self._by_fingerprint.get(fingerprint)
         if pk is None or (has_task and self._before[pk][1] is None):
@@ -93,7 +156,7 @@ class Merge:
                 outlines(free),
                 outlines(self._coming),
                 is_loose=self._mode != Mode.ADD,
-                # A file that repeats half of the run is no other shard with row numbers of its own.
+                # A file that repeats half the run is no new shard, so its ids are the run's.
                 trusts_ids=len(self._same) >= len(free),
             )
         reworded = [(old, new) for old, new in pairs if old.answer != new.answer]
@@ -113,24 +176,24 @@ class Merge:
             added = len(self._coming) - len(reworded)
             self._check_mode(added, differing + len(reworded), len(free) - len(reworded))
 
-    def publish(self, report: Report) -> None:
+    def publish(self, summary: ImportSummary) -> None:
         with one_at_a_time(f"import {self._name}"):
             touch(self.staged)
             run = Run.objects.select_for_update(no_key=True).filter(name=self._name).first()
             self._check_not_overtaken(run)
             for chunk in in_chunks(sorted(self._coming)):
                 for episode in Episode.objects.filter(pk__in=chunk).order_by("pk"):
-                    report.count(episode)
+                    summary.count(episode)
             if run:
-                self._change(run, report)
+                self._change(run, summary)
             else:
                 run = self.staged
                 Staging.objects.filter(run=run).delete()
                 Run.objects.filter(pk=run.pk).update(name=self._name, model=self._model)
-        report.imported += len(self._coming)
-        report.already_there += len(self._same)
-        report.runs.append({"id": run.pk, "name": self._name})
-        report.run_id = report.run_id or run.pk
+        summary.imported += len(self._coming)
+        summary.already_there += len(self._same)
+        summary.runs.append({"id": run.pk, "name": self._name})
+        summary.run_id = summary.run_id or run.pk
 
     @property
     def _changes_run(self) -> bool:
@@ -176,37 +239,37 @@ class Merge:
                 "so nothing was imported. Run it again."
             )
 
-    def _change(self, run: Run, report: Report) -> None:
+    def _change(self, run: Run, summary: ImportSummary) -> None:
         if (self._changed or self._leaving) and held_until(run):
             raise being_regraded(run)
         _move(self._coming, run)
-        outgraded = 0
+        kept_rewards = 0
         for revision in revisions(self._changed, locking=True):
-            outgraded += revision.keeps_grade and revision.new.reward not in (
+            kept_rewards += revision.keeps_grade and revision.new.reward not in (
                 None,
                 revision.old.reward,
             )
             revision.apply()
-            report.count(revision.old)
-        report.updated += len(self._changed)
-        if outgraded:
-            report.notes.append(
-                f"The file has no new verdicts on {count_of(outgraded, 'updated episode')}, "
+            summary.count(revision.old)
+        summary.updated += len(self._changed)
+        if kept_rewards:
+            summary.notes.append(
+                f"The file has no new verdicts on {count_of(kept_rewards, 'updated episode')}, "
                 "so the stored grade still gives the reward."
             )
         if self._leaving:
-            self._retire(run, report)
+            self._retire(run, summary)
         if self._mode == Mode.REPLACE and self._model:
             Run.objects.filter(pk=run.pk).update(model=self._model)
 
-    def _retire(self, run: Run, report: Report) -> None:
+    def _retire(self, run: Run, summary: ImportSummary) -> None:
         now = timezone.now()
         name = name_with(run.name, f"replaced {now:%Y-%m-%d %H:%M:%S}")
         author = self.staged.created_by
         aside = Run.objects.create(name=name, model=run.model, created_by=author, deleted_at=now)
         _move(self._leaving, aside)
-        report.removed += len(self._leaving)
-        report.notes.append(
+        summary.removed += len(self._leaving)
+        summary.notes.append(
             f"What was removed is in the deleted run {name!r}, with its corrections. "
             "That run can be restored."
         )

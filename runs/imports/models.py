@@ -2,6 +2,9 @@ from django.db import models
 
 from runs.models import Episode, Run
 
+# The judge of imported verdicts whose file names none.
+DEFAULT_JUDGE = "imported"
+
 
 class Staging(models.Model):
     """Marks the run that an import is filling. Its episodes get their real run all at once."""

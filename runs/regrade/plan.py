@@ -13,7 +13,7 @@ from grading.core.judges import judge_class, prompt_version_of
 from grading.core.verdicts import Finding
 from grading.grades import findings_by_answer
 from grading.models import Answer, Grade
-from runs.imports.drafts import DEFAULT_JUDGE
+from runs.imports.models import DEFAULT_JUDGE
 from runs.models import Episode, EpisodeStatus, Run
 from runs.naming import clean_name
 from tasks_app.models import Version
