@@ -1,4 +1,4 @@
-"""What an environment is. To add one, subclass `Environment` and name it in `catalog._CLASSES`.
+"""What an environment is. To add one, follow the recipe in docs/architecture.md.
 
 The routes, tokens, sessions, releases and retries are shared. A task belongs to the environment
 that its `TaskType` names. Plain methods run on a database thread, and async ones on the event loop.
