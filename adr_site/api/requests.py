@@ -4,6 +4,7 @@ A route takes what its OpenAPI description lists, and nothing else. To give it a
 describe one.
 """
 
+import threading
 from collections.abc import Iterable, Iterator, Mapping
 from difflib import get_close_matches
 from functools import cache
@@ -23,6 +24,8 @@ Shape = Mapping[str, Any]
 
 _LARGEST_INTEGER = 2**63 - 1
 _FORMAT = {"enum": ["json"]}
+# drf-spectacular loads its extensions on first use, which fails if two threads do it together.
+_describing = threading.RLock()
 
 
 class StrictNegotiation(DefaultContentNegotiation):
@@ -76,8 +79,8 @@ def _described(view_class: Any, method: str) -> tuple[dict[str, Shape], bool]:
     from drf_spectacular.generators import SchemaGenerator
 
     generator: Any = SchemaGenerator()  # type: ignore[no-untyped-call]
-    view = generator.create_view(view_class.as_view(), method)
-    with GENERATOR_STATS.silence():
+    with _describing, GENERATOR_STATS.silence():
+        view = generator.create_view(view_class.as_view(), method)
         operation = view.schema.get_operation("/", "", "", method, generator.registry) or {}
     parameters = [one for one in operation.get("parameters", ()) if one["in"] == "query"]
     return {one["name"]: one["schema"] for one in parameters}, "requestBody" in operation
