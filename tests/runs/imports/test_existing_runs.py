@@ -191,3 +191,15 @@ def test_a_grade_that_a_corrected_file_made_void_cannot_be_chosen(import_records
     import_records(episode_record() | named | mended, SECOND, flags=REPLACE)
     command("choose_grading", "baseline", "first")
     assert Episode.objects.get(source_id=named["id"]).reward is None
+
+
+def test_a_row_keeps_its_fingerprint(import_records):
+    """It hashes the names and fields of `Transcript`, `Turn` and `GivenVerdict`.
+
+    If it changes, stored episodes are recognised only by the slower comparison of their contents,
+    as are those of the first release, whose fingerprints were made another way.
+    """
+    answer = "<think>Look it up.</think>In 1931."
+    given = [{"criterion": "Gives the year.", "met": True}]
+    import_records({"task_id": "bridge", "answer": answer, "verdicts": given})
+    assert Receipt.objects.get().fingerprint == "a11a2dc40f1f1674a04d26a7476cbae7f3981772-1"
