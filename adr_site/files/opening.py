@@ -14,8 +14,8 @@ from typing import IO, Any
 from adr_site.errors import InputError, option
 
 _BLOCK = 1 << 20
-# Bytes outside ASCII, with enough around them to tell a word from noise.
-_ACCENTED = re.compile(rb".{0,15}[\x80-\xff]+.{0,15}", re.DOTALL)
+# Bytes outside ASCII, with enough after them to tell a word from noise. As much before is added.
+_ACCENTED = re.compile(rb"[\x80-\xff](?:.{0,15}[\x80-\xff])*+.{0,15}", re.DOTALL)
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip. Save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
@@ -122,37 +122,40 @@ def open_text(path: Path, options: ReadOptions) -> Iterator[IO[str]]:
         ) from error
 
 
-def encoding_of(sample: bytes) -> str:
-    """Of a file's start, or of its first stretch outside ASCII. What is unknown is UTF-8."""
-    encoding = json.detect_encoding(sample)
-    outside_ascii = len(sample) - len(sample.decode("ascii", "ignore"))
-    outside_utf8 = len(sample) - len(sample.decode("utf-8", "ignore").encode())
-    # charset_normalizer may take valid or slightly damaged UTF-8 for Windows-1252.
-    if encoding != "utf-8" or outside_utf8 <= 0.7 * outside_ascii:
-        return encoding
-    from charset_normalizer import from_bytes
-
-    words = b" ".join(_ACCENTED.findall(sample))
-    return "cp1252" if from_bytes(words, cp_isolation=["cp1252"]).best() else encoding
-
-
-def is_ascii_text(block: bytes) -> bool:
-    """Such a block says nothing of its file's encoding. UTF-16 has zero bytes from the start."""
-    return block.isascii() and b"\0" not in block[:2]
-
-
 def _detect(path: Path, options: ReadOptions) -> str:
     with path.open("rb") as file:
         start = file.read(8)
     for signature, advice in _NOT_TEXT.items():
         if start.startswith(signature):
             raise InputError(f"{path.name} is {advice}.")
-    encoding = encoding_of(next(filterfalse(is_ascii_text, _blocks(path)), b""))
-    if encoding == "cp1252":
-        options.note(
-            f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
-        )
-    return encoding
+    encoding = json.detect_encoding(start)
+    if encoding != "utf-8" or not _is_western(path):
+        return encoding
+    options.note(
+        f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
+    )
+    return "cp1252"
+
+
+def _is_western(path: Path) -> bool:
+    """The whole file decides, as one stray byte near its start says nothing of the rest."""
+    outside_ascii = outside_utf8 = 0
+    for block in filterfalse(bytes.isascii, _blocks(path)):
+        outside_ascii += len(block) - len(block.decode("ascii", "ignore"))
+        outside_utf8 += len(block) - len(block.decode("utf-8", "ignore").encode())
+    # charset_normalizer may take valid or slightly damaged UTF-8 for Windows-1252.
+    if outside_utf8 <= 0.7 * outside_ascii:
+        return False
+    from charset_normalizer import from_bytes
+
+    words = b" ".join(
+        block[max(0, found.start() - 15) : found.end()]
+        for block in _blocks(path)
+        for found in _ACCENTED.finditer(block)
+    )
+    # Other alphabets come in long runs, which it overlooks among many curly quotes.
+    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", words)))
+    return in_runs < outside_ascii / 3 and bool(from_bytes(words, cp_isolation=["cp1252"]).best())
 
 
 def _first_bad_line(path: Path, encoding: str) -> int | None:

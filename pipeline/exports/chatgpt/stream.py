@@ -11,7 +11,6 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from adr_site.errors import InputError
-from adr_site.files.opening import encoding_of, is_ascii_text
 from pipeline.exports.chatgpt.results import Skip
 
 MAX_CONVERSATION_CHARACTERS = 32_000_000
@@ -24,6 +23,15 @@ _LONGEST_TOKEN = 16
 _NOT_SPACE = re.compile(r"[^ \t\r\n]")
 _STRUCTURE = re.compile(r'["\[\]{},]')
 _STRING_BODY = re.compile(r'(?:[^"\\]++|\\.)*+', re.DOTALL)
+
+
+def _as_windows_1252(error: UnicodeError) -> tuple[str, int]:
+    assert isinstance(error, UnicodeDecodeError)
+    return error.object[error.start : error.end].decode("cp1252", "replace"), error.end
+
+
+# Bytes that are not UTF-8 come from an editor that saved the file again.
+codecs.register_error("as-windows-1252", _as_windows_1252)
 
 
 def read_entries(read: Callable[[int], bytes], name: str) -> Iterator[Any]:
@@ -70,8 +78,9 @@ class _Reader:
         self._read = read
         self.name = name
         self._decode_json = json.JSONDecoder(strict=False).raw_decode
-        self._decoder: codecs.IncrementalDecoder | None = None
-        self._buffer = ""
+        start = read(4)
+        self._decoder = codecs.getincrementaldecoder(json.detect_encoding(start))("as-windows-1252")
+        self._buffer = self._decoder.decode(start)
         self._at = 0
         self._discarded = 0
 
@@ -131,18 +140,9 @@ class _Reader:
         data = self._read(max(_CHUNK_BYTES, min(waiting, MAX_CONVERSATION_CHARACTERS - waiting)))
         if data:
             self._discarded += self._at
-            self._buffer = self._buffer[self._at :] + self._text_of(data)
+            self._buffer = self._buffer[self._at :] + self._decoder.decode(data)
             self._at = 0
         return bool(data)
-
-    def _text_of(self, data: bytes) -> str:
-        if self._decoder is None:
-            if is_ascii_text(data):
-                return data.decode()
-            # The first character outside ASCII may go on in the next chunk.
-            data += self._read(_LONGEST_TOKEN)
-            self._decoder = codecs.getincrementaldecoder(encoding_of(data))("replace")
-        return self._decoder.decode(data)
 
     def _pass_over(self, reason: Skip) -> Skip:
         """Find the end of a value by its brackets alone, keeping none of it."""

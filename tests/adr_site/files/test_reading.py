@@ -146,3 +146,19 @@ def test_the_separator_is_found_without_a_column_of_ours(tmp_path, separator):
 def test_commas_in_a_header_do_not_outvote_its_semicolons(read):
     text = "url;text;Points (1, 2, 3, 4)\na;b, c;1\n"
     assert read("f.csv", text) == [{"url": "a", "text": "b, c"}]
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"), [("Où est le café", "utf-8"), ("Какая столица", "cp1251")]
+)
+def test_an_early_stray_byte_does_not_garble_the_rest(read, words, encoding):
+    start = f"url,text\na,It’s so\nb,{'x' * 3_000_000}\n".encode("cp1252")
+    with pytest.raises(InputError, match=r"line 2: .*--encoding"):
+        read("f.csv", start + f"c,{words}\n".encode(encoding) * 50)
+
+
+def test_curly_quotes_do_not_pass_another_alphabet_off_as_western(read):
+    english = "a,It’s a plain line of English words and no more\n" * 300
+    russian = "b,Где находится ближайшая станция метро?\n" * 30
+    with pytest.raises(InputError, match="--encoding"):
+        read("f.csv", f"url,text\n{english}{russian}".encode("cp1251"))

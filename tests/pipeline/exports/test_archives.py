@@ -171,3 +171,12 @@ def test_the_first_accent_may_come_megabytes_into_an_export(encoding):
     entries = ["x" * 3_000_000, "Où est né l’été ?"]
     file = io.BytesIO(json.dumps(entries, ensure_ascii=False).encode(encoding))
     assert list(read_entries(file.read, "conversations.json")) == entries
+
+
+@pytest.mark.parametrize("gap", [0, 3_000_000])
+@pytest.mark.parametrize("encodings", [("utf-8", "cp1252"), ("cp1252", "utf-8")])
+def test_an_export_that_mixes_encodings_keeps_every_letter(encodings, gap):
+    entries = ["Où est le café?" + "x" * gap, "½ × ¾ ± 2°"]
+    texts = (json.dumps(entry, ensure_ascii=False) for entry in entries)
+    file = io.BytesIO(b"[%b,%b]" % tuple(map(str.encode, texts, encodings)))
+    assert list(read_entries(file.read, "conversations.json")) == entries
