@@ -1,7 +1,9 @@
 import os
+import shutil
 from pathlib import Path
 
 import pytest
+from django.conf import settings as site
 from hypothesis import HealthCheck, settings
 
 pytest_plugins = [
@@ -42,6 +44,13 @@ def pytest_runtest_makereport():
         report.outcome = "failed"
         report.longrepr = f"Nothing may be skipped in CI: {report.longrepr}"
     return report
+
+
+@pytest.fixture(autouse=True)
+def no_earlier_uploads():
+    """Other tests leave files in the data folder, for jobs that they never ran."""
+    for path in list(site.ADR_DATA_DIR.glob("uploads/*/*")):
+        (shutil.rmtree if path.is_dir() else os.remove)(path)
 
 
 @pytest.fixture(scope="session")

@@ -25,13 +25,6 @@ def kept_files(settings):
     return list(settings.ADR_DATA_DIR.glob("uploads/runs/*"))
 
 
-@pytest.fixture(autouse=True)
-def no_earlier_uploads(settings):
-    """Other tests leave files in the data folder, for jobs that they never ran."""
-    for path in kept_files(settings):
-        path.unlink()
-
-
 def test_the_api_imports_a_file_as_a_job_and_then_deletes_it(task, api_as, settings):
     api = api_as("researcher")
     started = api.post("/api/v1/run-imports", {"file": upload(GRADED)}, format="multipart")
