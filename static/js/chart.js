@@ -122,7 +122,7 @@ class DataChart extends HTMLElement {
 
   asCsv() {
     // A spreadsheet would run a text that starts like a formula.
-    const field = (cell) => cell.dataset.value ?? textOf(cell).replace(/^[=+\-@]/, "'$&");
+    const field = (cell) => cell.dataset.value ?? textOf(cell).replace(/^\s*[=+\-@＝＋－＠]/, "'$&");
     const line = (row) => row.map((cell) => `"${field(cell).replaceAll('"', '""')}"`).join();
     const text = [this.headings, ...this.rows].map(line).join("\r\n");
     return `data:text/csv;charset=utf-8,${encodeURIComponent(`\ufeff${text}\r\n`)}`;
