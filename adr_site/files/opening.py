@@ -14,8 +14,6 @@ from typing import IO, Any
 from adr_site.errors import InputError, option
 
 _BLOCK = 1 << 20
-# Bytes outside ASCII, with enough after them to tell a word from noise. As much before is added.
-_ACCENTED = re.compile(rb"[\x80-\xff](?:.{0,15}[\x80-\xff])*+.{0,15}", re.DOTALL)
 _NOT_TEXT = {
     b"PK\x03\x04": "a workbook or a zip. Save the sheet as CSV, or unpack it",
     b"\xd0\xcf\x11\xe0": "a workbook. Save the sheet as CSV",
@@ -129,7 +127,7 @@ def _detect(path: Path, options: ReadOptions) -> str:
         if start.startswith(signature):
             raise InputError(f"{path.name} is {advice}.")
     encoding = json.detect_encoding(start)
-    if encoding != "utf-8" or not _is_western(path):
+    if encoding != "utf-8" or _first_bad_line(path, encoding) is None or not _is_western(path):
         return encoding
     options.note(
         f"Read {path.name} as Windows-1252. For another encoding, use {option('encoding')}."
@@ -138,24 +136,17 @@ def _detect(path: Path, options: ReadOptions) -> str:
 
 
 def _is_western(path: Path) -> bool:
-    """The whole file decides, as one stray byte near its start says nothing of the rest."""
-    outside_ascii = outside_utf8 = 0
-    for block in filterfalse(bytes.isascii, _blocks(path)):
-        outside_ascii += len(block) - len(block.decode("ascii", "ignore"))
-        outside_utf8 += len(block) - len(block.decode("utf-8", "ignore").encode())
-    # charset_normalizer may take valid or slightly damaged UTF-8 for Windows-1252.
-    if outside_utf8 <= 0.7 * outside_ascii:
-        return False
-    from charset_normalizer import from_bytes
+    """Any bytes can be read as Windows-1252, but real text in it has its accents far apart.
 
-    words = b" ".join(
-        block[max(0, found.start() - 15) : found.end()]
-        for block in _blocks(path)
-        for found in _ACCENTED.finditer(block)
-    )
-    # Other alphabets come in long runs, which it overlooks among many curly quotes.
-    in_runs = sum(map(len, re.findall(rb"[\x80-\xff]{4,}", words)))
-    return in_runs < outside_ascii / 3 and bool(from_bytes(words, cp_isolation=["cp1252"]).best())
+    Other alphabets come in long runs, and damaged UTF-8 still has many valid pairs. Libraries that
+    guess get short texts wrong: charset_normalizer reads some valid UTF-8 as Windows-1252.
+    """
+    outside_ascii = in_runs = valid_utf8 = 0
+    for block in filterfalse(bytes.isascii, _blocks(path)):
+        outside_ascii += len(re.findall(rb"[\x80-\xff]", block))
+        in_runs += sum(map(len, re.findall(rb"[\x80-\xff]{4,}", block)))
+        valid_utf8 += len(re.findall("[^\0-\x7f]", block.decode(errors="ignore")))
+    return in_runs < outside_ascii / 3 and valid_utf8 < outside_ascii / 10
 
 
 def _first_bad_line(path: Path, encoding: str) -> int | None:

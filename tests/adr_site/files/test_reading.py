@@ -122,6 +122,12 @@ def test_valid_utf8_is_never_taken_for_another_encoding(read, text):
     assert read("f.csv", f'url,text\na,"{text}"\n') == [{"url": "a", "text": text}]
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("text", ["Is ½ × ¾ ± 2° right?", "€57"])
+def test_a_file_whose_only_accents_are_signs_is_read(read, text, encoding):
+    assert read("f.csv", f"url,text\na,{text}\n".encode(encoding)) == [{"url": "a", "text": text}]
+
+
 @pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16-le"])
 def test_the_first_accent_may_come_megabytes_into_a_file(read, encoding):
     text = f"url,text\na,{'x' * 3_000_000}\nb,Où est Zürich\n"
