@@ -76,13 +76,19 @@ def own_judge(run: Run) -> str:
     )
 
 
-def plan_regrade(run: Run, judge: str = "", *, keep_other_judges: bool = False) -> RegradePlan:
-    """With no judge named, the verdicts stand and the run's own judge gives the missing ones."""
+def plan_regrade(
+    run: Run, judge: str = "", *, keep_other_judges: bool = False, in_own_shell: bool = False
+) -> RegradePlan:
+    """With no judge named, the verdicts stand and the run's own judge gives the missing ones.
+
+    `in_own_shell` says that the caller, and not whoever runs the server, set ADR_JUDGE_MODEL.
+    """
     if judge.strip():
         return _planned(run, clean_name(judge, "a judge"), keep_other_judges=keep_other_judges)
     own = own_judge(run)
     plan = _planned(run, own or settings.ADR_JUDGE_MODEL, keep_other_judges=True)
-    if not own and judge_class(plan.judge).only_matches_words and plan.changing_judge:
+    is_unasked = not own and not in_own_shell
+    if is_unasked and judge_class(plan.judge).only_matches_words and plan.changing_judge:
         raise InputError(
             f"This run has no judge of its own, and the server's is the {plan.judge} one, "
             "which only matches words. "
