@@ -74,7 +74,7 @@ def test_the_page_uses_the_typed_judge_and_its_job_names_the_run(run, pages, fak
     assert (models_called(fake_openai), stored()) == (["typed"] * 8, [0.3, 0.2])
 
 
-def test_the_offline_judge_replaces_a_claim_only_when_it_is_named(pages, settings):
+def test_the_offline_judge_replaces_a_claim_only_when_it_is_chosen(pages, settings):
     settings.ADR_JUDGE_MODEL = "offline"
     claim = {"source": Source.IMPORTED, "reward": 0.9, "claimed_reward": 0.9}
     run = make_episode(make_task(included=True), **claim).run
@@ -82,10 +82,9 @@ def test_the_offline_judge_replaces_a_claim_only_when_it_is_named(pages, setting
     refused = pages.post(f"/runs/{run.pk}/regrade/", {"judge": "", "others": "replace"})
     assert refused.status_code == 400
     assert ("the option “Judge”" in refused.text, "--judge" in refused.text) == (True, False)
-    with pytest.raises(CommandError, match="--judge"):
-        command("regrade", run.name)
+    assert stored() == [0.9]
 
-    command("regrade", run.name, "--judge", "offline")
+    command("regrade", run.name)  # Whoever runs a command has set ADR_JUDGE_MODEL.
     assert stored() == [0]
     command("choose_grading", run.name, "claimed")
     assert (stored(), Episode.objects.get().reward_is_claimed) == ([0.9], True)

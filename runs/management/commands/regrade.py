@@ -31,7 +31,7 @@ class Command(AdrCommand):
 
     def run(self, **options: Any) -> None:
         run, keep = get_run(options["run"]), options["keep_other_judges"]
-        plan = plan_regrade(run, options["judge"] or "", keep_other_judges=keep)
+        plan = plan_regrade(run, options["judge"] or "", keep_other_judges=keep, in_own_shell=True)
         self.stdout.write(_described(plan))
         if options["dry_run"] or not plan.episode_ids:
             return
