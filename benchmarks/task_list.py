@@ -47,8 +47,8 @@ def main() -> None:
         clients = []
         for size in SIZES:
             site = cleanup.enter_context(served_site("benchmarks.review_site", size))
-            clients.append(cleanup.enter_context(httpx.Client(base_url=site.url, timeout=60)))
-            clients[-1].get(site.sign_in_path)
+            client = httpx.Client(base_url=site.url, cookies=site.cookies, timeout=60)
+            clients.append(cleanup.enter_context(client))
         print(f"{'':30}{SIZES[0]:>10,}{SIZES[1]:>10,}   ratio (at most {MOST_RATIO})")
         missed = False
         for name, address in _addresses(clients[0]).items():
